@@ -19,7 +19,10 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 # name -> (dependency groups, commands); further arguments go to the last command
 TASKS = {
     "test": (["test"], [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup"]]),
-    "lint": (["lint"], [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"]]),
+    "lint": (
+        ["lint"],
+        [["ruff", "check"], ["ruff", "format", "--check"], ["lint-imports"], ["mypy"]],
+    ),
     "bench": (["bench", "test"], [["python", "-m", "benchmarks"]]),
     "verify": (["bench", "test"], [["python", "-m", "verification"]]),
 }

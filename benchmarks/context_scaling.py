@@ -57,21 +57,21 @@ def by_text():
 @case
 def rates():
     """The steps that the projection in docs/scaling.md is built from, on one core."""
-    from baytree.context import shards
     from baytree.context.model import Settings
+    from baytree.context.sharded import tasks
 
     n = 10**8
     with tempfile.TemporaryDirectory() as folder:
         write_genome(path := Path(folder, "genome.fa.gz"), n)
-        source = shards.open_file(None, path)
-        plan = shards.Plan(
+        source = tasks.open_file(None, path)
+        plan = tasks.Plan(
             [source], source.alphabet, Settings(4, 32, -np.log(8), 0.5, "marker"), 2, 1000
         )
         for work, job in {
-            "Read and count windows, D=12": lambda: shards.count_table(12, 0, plan).nbytes,
-            "Read and select no prefix, D=32": lambda: len(shards.digest_text(plan, (0, 0))),
+            "Read and count windows, D=12": lambda: tasks.count_table(12, 0, plan).nbytes,
+            "Read and select no prefix, D=32": lambda: len(tasks.digest_text(plan, (0, 0))),
             "Read, and fit 1 prefix in 16, D=32": lambda: sum(
-                column.nbytes for column in shards.digest_text(plan, (0, 1))[0]
+                column.nbytes for column in tasks.digest_text(plan, (0, 1))[0]
             ),
         }.items():
             times = []

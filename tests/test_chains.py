@@ -3,7 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from baytree._chains import effective_size, independent_runs, split_rhat
+from baytree._core.convergence import effective_size, split_rhat
+from baytree._core.runs import independent_runs
 
 
 def autoregression(rng, correlation, shape):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import baytree
 
-INNER = "from baytree._jit import kernel\n\n@kernel\ndef inner():\n    return {}\n"
-OUTER = """from baytree._jit import kernel
+INNER = "from baytree._core.jit import kernel\n\n@kernel\ndef inner():\n    return {}\n"
+OUTER = """from baytree._core.jit import kernel
 from baytree.inner import (
     inner,
 )
@@ -19,8 +19,8 @@ def outer():
 
 def test_the_cache_follows_kernels_in_other_files(tmp_path):
     (package := tmp_path / "baytree").mkdir()
-    for module in Path(baytree.__file__).parent.glob("_*.py"):
-        shutil.copy(module, package)
+    shutil.copytree(Path(baytree.__file__).parent / "_core", package / "_core")
+    (package / "__init__.py").touch()
     (package / "outer.py").write_text(OUTER)
 
     def run_with(value):

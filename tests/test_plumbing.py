@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import baytree
-from baytree import InputError, _progress
-from baytree._errors import one_of, whole_number
-from baytree._parallel import n_threads, parallel_map, spans
-from baytree._random import generator
+from baytree import InputError
+from baytree._core import progress
+from baytree._core.errors import one_of, whole_number
+from baytree._core.randomness import generator
+from baytree._core.threads import n_threads, parallel_map, spans
 
 
 @pytest.mark.parametrize("value", [-1, 1.5, "3", None, True, 11])
@@ -72,7 +73,7 @@ def test_threads_work_after_a_fork(monkeypatch):
 
 def test_progress_calls_a_function():
     calls = []
-    with _progress.track(lambda *call: calls.append(call), "Sorting") as report:
+    with progress.track(lambda *call: calls.append(call), "Sorting") as report:
         report(0.5)
     assert calls == [("Sorting", 0.5)]
 
@@ -81,8 +82,8 @@ def test_progress_calls_a_function():
 def test_only_long_work_shows_a_bar(quiet_seconds, shown, monkeypatch, capsys):
     monkeypatch.setenv("FORCE_COLOR", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(_progress, "_QUIET_SECONDS", quiet_seconds)
-    with _progress.track(True, "Sorting") as report:
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", quiet_seconds)
+    with progress.track(True, "Sorting") as report:
         report(0.5)
     printed = capsys.readouterr()
     assert ("Sorting" in printed.err) == shown

@@ -71,7 +71,7 @@ def simulated_entropy():
 
     posterior = context.fit(shared_path("data", "sequences", "alice29.txt").read_text())
     solved = posterior.entropy(100, rng=0)
-    with mock.patch("baytree.context.entropy._solvable_tree", return_value=None):
+    with mock.patch("baytree.context.entropy.rate._solvable_tree", return_value=None):
         simulated = posterior.entropy(100, rng=1)
     found = {
         name: f"{each.mean:.4f} ± {each.draws.std():.4f}"

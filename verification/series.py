@@ -8,7 +8,7 @@ import numpy as np
 
 from baytree import context, io
 from baytree.context.changes.scores import Problem, Scores
-from baytree.context.index import scored_positions
+from baytree.context.index.nodes import scored_positions
 from benchmarks.harness import case, shared_path
 from tests.oracles.series import piecewise_chain, sum_over_segmentations, switching_series
 

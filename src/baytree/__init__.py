@@ -9,8 +9,8 @@
 
 from typing import TYPE_CHECKING
 
-from baytree._errors import InputError
-from baytree._lazy import lazy_names
+from baytree._core.errors import InputError
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from baytree import bp, coalescent, context, io, smc, viz

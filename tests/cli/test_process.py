@@ -46,12 +46,12 @@ def test_a_closed_pipe_is_silent():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_leaves_one_line_and_no_file(folder):
     program = """
-import signal, sys, baytree.cli, baytree.cli.sequences
+import signal, sys, baytree.cli, baytree.cli.entropy
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def announce(task, share):
     if task.startswith("Drawing"):
         print(flush=True)
-baytree.cli.sequences.shows_progress = lambda: announce
+baytree.cli.entropy.shows_progress = lambda: announce
 baytree.cli.main()
 """
     arguments = ["entropy", "song.txt", "--draws", "1000000", "--save", "out.bt"]

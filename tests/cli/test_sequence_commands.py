@@ -62,7 +62,7 @@ def test_several_files_are_independent_sequences(baytree):
 
 def test_a_saved_fit_stands_for_its_data(baytree, refusal):
     direct = baytree("predict song.txt --depth 3 --json --save song.bt").json()
-    assert baytree("predict song.bt --json").json() == direct
+    assert baytree("predict song.bt --json").json() == direct | {"notes": ["a saved result"]}
     assert direct["probabilities"] == load("song.bt").predict().tolist()
     assert "--depth does not apply" in refusal("predict song.bt --depth 5")
     assert "cannot use" in refusal("cluster song.bt")

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage
 
 from baytree import InputError, coalescent
-from baytree.coalescent import mixture
+from baytree.coalescent.clusters import cluster_marginal
 from tests.oracles.coalescent_tables import KINDS, example
 
 
@@ -18,9 +18,9 @@ def log_marginal(table, rows):
         centre, unit = np.nanmean(column), np.nanstd(column)
         mean, weight, shape, scale = (
             centre,
-            mixture._MEAN_ROWS,
-            mixture._SHAPE,
-            mixture._SCALE * unit**2,
+            cluster_marginal._MEAN_ROWS,
+            cluster_marginal._SHAPE,
+            cluster_marginal._SCALE * unit**2,
         )
         for cell in column[rows][~np.isnan(column[rows])]:
             total += stats.t.logpdf(
@@ -29,7 +29,11 @@ def log_marginal(table, rows):
             scale += weight * (cell - mean) ** 2 / (2 * weight + 2)
             mean, weight, shape = (weight * mean + cell) / (weight + 1), weight + 1, shape + 0.5
     for column in table.codes.T:
-        urn = mixture._DIRICHLET_ROWS * np.bincount(column[column >= 0]) / (column >= 0).sum()
+        urn = (
+            cluster_marginal._DIRICHLET_ROWS
+            * np.bincount(column[column >= 0])
+            / (column >= 0).sum()
+        )
         for code in column[rows][column[rows] >= 0]:
             total += np.log(urn[code] / urn.sum())
             urn[code] += 1

@@ -10,11 +10,11 @@ from scipy.spatial.distance import pdist, squareform
 from sklearn import datasets
 
 from baytree import coalescent
-from baytree.coalescent import default
-from baytree.coalescent.averaging import add_at_ancestors, average_link
-from baytree.coalescent.ensemble.groups import Groups
-from baytree.coalescent.ensemble.mixtures import fit_mixture
-from baytree.coalescent.ensemble.neighbours import neighbour_ranks, walk_distances
+from baytree.coalescent.default import building
+from baytree.coalescent.default.averaging import add_at_ancestors, average_link
+from baytree.coalescent.default.groups import Groups
+from baytree.coalescent.default.mixtures import fit_mixture
+from baytree.coalescent.default.neighbours import neighbour_ranks, walk_distances
 from baytree.coalescent.linkages import children_of
 from baytree.coalescent.metrics import purity
 from tests.oracles.coalescent import leaf_sets
@@ -150,8 +150,8 @@ def test_correlated_columns_make_up_for_gaps(rng):
 
 
 def test_a_large_table_keeps_its_rare_cluster(monkeypatch, rng):
-    monkeypatch.setattr(default, "_MOST_JUDGED", 300)
-    monkeypatch.setattr(default, "_GROUPS_OF_A_LARGE_TABLE", 100)
+    monkeypatch.setattr(building, "_MOST_JUDGED", 300)
+    monkeypatch.setattr(building, "_GROUPS_OF_A_LARGE_TABLE", 100)
     data, classes = around(12 * np.eye(6)[:3], 2000, rng)
     data[:3, -1], classes[:3] = data[:3, -1] + 50, 3
     tree = coalescent.fit(np.vstack([data, data[:50]]))

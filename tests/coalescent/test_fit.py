@@ -7,8 +7,8 @@ from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage
 
 from baytree import InputError, coalescent
 from baytree.coalescent import Brownian, Mutation, limits
-from baytree.coalescent.duplicates import first_twins
 from baytree.coalescent.fitting import METHODS
+from baytree.coalescent.greedy.duplicates import first_twins
 
 _rng, nan = np.random.default_rng(0), np.nan
 PARTIAL_TWINS = [[1, 2, 3, 4, 5], [3, 4, 0, 1, 1], [1, 2, 3, 4, nan]]

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from baytree import coalescent
-from baytree.coalescent import pairs
-from baytree.coalescent.duplicates import first_twins
-from baytree.coalescent.messages import merge
-from baytree.coalescent.preparation import prepare
-from baytree.coalescent.rate1 import rate1
+from baytree.coalescent.greedy.duplicates import first_twins
+from baytree.coalescent.greedy.rate1 import rate1
+from baytree.coalescent.model import pairs
+from baytree.coalescent.model.messages import merge
+from baytree.coalescent.model.preparation import prepare
 from tests.oracles.coalescent import brownian_rate1
 from tests.oracles.coalescent_tables import KINDS, example
 

@@ -6,8 +6,8 @@ from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
 from baytree import InputError, coalescent
-from baytree.coalescent import calibrated
-from baytree.coalescent.regression import regress
+from baytree.coalescent.imputation import calibrated
+from baytree.coalescent.imputation.gaussian_fill import regress
 from tests.oracles import coalescent as oracle
 from tests.oracles.coalescent_tables import KINDS, example
 

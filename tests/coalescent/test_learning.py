@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from baytree import InputError, coalescent
-from baytree.coalescent import Brownian, Mutation, kingman, learning
-from baytree.coalescent.preparation import prepare
+from baytree.coalescent import Brownian, Mutation
+from baytree.coalescent.model import kingman, learning
+from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.tree import complete
 from tests.oracles.coalescent_tables import KINDS, example, make_table
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from baytree import InputError, coalescent
-from baytree._chains import effective_size
-from baytree.coalescent.learning import LogPosterior, parts_to_learn
-from baytree.coalescent.preparation import prepare
+from baytree._core.convergence import effective_size
+from baytree.coalescent.model.learning import LogPosterior, parts_to_learn
+from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.sampling import moves
 from tests.oracles import posterior as oracle
 from tests.oracles.coalescent_tables import example

@@ -9,12 +9,12 @@ import pytest
 
 import baytree
 from baytree import InputError, context
-from baytree._parallel import parallel_map
+from baytree._core.threads import parallel_map
 from baytree.context.changes import fitting, gibbs
 from baytree.context.changes.scores import Problem, Scores
 from baytree.context.changes.splicing import rescued
+from baytree.data.symbols import encode_many
 from baytree.io import read_sequences
-from baytree.io.symbols import encode_many
 from tests.oracles.context import chi_square_p_value
 from tests.oracles.series import all_segmentations, piecewise_chain, segment_evidence
 

@@ -25,7 +25,7 @@ def labelled(rng):
 def test_scores_are_ratios_of_evidences_whatever_was_scored_before(
     rng, monkeypatch, m, depth, cost
 ):
-    monkeypatch.setattr("baytree.context.excerpt._COST_OF_A_CALL", cost)
+    monkeypatch.setattr("baytree.context.prediction.excerpt._COST_OF_A_CALL", cost)
 
     def draw():
         codes = rng.zipf(1.7, rng.integers(120)) % (m + 1)

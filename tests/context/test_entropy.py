@@ -7,7 +7,8 @@ import pytest
 from scipy.stats import binomtest, chisquare, ks_2samp
 
 from baytree import InputError, context
-from baytree.context import balance, closure, entropy
+from baytree.context.entropy import chain_rate, stationary
+from baytree.context.entropy import rate as entropy
 from tests.oracles.context import entropy_rate, prior_chain, spike_train
 
 
@@ -18,7 +19,7 @@ from tests.oracles.context import entropy_rate, prior_chain, spike_train
 )
 def test_entropy_rate_matches_the_chain_on_all_pasts(rng, monkeypatch, settings):
     for name, value in settings.items():
-        monkeypatch.setattr(balance, name, value)
+        monkeypatch.setattr(stationary, name, value)
     for m, depth in [(2, 7), (3, 4), (5, 3)] * 8:
         laws = prior_chain(rng, m, depth, 0.35)
         found = context.Chain(laws, range(m)).entropy_rate()
@@ -41,7 +42,7 @@ def test_entropy_rate_of_a_deep_renewal_process():
 def test_dropping_rare_splits_leaves_the_entropy_rate_alone(rng, monkeypatch):
     posterior = context.fit(spike_train(rng, 20_000, dead_time=12), 40)
     pruned = posterior.entropy_rate(12, rng=0)
-    monkeypatch.setattr(closure, "_RARITY", 0.0)
+    monkeypatch.setattr(chain_rate, "_RARITY", 0.0)
     assert pruned == pytest.approx(posterior.entropy_rate(12, rng=0), abs=1e-7)
 
 

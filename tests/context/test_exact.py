@@ -8,8 +8,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from baytree import context
-from baytree.context import sorting
-from baytree.context.index import scored_positions
+from baytree.context.index import sorting
+from baytree.context.index.nodes import scored_positions
 from tests.oracles.context import Oracle, noisy_copy, spike_train, splits
 
 close = {"abs": 1e-9, "rel": 0}

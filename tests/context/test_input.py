@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from baytree import InputError, _interrupts, context
+from baytree import InputError, context
+from baytree._core import interrupts
 from baytree.context import model
 
 
@@ -87,7 +88,7 @@ def test_ctrl_c_is_heard_while_a_long_fit_is_still_sorting(monkeypatch):
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            context.fit("ab" * _interrupts.LONG_JOB, 3)
+            context.fit("ab" * interrupts.LONG_JOB, 3)
     finally:
         is_released.set()
         signal.signal(signal.SIGINT, handler)

@@ -10,7 +10,7 @@ from scipy.integrate import quad
 
 import baytree
 from baytree import InputError, context
-from baytree.context.regression import moments
+from baytree.context.autoregression import moments
 from tests.oracles.series import RegressionOracle, switching_series
 
 PRIOR = context.LeafPrior(centre=0.1, scale=0.5, noise=0.2)

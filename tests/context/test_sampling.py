@@ -65,7 +65,7 @@ def test_drawn_parameters_follow_their_posterior(concentration):
 
 
 def test_a_draw_keeps_exploding_unseen_subtrees_implicit(monkeypatch):
-    monkeypatch.setattr("baytree.context.shapes.MAX_CONTEXTS", 1 << 16)
+    monkeypatch.setattr("baytree.context.trees.shapes.MAX_CONTEXTS", 1 << 16)
     posterior = context.fit("the cat sat on the mat; " * 30, 40, beta=0.5)
     [tree] = posterior.sample(1, rng=0)
     assert next(tree.walk()).n_observations == 720

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from baytree import InputError, context
-from baytree.context import excerpt, sequential
 from baytree.context.model import Settings
+from baytree.context.prediction import excerpt, sequential
 from tests.oracles.context import Oracle
 
 close = {"abs": 1e-9, "rel": 0}

@@ -11,9 +11,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from baytree import InputError, context, io
-from baytree.context import sharding, shards
-from baytree.context.digest import model_of_windows
 from baytree.context.model import Settings
+from baytree.context.sharded import sharded_fit, tasks
+from baytree.context.sharded.stitching import model_of_windows
 from tests.oracles.context import Oracle, prior_chain
 
 
@@ -46,8 +46,8 @@ def test_shards_that_keep_only_k_trees_give_the_local_answer(size, beta, start, 
     assume(len(sequences[0]) > depth)
     options = {"depth": depth, "beta": beta, "start": start, "alphabet": range(m)}
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(1) as executor:
-        patch.setattr(sharding, "MAX_SHARDED_TOP", k)
-        patch.setattr(shards, "_BLOCK", 37)
+        patch.setattr(sharded_fit, "MAX_SHARDED_TOP", k)
+        patch.setattr(tasks, "_BLOCK", 37)
         sharded = context.fit(sequences=sequences, executor=executor, **options)
     assert_same(sharded, context.fit(sequences=sequences, **options), k)
     assert "_model" not in vars(sharded)
@@ -90,7 +90,7 @@ def fit_in_memory(paths, depth):
 
 @pytest.mark.parametrize("depth", [5, 32])
 def test_files_are_fitted_without_keeping_their_index(genomes, depth, monkeypatch):
-    monkeypatch.setattr(sharding, "MAX_SHARDED_TOP", 5)
+    monkeypatch.setattr(sharded_fit, "MAX_SHARDED_TOP", 5)
     sharded, local = context.fit(files=genomes, depth=depth), fit_in_memory(genomes, depth)
     assert_same(sharded, local, 5)
     assert sharded._model.index.n_nodes < local._model.index.n_nodes

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from baytree import InputError, io
-from baytree.io import delimited, opening
-from baytree.io.bulk import read_regular
-from baytree.io.columns import Source
+from baytree.data.columns import Source
+from baytree.io import opening
+from baytree.io.tables import delimited
+from baytree.io.tables.bulk import read_regular
 
 
 def test_numbers_are_rounded_as_python_rounds_them(rng):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from baytree import InputError, io
-from baytree.io import limits
+from baytree.data import limits
 
 
 @pytest.mark.parametrize("reader", [io.read_table, io.read_sequences, io.read_series])
@@ -42,7 +42,7 @@ def test_huge_files_are_refused_within_a_cap_on_memory(file):
     program = f"""
 import resource
 from baytree import InputError, io
-from baytree.io import limits
+from baytree.data import limits
 limits.MAX_BYTES = 2**29
 read = io.read_sequences
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 2**28

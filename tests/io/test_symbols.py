@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baytree import InputError
-from baytree.io.symbols import GAP, concatenate, decode, encode, encode_many, factorize
+from baytree.data.symbols import GAP, concatenate, decode, encode, encode_many, factorize
 
 
 def plainly(tokens):

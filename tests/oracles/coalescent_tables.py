@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from baytree import coalescent
-from baytree.io.table import Table
+from baytree.data.table import Table
 from tests.oracles.coalescent import Greedy, gaussian_log_likelihood, pruning_likelihood
 
 KINDS = {

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from baytree import InputError, bp, smc
-from baytree._interrupts import uninterrupted
+from baytree._core.interrupts import uninterrupted
 from baytree.smc.normals import QuickNormals
 from tests.oracles import smc as models
 

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 from baytree import InputError, smc
-from baytree.smc import moves
-from baytree.smc.geometry import Geometry
 from baytree.smc.priors import Prior
-from baytree.smc.support import Support
-from baytree.smc.targets import Target
+from baytree.smc.static import moves
+from baytree.smc.static.geometry import Geometry
+from baytree.smc.static.support import Support
+from baytree.smc.static.targets import Target
 from tests.oracles import smc as models
 
 pytestmark = pytest.mark.filterwarnings("error::baytree.smc.MixingWarning")
@@ -307,7 +307,7 @@ def test_a_constrained_minimum_in_any_unit(scale):
 
 def test_flat_and_bottomless_objectives(monkeypatch):
     assert smc.minimize(lambda x: np.ones(len(x)), BOX, n_particles=50).fun == 1
-    monkeypatch.setattr("baytree.smc.annealing.MOST_STEPS", 30)
+    monkeypatch.setattr("baytree.smc.static.annealing.MOST_STEPS", 30)
     with pytest.warns(smc.MixingWarning, match="no minimum"):
         assert not smc.minimize(lambda x: x[:, 0], stats.norm(), n_particles=100, rng=0).converged
 

@@ -3,7 +3,7 @@ import pytest
 
 from baytree import coalescent, io
 from baytree.coalescent.linkages import to_linkage
-from baytree.coalescent.preparation import prepare
+from baytree.coalescent.model.preparation import prepare
 
 
 @pytest.fixture(scope="session")

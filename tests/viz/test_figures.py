@@ -9,8 +9,9 @@ from scipy import stats
 
 import baytree
 from baytree import InputError, bp, coalescent, context, smc, viz
-from baytree._result import Result
-from baytree.viz.figures import _drawing
+from baytree._core.result import Result
+from baytree.viz.dispatch import load_handlers
+from baytree.viz.figures.drawing import draw
 
 matplotlib.use("agg")
 SONG = "aab" * 60 + "abb" * 60
@@ -89,7 +90,9 @@ def test_every_result_class_has_a_figure():
     public = [getattr(part, name) for part in parts for name in part.__all__]
     kinds = [kind for kind in public if isinstance(kind, type) and issubclass(kind, Result)]
     assert len(kinds) > 20
-    assert all(callable(_drawing(object.__new__(kind))) for kind in kinds)
+    for kind in kinds:
+        load_handlers("baytree.viz.figures", object.__new__(kind))
+        assert draw.dispatch(kind) is not draw.dispatch(object), kind
 
 
 def test_bars_are_the_leaves_laws():

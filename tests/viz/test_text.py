@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baytree import context
-from baytree.viz import cluster_summary, context_summary
-from baytree.viz.context_outline import differences, outline
-from baytree.viz.phrases import chance, context_name, estimate, percent
-from baytree.viz.summary import Listing, branch_lines
+from baytree.viz.text import cluster_summary, context_summary
+from baytree.viz.text.context_outline import differences, outline
+from baytree.viz.text.phrases import chance, context_name, estimate, percent
+from baytree.viz.text.summary import Listing, branch_lines
 
 
 @pytest.mark.parametrize(

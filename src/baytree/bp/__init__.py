@@ -7,7 +7,7 @@
 
 from typing import TYPE_CHECKING
 
-from baytree._lazy import lazy_names
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from baytree.bp.chains import ChainPosterior, forward_backward

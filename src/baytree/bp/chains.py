@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Floats, Ints
-from baytree._progress import Progress, track
-from baytree._random import Seed
-from baytree._result import Result
+from baytree._core.arrays import Floats, Ints
+from baytree._core.progress import Progress, track
+from baytree._core.randomness import Seed
+from baytree._core.result import Result
 from baytree.bp import scaled, sum_product
 from baytree.bp.checks import log_potentials
 from baytree.bp.forest import Forest

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError
-from baytree._floats import as_floats
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError
+from baytree._core.floats import as_floats
 
 MOST_CELLS = 2**30
 """The most numbers in one requested array of draws or joint probabilities."""

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Bools, Floats, Ints
-from baytree._errors import InputError
-from baytree._jit import kernel
-from baytree._progress import Progress, track
+from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.jit import kernel
+from baytree._core.progress import Progress, track
 from baytree.bp.checks import log_potentials
 from baytree.bp.markov import read_chains
 from baytree.bp.max_product import BestStates

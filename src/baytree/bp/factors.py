@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from baytree._errors import InputError, whole_number
-from baytree._floats import as_floats
+from baytree._core.errors import InputError, whole_number
+from baytree._core.floats import as_floats
 from baytree.bp import checks
 from baytree.bp.forest import describe_loop
 from baytree.bp.layout import Factor, Layout, aligned, unknown

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError
-from baytree._exp import fast_exp, fast_max
-from baytree._jit import kernel
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.exp import fast_exp, fast_max
+from baytree._core.jit import kernel
 
 _WORK_PER_SLICE = 2**23
 _NAMED_IN_LOOP = 12

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError
 from baytree.bp.checks import room_for
 from baytree.bp.forest import Forest
 

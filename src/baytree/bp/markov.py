@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Bools, Floats, Ints
-from baytree._errors import InputError
-from baytree._floats import as_floats
+from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.floats import as_floats
 from baytree.bp import checks
 
 _SUM_TOLERANCE = 1e-5

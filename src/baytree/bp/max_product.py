@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Array, Floats, Ints
-from baytree._jit import bare_inline, bare_kernel
-from baytree._result import Result
+from baytree._core.arrays import Array, Floats, Ints
+from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.result import Result
 from baytree.bp.forest import Forest
 
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from baytree._arrays import Array, Floats
-from baytree._errors import InputError
-from baytree._random import Seed
-from baytree._result import Result
+from baytree._core.arrays import Array, Floats
+from baytree._core.errors import InputError
+from baytree._core.randomness import Seed
+from baytree._core.result import Result
 from baytree.bp import checks, sum_product
 from baytree.bp.layout import Factor, Layout, unknown
 from baytree.bp.max_product import maximise

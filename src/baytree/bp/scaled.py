@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Bools, Floats
-from baytree._exp import fast_exp
-from baytree._jit import bare_kernel, kernel, vector_kernel
-from baytree._progress import Report
+from baytree._core.arrays import Bools, Floats
+from baytree._core.exp import fast_exp
+from baytree._core.jit import bare_kernel, kernel, vector_kernel
+from baytree._core.progress import Report
 from baytree.bp.markov import Chains
 
 # While predictions and normalisers exceed this, what underflows is under 1e-27 of any of them.

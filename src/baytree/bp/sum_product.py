@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError, whole_number
-from baytree._jit import bare_inline, bare_kernel
-from baytree._random import Seed, generator
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, whole_number
+from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.randomness import Seed, generator
 from baytree.bp.checks import room_for
 from baytree.bp.forest import Forest
 

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError
-from baytree._floats import as_floats
-from baytree._random import Seed
-from baytree._result import Result
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.floats import as_floats
+from baytree._core.randomness import Seed
+from baytree._core.result import Result
 from baytree.bp import checks, sum_product
 from baytree.bp.forest import Forest
 from baytree.bp.max_product import BestStates, maximise

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 import cyclopts
 
 import baytree
-from baytree.cli import sequences, series, tables, trees
-from baytree.io.output import printable
+from baytree._core.text import printable
+from baytree.cli import changepoints, cluster, compare, context, entropy, forecast, impute, predict
 
 app = cyclopts.App(
     name="baytree",
@@ -35,15 +35,15 @@ def _add_group(order: int, title: str, *commands: Callable[..., None]) -> None:
 _add_group(
     0,
     "Sequences of symbols",
-    trees.context,
-    sequences.predict,
-    sequences.entropy,
-    sequences.simulate,
-    sequences.compare,
-    series.changepoints,
+    context.context,
+    predict.predict,
+    entropy.entropy,
+    predict.simulate,
+    compare.compare,
+    changepoints.changepoints,
 )
-_add_group(1, "Real-valued series", series.forecast)
-_add_group(2, "Tables", tables.cluster, tables.impute, tables.place)
+_add_group(1, "Real-valued series", forecast.forecast)
+_add_group(2, "Tables", cluster.cluster, impute.impute, impute.place)
 
 
 def run(arguments: Sequence[str]) -> int:

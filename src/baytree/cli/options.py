@@ -9,8 +9,10 @@ from cyclopts import Group, Parameter
 File = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 OUTPUT = Group("Output", sort_key=2)
-_MODEL = Group("Model", sort_key=1)
+MODEL = Group("Model", sort_key=1)
 _READING = Group("Reading the file (found from it, unless given)", sort_key=3)
+
+Written = Annotated[File | None, Parameter(group=OUTPUT)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +94,7 @@ class TableReading(_SheetReading):
         return super().given() | ({"categorical": True} if self.categorical == ["all"] else {})
 
 
-@Parameter(name="*", group=_MODEL)
+@Parameter(name="*", group=MODEL)
 @dataclass(frozen=True, kw_only=True)
 class ContextModel(Options):
     depth: int | Literal["auto"] | None = None
@@ -105,26 +107,7 @@ class ContextModel(Options):
     """'marker' scores every symbol. 'context' takes the first DEPTH as context only."""
 
 
-@Parameter(name="*", group=_MODEL)
-@dataclass(frozen=True, kw_only=True)
-class SeriesModel(Options):
-    order: int | None = None
-    """How many lags each leaf regresses on. By default it is chosen by evidence."""
-    max_order: int | None = None
-    """The highest order to try: by default 5, or up to 25 for a clear season."""
-    thresholds: Annotated[
-        list[float] | None, Parameter(consume_multiple=True, allow_leading_hyphen=False)
-    ] = None
-    """Where past values are cut into bins. By default they are chosen by evidence."""
-    bins: int | None = None
-    """How many bins chosen thresholds make: 2 or 3, unless given."""
-    depth: int | None = None
-    """The longest context: 10, unless given."""
-    beta: float | None = None
-    """The prior chance that a context is a leaf."""
-
-
-@Parameter(name="*", group=_MODEL)
+@Parameter(name="*", group=MODEL)
 @dataclass(frozen=True, kw_only=True)
 class TreeModel(Options):
     method: Literal["auto", "rate1", "maxprob", "minduration", "bhc"] | None = None

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from cyclopts import Parameter
@@ -16,8 +16,8 @@ from baytree.cli.options import OUTPUT, File
 from baytree.io.output import check_output
 
 if TYPE_CHECKING:
-    from baytree._result import Result
-    from baytree.viz.summary import Summary
+    from baytree._core.result import Result
+    from baytree.viz.text.summary import Summary
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -29,6 +29,23 @@ class Output:
     """Draw the result into this .png, .svg or .pdf file."""
     save: str | None = None
     """Save the result, for later commands and baytree.load."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What was read, as lines of a summary, and what was settled in reading it."""
+
+    lines: dict[str, str]
+    notes: list[str]
+
+    def also(self, heading: str, other: "Inputs") -> "Inputs":
+        return Inputs(self.lines | {heading: other.lines["Read"]}, self.notes + other.notes)
+
+    def before(self, summary: "Summary") -> "Summary":
+        return replace(summary, reading=self.lines | summary.reading)
+
+    def noted(self, document: dict[str, Any]) -> dict[str, Any]:
+        return document | {"notes": [*self.notes, *document.get("notes", ())]}
 
 
 class Destinations:
@@ -47,7 +64,7 @@ class Destinations:
         if self.inputs.count("-") > 1:
             raise InputError("standard input can be read only once")
         if output.plot is not None:
-            from baytree.viz.figures import format_of
+            from baytree.viz.figures.drawing import format_of
 
             format_of(output.plot)
         self._summary_stream = sys.stderr if "-" in paths else sys.stdout
@@ -61,13 +78,13 @@ class Destinations:
             baytree.viz.save_figure(result, self.output.plot, **options)
 
     def print(
-        self, document: Callable[[], dict[str, Any]], summary: Callable[[], "Summary"]
+        self, read: Inputs, document: Callable[[], dict[str, Any]], summary: Callable[[], "Summary"]
     ) -> None:
         """Print for programs, or for people: on standard error, if data took standard output."""
         if self.output.json:
-            print(json_text(document()))
+            print(json_text(read.noted(document())))
         else:
-            print(summary(), file=self._summary_stream)
+            print(read.before(summary()), file=self._summary_stream)
 
 
 def json_text(document: dict[str, Any]) -> str:

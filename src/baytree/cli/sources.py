@@ -8,29 +8,29 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import baytree
 from baytree import InputError
-from baytree.cli.options import ContextModel, Options, SequenceReading
-from baytree.cli.output import shows_progress
+from baytree.cli.options import ContextModel, Options, SequenceReading, TableReading
+from baytree.cli.output import Inputs, shows_progress
 
 if TYPE_CHECKING:
     from baytree.context import ContextPosterior
-    from baytree.io import Sequences
+    from baytree.io import Sequences, Table
 
 Kind = TypeVar("Kind")
 
 _SCHEDULER_SECONDS = 5
 
 
-def described(files: str | list[str], notes: Iterable[str]) -> dict[str, str]:
+def described(files: str | list[str], notes: Iterable[str]) -> Inputs:
     """What was read. Folders are left out, since summaries and reports get passed on."""
     paths = [files] if isinstance(files, str) else files
     name = ", ".join("standard input" if path == "-" else basename(path) for path in paths)
-    notes = "; ".join(notes)
-    return {"Read": f"{name}: {notes}" if notes else name}
+    notes = list(notes)
+    return Inputs({"Read": f"{name}: {'; '.join(notes)}" if notes else name}, notes)
 
 
 def loaded(
     file: str, kinds: tuple[type[Kind], ...], *groups: Options, **options: object
-) -> tuple[Kind, dict[str, str]]:
+) -> tuple[Kind, Inputs]:
     """A saved result of one of these kinds. Options for fitting would be lost on it."""
     unused = [name for group in groups for name in group.given()]
     unused += [name for name, value in options.items() if value is not None]
@@ -54,10 +54,8 @@ def read_alike(files: list[str], reading: SequenceReading) -> list["Sequences"]:
     return [first, *(baytree.io.read_sequences(file, **options) for file in files[1:])]
 
 
-def read_sequences(
-    files: list[str], reading: SequenceReading
-) -> tuple["Sequences", dict[str, str]]:
-    from baytree.io.symbols import concatenate
+def read_sequences(files: list[str], reading: SequenceReading) -> tuple["Sequences", Inputs]:
+    from baytree.data.symbols import concatenate
 
     parts = read_alike(files, reading)
     data = concatenate(parts) if len(parts) > 1 else parts[0]
@@ -66,7 +64,7 @@ def read_sequences(
 
 def context_posterior(
     file: str, model: ContextModel, reading: SequenceReading
-) -> tuple["ContextPosterior", dict[str, str]]:
+) -> tuple["ContextPosterior", Inputs]:
     if baytree.io.is_saved(file):
         return loaded(file, (baytree.context.ContextPosterior,), model, reading)
     data, source = read_sequences([file], reading)
@@ -97,3 +95,8 @@ def executor_at(scheduler: str | None) -> Iterator[Executor | None]:
         except TimeoutError:
             raise InputError(f"the Dask scheduler at {scheduler} has no workers") from None
         yield client.get_executor()
+
+
+def read_table(file: str, reading: TableReading) -> tuple["Table", Inputs]:
+    table = baytree.io.read_table(file, **reading.given())
+    return table, described(file, table.notes)

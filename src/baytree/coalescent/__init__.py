@@ -7,21 +7,21 @@ missing cells, so every tree has a likelihood, and a tree can fill gaps and plac
 
 from typing import TYPE_CHECKING
 
-from baytree._lazy import lazy_names
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from baytree.coalescent import metrics
-    from baytree.coalescent.bayesian_hierarchy import BayesianHierarchy, bhc
+    from baytree.coalescent.clusters.bayesian_hierarchy import BayesianHierarchy, bhc
+    from baytree.coalescent.clusters.traits import Cluster, Trait
     from baytree.coalescent.dendrogram import Dendrogram
     from baytree.coalescent.estimators import CoalescentClustering, CoalescentImputer
     from baytree.coalescent.fitting import fit
-    from baytree.coalescent.models import Brownian, Mutation
-    from baytree.coalescent.placement import Placement
-    from baytree.coalescent.predictions import Cell, MissingCells, Predictions
+    from baytree.coalescent.imputation.placement import Placement
+    from baytree.coalescent.imputation.predictions import Cell, MissingCells, Predictions
+    from baytree.coalescent.model.processes import Brownian, Mutation
+    from baytree.coalescent.model.simulation import draw_tree, simulate
     from baytree.coalescent.sampling.methods import sample
     from baytree.coalescent.sampling.posterior import Posterior
-    from baytree.coalescent.simulation import draw_tree, simulate
-    from baytree.coalescent.traits import Cluster, Trait
     from baytree.coalescent.tree import Tree
 
 __all__ = [
@@ -49,21 +49,21 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
-    BayesianHierarchy="bayesian_hierarchy",
-    bhc="bayesian_hierarchy",
-    Cluster="traits",
-    Trait="traits",
+    BayesianHierarchy="clusters.bayesian_hierarchy",
+    bhc="clusters.bayesian_hierarchy",
+    Cluster="clusters.traits",
+    Trait="clusters.traits",
     CoalescentClustering="estimators",
     CoalescentImputer="estimators",
-    Cell="predictions",
-    MissingCells="predictions",
-    Predictions="predictions",
-    Placement="placement",
-    draw_tree="simulation",
-    simulate="simulation",
-    Brownian="models",
+    Cell="imputation.predictions",
+    MissingCells="imputation.predictions",
+    Predictions="imputation.predictions",
+    Placement="imputation.placement",
+    draw_tree="model.simulation",
+    simulate="model.simulation",
+    Brownian="model.processes",
     Dendrogram="dendrogram",
-    Mutation="models",
+    Mutation="model.processes",
     Tree="tree",
     fit="fitting",
     Posterior="sampling.posterior",

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError, whole_number
-from baytree._result import Result
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, whole_number
+from baytree._core.result import Result
 from baytree.coalescent import linkages
-from baytree.io.table import Table
+from baytree.data.table import Table
 
 if TYPE_CHECKING:
-    from baytree.coalescent.traits import Cluster
+    from baytree.coalescent.clusters.traits import Cluster
 
 
 class Dendrogram(Result):
@@ -90,12 +90,12 @@ class Dendrogram(Result):
         >>> print(coalescent.fit(rows, method="rate1").describe(2)[0].traits[0])
         column 0 is low (1, against 3 overall)
         """
-        from baytree.coalescent.traits import describe
+        from baytree.coalescent.clusters.traits import describe
 
         return describe(self.table, self.cut(k), whole_number("top", top))
 
     def to_newick(self) -> str:
         """The tree in Newick format, with branch lengths."""
-        from baytree.io.newick import to_newick
+        from baytree.data.newick import to_newick
 
         return to_newick(self.linkage, self.labels)

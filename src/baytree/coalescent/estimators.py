@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import whole_number
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import whole_number
 from baytree.coalescent.fitting import fit
-from baytree.coalescent.models import Model
+from baytree.coalescent.model.processes import Model
 from baytree.coalescent.tree import Tree
 
 

@@ -5,16 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import one_of, whole_number
-from baytree._progress import Progress, Report, track
-from baytree._random import Seed, generator
-from baytree.coalescent import learning, limits
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import one_of, whole_number
+from baytree._core.progress import Progress, Report, track
+from baytree._core.randomness import Seed, generator
+from baytree.coalescent import limits
+from baytree.coalescent.greedy.rate1 import rate1
 from baytree.coalescent.linkages import to_linkage
-from baytree.coalescent.models import Model
-from baytree.coalescent.preparation import check_observed, duplicate_error, prepare
-from baytree.coalescent.problem import Problem
-from baytree.coalescent.rate1 import rate1
+from baytree.coalescent.model import learning
+from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.preparation import check_observed, duplicate_error, prepare
+from baytree.coalescent.model.processes import Model
 from baytree.coalescent.tree import Tree
 
 METHODS = ("auto", "rate1", "maxprob", "minduration")
@@ -85,7 +86,7 @@ def fit(
     parts = learning.parts_to_learn(problem, learn)
     with track(progress, "Clustering") as report:
         if method == "auto":
-            from baytree.coalescent.default import default_tree
+            from baytree.coalescent.default.building import default_tree
 
             tree = default_tree(problem, learn=learn, rng=random, executor=executor, report=report)
         elif parts and not problem.is_given:
@@ -109,7 +110,7 @@ def _most_rows(problem: Problem, method: str) -> int:
 def _greedy(problem: Problem, method: str, report: Report) -> tuple[Ints, Floats]:
     problem = problem.without_units()
     if method == "maxprob":
-        from baytree.coalescent.maxprob import maxprob
+        from baytree.coalescent.greedy.maxprob import maxprob
 
         return maxprob(problem, report)
     return rate1(problem, true_rate=method == "minduration", report=report)

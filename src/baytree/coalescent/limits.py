@@ -1,6 +1,6 @@
 """The largest tables that each method takes. Past these, a fit is refused before it starts."""
 
-from baytree._errors import InputError
+from baytree._core.errors import InputError
 
 MOST_ROWS = 10_000_000
 """For complete numeric tables of up to `FEW_COLUMNS` columns, where time is near n log n."""

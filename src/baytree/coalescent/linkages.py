@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError
-from baytree._jit import bare_kernel
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.jit import bare_kernel
 
 
 def to_linkage(children: Ints, heights: Floats) -> Floats:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError
-from baytree._jit import bare_kernel
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.jit import bare_kernel
 from baytree.coalescent.linkages import children_of, layout
-from baytree.coalescent.messages import slices
+from baytree.coalescent.model.messages import slices
 
 __all__ = ["leave_one_out", "purity", "subtree"]
 

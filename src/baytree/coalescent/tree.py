@@ -5,22 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError
-from baytree._floats import check_level
-from baytree._progress import Progress, Report, track
-from baytree.coalescent import kingman, learning, linkages
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.floats import check_level
+from baytree._core.progress import Progress, Report, track
+from baytree.coalescent import linkages
 from baytree.coalescent.dendrogram import Dendrogram
-from baytree.coalescent.messages import pass_up
-from baytree.coalescent.models import Brownian, Mutation
-from baytree.coalescent.predictions import MissingCells, Predictions
-from baytree.coalescent.preparation import encode_rows
-from baytree.coalescent.problem import Problem
-from baytree.io.table import Table
+from baytree.coalescent.imputation.predictions import MissingCells, Predictions
+from baytree.coalescent.model import kingman, learning
+from baytree.coalescent.model.messages import pass_up
+from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.preparation import encode_rows
+from baytree.coalescent.model.processes import Brownian, Mutation
+from baytree.data.table import Table
 
 if TYPE_CHECKING:
-    from baytree.coalescent.calibrated import Imputer
-    from baytree.coalescent.placement import Branches, Placement
+    from baytree.coalescent.imputation.calibrated import Imputer
+    from baytree.coalescent.imputation.placement import Branches, Placement
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -130,7 +131,7 @@ class Tree(Dendrogram):
             could join, uses the correlations of numeric columns, and is calibrated on held-out
             cells. New rows always take this way.
         """
-        from baytree.coalescent.imputation import predict_missing
+        from baytree.coalescent.imputation.exact import predict_missing
 
         check_level(level)
         if exact and rows is not None:
@@ -143,7 +144,7 @@ class Tree(Dendrogram):
 
     def ancestors(self) -> Predictions:
         """The posterior of the cells of each merge's node, in the order of `linkage`."""
-        from baytree.coalescent.imputation import predict_ancestors
+        from baytree.coalescent.imputation.exact import predict_ancestors
 
         return predict_ancestors(self._as_modelled)
 
@@ -160,13 +161,13 @@ class Tree(Dendrogram):
         >>> tree.place([[4.8, 5.0], [0.1, 0.3]]).clusters(2).tolist()
         [1, 0]
         """
-        from baytree.coalescent.placement import Placement
+        from baytree.coalescent.imputation.placement import Placement
 
         return Placement(self, encode_rows(self.problem, rows))
 
     @cached_property
     def _suggested_roots(self) -> Ints:
-        from baytree.coalescent.cluster_count import suggest_count
+        from baytree.coalescent.clusters.count import suggest_count
 
         return linkages.roots(self.children, suggest_count(self))
 
@@ -184,13 +185,13 @@ class Tree(Dendrogram):
 
     @cached_property
     def _imputer(self) -> "Imputer":
-        from baytree.coalescent.calibrated import Imputer
+        from baytree.coalescent.imputation.calibrated import Imputer
 
         return Imputer(self._timed.problem, self.children, self._timed.heights)
 
     @cached_property
     def _branches(self) -> "Branches":
-        from baytree.coalescent.placement import Branches
+        from baytree.coalescent.imputation.placement import Branches
 
         return Branches(self._as_modelled.problem, self.children, self._as_modelled.heights)
 
@@ -199,7 +200,7 @@ class Tree(Dendrogram):
 
         Merges with less than `min_support` are dissolved into their parents.
         """
-        from baytree.io.newick import to_newick
+        from baytree.data.newick import to_newick
 
         return to_newick(
             self.linkage,

@@ -13,25 +13,25 @@ walk one `path` through it.
 
 from typing import TYPE_CHECKING
 
-from baytree._lazy import lazy_names
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from baytree.context.autoregression.fitting import autoregress
+    from baytree.context.autoregression.forecasts import Forecast
+    from baytree.context.autoregression.leaf import LeafPrior
+    from baytree.context.autoregression.posterior import Autoregression
+    from baytree.context.autoregression.trees import RegressionTree
     from baytree.context.chain import Chain
     from baytree.context.changes.fitting import changepoints
     from baytree.context.changes.result import ChangePoints
-    from baytree.context.classifier import ContextClassifier
     from baytree.context.comparison import same_source
-    from baytree.context.entropy import EntropySummary
+    from baytree.context.entropy.rate import EntropySummary
     from baytree.context.fitting import fit
-    from baytree.context.metropolis import TreeSample
     from baytree.context.posterior import ContextPosterior, DepthFit
-    from baytree.context.regression.fitting import autoregress
-    from baytree.context.regression.forecasts import Forecast
-    from baytree.context.regression.leaf import LeafPrior
-    from baytree.context.regression.posterior import Autoregression
-    from baytree.context.regression.trees import RegressionTree
-    from baytree.context.sharding import ShardedPosterior
-    from baytree.context.trees import ContextTree, TreeNode
+    from baytree.context.prediction.classifier import ContextClassifier
+    from baytree.context.sharded.sharded_fit import ShardedPosterior
+    from baytree.context.trees.context_tree import ContextTree, TreeNode
+    from baytree.context.trees.metropolis import TreeSample
 
 __all__ = [
     "Autoregression",
@@ -56,21 +56,21 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
-    Autoregression="regression.posterior",
+    Autoregression="autoregression.posterior",
     Chain="chain",
     ChangePoints="changes.result",
-    ContextClassifier="classifier",
+    ContextClassifier="prediction.classifier",
     ContextPosterior="posterior",
-    ContextTree="trees",
+    ContextTree="trees.context_tree",
     DepthFit="posterior",
-    EntropySummary="entropy",
-    Forecast="regression.forecasts",
-    LeafPrior="regression.leaf",
-    RegressionTree="regression.trees",
-    ShardedPosterior="sharding",
-    TreeNode="trees",
-    TreeSample="metropolis",
-    autoregress="regression.fitting",
+    EntropySummary="entropy.rate",
+    Forecast="autoregression.forecasts",
+    LeafPrior="autoregression.leaf",
+    RegressionTree="autoregression.trees",
+    ShardedPosterior="sharded.sharded_fit",
+    TreeNode="trees.context_tree",
+    TreeSample="trees.metropolis",
+    autoregress="autoregression.fitting",
     changepoints="changes.fitting",
     fit="fitting",
     same_source="comparison",

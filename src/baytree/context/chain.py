@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError, whole_number
-from baytree._jit import bare_kernel
-from baytree._random import Seed, generator
-from baytree._result import Result
-from baytree.context.index import MAX_LENGTH
-from baytree.context.leaves import Codes, Context, context_codes, splits_above
-from baytree.io.symbols import GAP, Codebook, abridged, decode, encode
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, whole_number
+from baytree._core.jit import bare_kernel
+from baytree._core.randomness import Seed, generator
+from baytree._core.result import Result
+from baytree.context.index.nodes import MAX_LENGTH
+from baytree.context.trees.leaves import Codes, Context, context_codes, splits_above
+from baytree.data.symbols import GAP, Codebook, abridged, decode, encode
 
 _SLICE = 1 << 18
 _BURN_IN = 1000
@@ -84,7 +84,7 @@ class Chain(Result):
 
     def entropy_rate(self) -> float:
         """The entropy of the next symbol under the stationary law, in nats."""
-        from baytree.context.closure import entropy_rate
+        from baytree.context.entropy.chain_rate import entropy_rate
 
         return entropy_rate(self._branches, self.probabilities)
 

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, Literal
 
 from baytree.context.fitting import fit
-from baytree.io.symbols import Sequences, concatenate, encode, encode_many
+from baytree.data.symbols import Sequences, concatenate, encode, encode_many
 
 
 def same_source(

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from baytree._arrays import Ints
-from baytree._errors import InputError, one_of, whole_number
-from baytree._progress import Progress, Report, track
-from baytree.context.index import MAX_DEPTH, check_length, text_of
+from baytree._core.arrays import Ints
+from baytree._core.errors import InputError, one_of, whole_number
+from baytree._core.progress import Progress, Report, track
+from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
 from baytree.context.posterior import ContextPosterior, symbols_given
 from baytree.context.prior import log_split_of
 from baytree.context.tuning import best_priors, sufficient_depth
-from baytree.io.symbols import GAP
+from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
-    from baytree.context.sharding import ShardedPosterior
+    from baytree.context.sharded.sharded_fit import ShardedPosterior
 
 _CONCENTRATION_LIMITS = (1e-100, 1e6)
 
@@ -99,15 +99,15 @@ def fit(  # type: ignore[misc]
     is_settled = not any(map(_is_auto, (depth, beta, concentration)))
 
     def in_shards(sources: Any, symbols: tuple[Hashable, ...], report: Report) -> Any:
-        from baytree.context.sharding import fit_in_shards
-        from baytree.context.shards import Plan
+        from baytree.context.sharded.sharded_fit import fit_in_shards
+        from baytree.context.sharded.tasks import Plan
 
         log_split = log_split_of(beta, len(symbols))
         settings = Settings(len(symbols), int(depth), log_split, float(concentration), start)
         return fit_in_shards(Plan(sources, symbols, settings), executor, report)
 
     if files is not None:
-        from baytree.context.sharding import open_files
+        from baytree.context.sharded.sharded_fit import open_files
 
         if sequence is not None or sequences is not None:
             raise InputError("give either files= or data in memory, not both")
@@ -127,7 +127,7 @@ def fit(  # type: ignore[misc]
     log_split = None if _is_auto(beta) else log_split_of(beta, len(symbols))
     with track(progress, "Fitting") as report:
         if executor is not None and is_settled:
-            from baytree.context.shards import Source
+            from baytree.context.sharded.tasks import Source
 
             sharded = in_shards([Source([text], symbols)], symbols, report)
             return ContextPosterior._of_shards(sharded, text, options)

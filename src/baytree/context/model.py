@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Ints
-from baytree._interrupts import interruptible
-from baytree.context.counts import counts_of, index_and_count, leaf_scores
-from baytree.context.index import ROOT, Index
-from baytree.context.mixture import Mixture
+from baytree._core.arrays import Ints
+from baytree._core.interrupts import interruptible
+from baytree.context.index.counts import counts_of, index_and_count, leaf_scores
+from baytree.context.index.nodes import ROOT, Index
+from baytree.context.index.symbol_rows import Rows, entries
 from baytree.context.prior import tree_prior
-from baytree.context.rows import Rows, entries
-from baytree.context.shapes import Shape
-from baytree.context.trees import Filled
+from baytree.context.trees.context_tree import Filled
+from baytree.context.trees.shapes import Shape
+from baytree.context.trees.tree_law import Mixture
 
 _ROOMY_BYTES_PER_SYMBOL = 38  # Up to this, two passes' arrays may be held at once.
 

@@ -8,24 +8,24 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError, whole_number
-from baytree._progress import Progress, track
-from baytree._random import Seed, generator
-from baytree._result import Saveable
-from baytree.context import sequential
-from baytree.context.excerpt import scratch_for
-from baytree.context.index import MAX_LENGTH, text_of
-from baytree.context.leaves import context_codes, splits_above
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, whole_number
+from baytree._core.progress import Progress, track
+from baytree._core.randomness import Seed, generator
+from baytree._core.result import Saveable
+from baytree.context.index.nodes import MAX_LENGTH, text_of
 from baytree.context.model import Model
-from baytree.context.sequential import Learner, Outputs
-from baytree.context.tree_posterior import TreePosterior
-from baytree.context.trees import MAX_CELLS, ContextTree, Filled
-from baytree.io.symbols import GAP, Codebook, Sequences, decode, encode, encode_many
+from baytree.context.prediction import sequential
+from baytree.context.prediction.excerpt import scratch_for
+from baytree.context.prediction.sequential import Learner, Outputs
+from baytree.context.trees.base_posterior import TreePosterior
+from baytree.context.trees.context_tree import MAX_CELLS, ContextTree, Filled
+from baytree.context.trees.leaves import context_codes, splits_above
+from baytree.data.symbols import GAP, Codebook, Sequences, decode, encode, encode_many
 
 if TYPE_CHECKING:
-    from baytree.context.entropy import EntropySummary
-    from baytree.context.metropolis import TreeSample
+    from baytree.context.entropy.rate import EntropySummary
+    from baytree.context.trees.metropolis import TreeSample
 
 MAX_DRAWS = 1_000_000
 _NOTHING = object()  # None will not do as a default, since it is a gap.
@@ -121,13 +121,13 @@ class ContextPosterior(TreePosterior):
 
     def split_probability(self, context: Any) -> float:
         """The posterior probability that the tree holds `context` and splits it."""
-        from baytree.context.marginals import context_probabilities
+        from baytree.context.trees.marginals import context_probabilities
 
         return context_probabilities(self._model.mixture, context_codes(context, self._book))[1]
 
     def leaf_probability(self, context: Any) -> float:
         """The posterior probability that `context` is a leaf."""
-        from baytree.context.marginals import context_probabilities
+        from baytree.context.trees.marginals import context_probabilities
 
         return context_probabilities(self._model.mixture, context_codes(context, self._book))[0]
 
@@ -136,7 +136,7 @@ class ContextPosterior(TreePosterior):
 
         Only splits that separate observed contexts count, so the answer does not follow `depth`.
         """
-        from baytree.context.marginals import memory_length
+        from baytree.context.trees.marginals import memory_length
 
         return memory_length(self._model.mixture)
 
@@ -168,7 +168,7 @@ class ContextPosterior(TreePosterior):
         A step grows or prunes one split or, with probability `jump`, proposes one of the `k` best
         trees. Chains may be spread over an `executor`. `sample` is exact, and usually faster.
         """
-        from baytree.context.metropolis import run_chains
+        from baytree.context.trees.metropolis import run_chains
 
         frozen = ContextPosterior(self._lend(), self.alphabet, self.read_options)
         frozen._is_lent = True
@@ -189,7 +189,7 @@ class ContextPosterior(TreePosterior):
         self, draws: int = 1000, *, rng: Seed = None, progress: Progress = False
     ) -> "EntropySummary":
         """Draws of the entropy rate with their mean and interval, beside two point estimates."""
-        from baytree.context.entropy import EntropySummary
+        from baytree.context.entropy.rate import EntropySummary
 
         rates, errors = self._entropy_rates(draws, rng, progress)
         return EntropySummary(
@@ -200,7 +200,7 @@ class ContextPosterior(TreePosterior):
         )
 
     def _entropy_rates(self, draws: int, rng: Seed, progress: Progress) -> tuple[Floats, Floats]:
-        from baytree.context.entropy import draw_entropy_rates
+        from baytree.context.entropy.rate import draw_entropy_rates
 
         draws = whole_number("draws", draws, least=1, most=MAX_DRAWS)
         return draw_entropy_rates(self._model, self._learner, draws, generator(rng), progress)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError
-from baytree._jit import bare_inline
-from baytree.context.casts import uint32
+from baytree._core.arrays import Floats
+from baytree._core.casts import uint32
+from baytree._core.errors import InputError
+from baytree._core.jit import bare_inline
 
 
 class Prior(NamedTuple):

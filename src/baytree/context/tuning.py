@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from baytree.context.mixture import Mixture
 from baytree.context.prior import log_split_of
+from baytree.context.trees.tree_law import Mixture
 
 DEPTH_TOLERANCE = 0.01
 _CONCENTRATIONS = (1e-6, 1e3)

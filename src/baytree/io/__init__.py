@@ -2,21 +2,22 @@
 
 from typing import TYPE_CHECKING
 
-from baytree._lazy import lazy_names
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from baytree._core.text import printable
+    from baytree.data.frames import as_table
+    from baytree.data.newick import to_newick
+    from baytree.data.origin import Origin
+    from baytree.data.symbols import Sequences
+    from baytree.data.table import Table
     from baytree.io.csv_output import write_clusters, write_csv, write_imputed
-    from baytree.io.frames import as_table
-    from baytree.io.newick import to_newick
-    from baytree.io.origin import Origin
-    from baytree.io.output import check_output, printable, whole_file, write_text
+    from baytree.io.output import check_output, whole_file, write_text
     from baytree.io.saved import is_saved, load, save
-    from baytree.io.sequence_files import read_sequences
+    from baytree.io.sequences.sequence_files import read_sequences
+    from baytree.io.sequences.streams import SequenceStream, stream_sequences
     from baytree.io.series_files import Series, read_series
-    from baytree.io.streams import SequenceStream, stream_sequences
-    from baytree.io.symbols import Sequences
-    from baytree.io.table import Table
-    from baytree.io.table_files import read_table
+    from baytree.io.tables.table_files import read_table
 
 __all__ = [
     "Origin",
@@ -44,22 +45,22 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
-    Origin="origin",
-    SequenceStream="streams",
-    Sequences="symbols",
+    Origin="..data.origin",
+    SequenceStream="sequences.streams",
+    Sequences="..data.symbols",
     Series="series_files",
-    Table="table",
-    as_table="frames",
+    Table="..data.table",
+    as_table="..data.frames",
     check_output="output",
     is_saved="saved",
     load="saved",
-    printable="output",
-    read_sequences="sequence_files",
+    printable=".._core.text",
+    read_sequences="sequences.sequence_files",
     read_series="series_files",
-    read_table="table_files",
+    read_table="tables.table_files",
     save="saved",
-    stream_sequences="streams",
-    to_newick="newick",
+    stream_sequences="sequences.streams",
+    to_newick="..data.newick",
     whole_file="output",
     write_clusters="csv_output",
     write_csv="csv_output",

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from baytree._arrays import Array
-from baytree._errors import InputError
-from baytree.io.output import Path, printable, whole_file
+from baytree._core.arrays import Array
+from baytree._core.errors import InputError
+from baytree._core.text import printable
+from baytree.io.output import Path, whole_file
 
 if TYPE_CHECKING:
-    from baytree.io.table import Table
+    from baytree.data.table import Table
 
 # A sign or a signed number is harmless. The rest of these start a formula.
 _FORMULA = r"[\t\r]|\s*(?:[=@]|(?![-+]+(?:\0|\Z)|[-+][\d.,]+(?:[eE][-+]?\d+)?%?\s*(?:\0|\Z))[-+])"
@@ -36,7 +37,8 @@ def write_csv(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "sums.csv"
+    >>> from pathlib import Path
+    >>> path = Path("sums.csv")
     >>> write_csv(path, ["name", "value"], [["=1+1", -2.5]])
     >>> print(path.read_text())
     name,value
@@ -86,7 +88,8 @@ def write_clusters(
     Examples
     --------
     >>> from baytree.io import as_table
-    >>> path = getfixture("tmp_path") / "clusters.csv"
+    >>> from pathlib import Path
+    >>> path = Path("clusters.csv")
     >>> write_clusters(path, as_table([[0.5], [7.0]]), [0, 1])
     >>> path.read_text().split()
     ['row,cluster', '0,0', '1,1']
@@ -108,14 +111,15 @@ def write_imputed(
     Examples
     --------
     >>> from baytree.io import read_table
-    >>> folder = getfixture("tmp_path")
+    >>> from pathlib import Path
+    >>> folder = Path()
     >>> _ = (folder / "in.csv").write_text("bird;mass\nwren;9,50\nrobin;NA\n")
     >>> table = read_table(folder / "in.csv")
     >>> write_imputed(folder / "out.csv", table, table.restore([[0], [17.25]], table.codes))
     >>> (folder / "out.csv").read_text().split()
     ['bird;mass', 'wren;9,50', 'robin;17,25']
     """
-    from baytree.io.filling import filled_cells, with_cells
+    from baytree.data.filling import filled_cells, with_cells
 
     def spelled(values: Array) -> Array:
         if values.dtype.kind != "f":
@@ -134,20 +138,20 @@ def _source_rows(table: "Table") -> tuple[list[Any], Iterator[list[Any]], str, s
     """The header, the rows, the delimiter and the decimal mark."""
     content = table.origin.content if table.origin.kind == "file" else {}
     if "text" in content:
-        from baytree.io.delimited import data_rows
-        from baytree.io.layout import rows_of
+        from baytree.io.tables.delimited import data_rows
+        from baytree.io.tables.layout import rows_of
 
         header, delimiter = content["header"], content["delimiter"]
         rows = data_rows(rows_of(content["text"], delimiter), header, len(table.origin.names))
         return header, rows, delimiter, content["decimal"]
     if "parquet" in content:
-        from baytree.io.parquet import Parquet
+        from baytree.io.tables.parquet import Parquet
 
         sheet = Parquet(content["parquet"], "the Parquet file", frozenset())
         every = list(range(len(sheet.names)))
         names, cells = sheet.names, [column.cells() for column in sheet.columns(every, every)]
     else:
-        from baytree.io.frames import table_columns
+        from baytree.data.frames import table_columns
 
         known = {column.name: column.cells() for column in table_columns(table)}
         known[_label_name(table)] = list(table.labels)

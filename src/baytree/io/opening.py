@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from baytree._errors import InputError
-from baytree.io import limits
+from baytree._core.errors import InputError
+from baytree.data import limits
 from baytree.io.output import Path
 
 _GZIP_START = b"\x1f\x8b"

@@ -19,12 +19,12 @@ from uuid import UUID
 import numpy as np
 
 import baytree
-from baytree._errors import InputError
-from baytree._result import Saveable
-from baytree.io import limits
+from baytree._core.errors import InputError
+from baytree._core.result import Saveable
+from baytree.data import limits
 from baytree.io.output import Path, whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MARK = "baytree-result"
 _DOCUMENT = "baytree.json"
@@ -70,7 +70,7 @@ def save(result: Saveable, path: Path) -> None:
     Examples
     --------
     >>> from baytree.io import as_table
-    >>> path = getfixture("tmp_path") / "table.baytree"
+    >>> path = "table.baytree"
     >>> save(as_table([[1.5, "red"], [2.5, "red"]]), path)
     >>> load(path)
     Table(2 rows; columns: 1 numeric, 1 categorical)
@@ -188,7 +188,8 @@ class _Writer:
     def _store(self, value: Any) -> dict[str, Any]:
         if isinstance(value, Saveable):
             kind = type(value)
-            name = f"{kind.__module__.removeprefix('baytree.').partition('.')[0]}.{kind.__name__}"
+            part = kind.__module__.removeprefix("baytree.").partition(".")[0]
+            name = f"{'io' if part == 'data' else part}.{kind.__name__}"  # As users import it.
             if _public_class(name) is not kind:
                 raise InputError(f"{kind.__name__} is not one of baytree's public results")
             state = self._fields(value._state())
@@ -230,7 +231,10 @@ class _Reader:
         for entry in document["objects"]:
             if (kind := _public_class(entry["class"])) is None:
                 raise InputError(f"this baytree has no result {entry['class']!r}; upgrade baytree")
-            self.objects.append(kind._from_state(self.decode({"dict": entry["state"]})))
+            state = self.decode({"dict": entry["state"]})
+            if document["version"] == 1:
+                state = kind._from_version_1(state)
+            self.objects.append(kind._from_state(state))
         return self.objects[-1]
 
     def decode(self, value: Any) -> Any:

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError
-from baytree.io.columns import Column, Source, listed, select_one
-from baytree.io.guessing import guess
-from baytree.io.layout import ONE_COLUMN
-from baytree.io.numerals import as_numbers, is_number
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError
+from baytree._core.text import counted
+from baytree.data.columns import Column, Source, listed, select_one
+from baytree.data.guessing import guess
+from baytree.data.numerals import as_numbers, is_number
 from baytree.io.opening import Input, open_input
-from baytree.io.output import Path, counted
-from baytree.io.plain import without_brackets
-from baytree.io.sheets import Sheet, SheetOptions, open_sheet, text_sheet, used_columns
-from baytree.io.times import time_order
+from baytree.io.output import Path
+from baytree.io.sequences.plain import without_brackets
+from baytree.io.tables.layout import ONE_COLUMN
+from baytree.io.tables.sheets import Sheet, SheetOptions, open_sheet, text_sheet, used_columns
+from baytree.io.tables.times import time_order
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,7 +69,8 @@ def read_series(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "flow.csv"
+    >>> from pathlib import Path
+    >>> path = Path("flow.csv")
     >>> _ = path.write_text("year,volume\n1871,1120\n1872,NA\n1873,963\n")
     >>> read_series(path).values.tolist()
     [1120.0, nan, 963.0]

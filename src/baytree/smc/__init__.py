@@ -7,22 +7,22 @@
 
 from typing import TYPE_CHECKING
 
-from baytree._lazy import lazy_names
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from baytree.smc.annealing import Minimum, minimize
-    from baytree.smc.batches import SequentialPosterior, sequential
     from baytree.smc.checks import MixingWarning
-    from baytree.smc.compiled import CompiledModel
-    from baytree.smc.filtering import FilteredStates, ParticleFilter, particle_filter
+    from baytree.smc.filters.compiled import CompiledModel
+    from baytree.smc.filters.filtering import FilteredStates, ParticleFilter, particle_filter
+    from baytree.smc.filters.models import StateSpaceModel
+    from baytree.smc.filters.particle_mcmc import ParameterChains, pmmh
+    from baytree.smc.filters.smoothing import SmoothedPaths, smooth
     from baytree.smc.growing import run
-    from baytree.smc.models import StateSpaceModel
-    from baytree.smc.particle_mcmc import ParameterChains, pmmh
     from baytree.smc.population import Population, Trace
     from baytree.smc.resampling import resample
-    from baytree.smc.smoothing import SmoothedPaths, smooth
-    from baytree.smc.splitting import RareEvent, rare_event
-    from baytree.smc.tempering import temper
+    from baytree.smc.static.annealing import Minimum, minimize
+    from baytree.smc.static.batches import SequentialPosterior, sequential
+    from baytree.smc.static.splitting import RareEvent, rare_event
+    from baytree.smc.static.tempering import temper
 
 __all__ = [
     "CompiledModel",
@@ -50,25 +50,25 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
-    CompiledModel="compiled",
-    FilteredStates="filtering",
-    Minimum="annealing",
+    CompiledModel="filters.compiled",
+    FilteredStates="filters.filtering",
+    Minimum="static.annealing",
     MixingWarning="checks",
-    ParameterChains="particle_mcmc",
-    ParticleFilter="filtering",
+    ParameterChains="filters.particle_mcmc",
+    ParticleFilter="filters.filtering",
     Population="population",
-    RareEvent="splitting",
-    SequentialPosterior="batches",
-    SmoothedPaths="smoothing",
-    StateSpaceModel="models",
+    RareEvent="static.splitting",
+    SequentialPosterior="static.batches",
+    SmoothedPaths="filters.smoothing",
+    StateSpaceModel="filters.models",
     Trace="population",
-    minimize="annealing",
-    particle_filter="filtering",
-    pmmh="particle_mcmc",
-    rare_event="splitting",
+    minimize="static.annealing",
+    particle_filter="filters.filtering",
+    pmmh="filters.particle_mcmc",
+    rare_event="static.splitting",
     resample="resampling",
     run="growing",
-    sequential="batches",
-    smooth="smoothing",
-    temper="tempering",
+    sequential="static.batches",
+    smooth="filters.smoothing",
+    temper="static.tempering",
 )

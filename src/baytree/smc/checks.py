@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError, whole_number
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError, whole_number
 
 MOST_PARTICLES = 10**8
 MOST_RUNS = 10**6

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Ints
-from baytree._errors import InputError
+from baytree._core.arrays import Ints
+from baytree._core.errors import InputError
 
 
 def take(particles: Any, ancestors: Ints) -> Any:

@@ -12,8 +12,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from baytree._arrays import Ints
-from baytree._errors import one_of
+from baytree._core.arrays import Ints
+from baytree._core.errors import one_of
 from baytree.smc.checks import ZeroWeightsError, fraction, particle_count, refuse_nan, returned
 from baytree.smc.containers import take
 from baytree.smc.families import Families

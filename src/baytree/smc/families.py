@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._jit import kernel
+from baytree._core.arrays import Floats, Ints
+from baytree._core.jit import kernel
 
 _FEWEST_FAMILIES = 16
 

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from baytree._errors import InputError, whole_number
-from baytree._progress import Progress, Report
-from baytree._random import Seed
+from baytree._core.errors import InputError, whole_number
+from baytree._core.progress import Progress, Report
+from baytree._core.randomness import Seed
 from baytree.smc import checks
 from baytree.smc.containers import check_particles, take
 from baytree.smc.engine import ParticleSystem, Select

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError
 from baytree.smc import checks
-from baytree.smc.support import LARGEST, Support
+from baytree.smc.static.support import LARGEST, Support
 
 
 class Law:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._interrupts import uninterrupted
-from baytree._jit import kernel
+from baytree._core.arrays import Floats
+from baytree._core.interrupts import uninterrupted
+from baytree._core.jit import kernel
 
 _STOCK = 2**14
 _NUMBERS = (float, int)

@@ -10,10 +10,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Floats
-from baytree._chains import independent_runs
-from baytree._progress import Progress, Report
-from baytree._random import Seed
+from baytree._core.arrays import Floats
+from baytree._core.progress import Progress, Report
+from baytree._core.randomness import Seed
+from baytree._core.runs import independent_runs
 from baytree.smc.checks import ZeroWeightsError, run_count
 from baytree.smc.containers import join
 from baytree.smc.population import Population

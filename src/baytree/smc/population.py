@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Bools, Floats, Ints
-from baytree._errors import InputError, whole_number
-from baytree._floats import as_floats
-from baytree._random import Seed, generator
-from baytree._result import Result, Saveable
+from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.errors import InputError, whole_number
+from baytree._core.floats import as_floats
+from baytree._core.randomness import Seed, generator
+from baytree._core.result import Result, Saveable
 from baytree.smc.checks import MOST_PARTICLES
 from baytree.smc.containers import take
 from baytree.smc.resampling import multinomial

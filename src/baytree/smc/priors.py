@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._errors import InputError
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError
 from baytree.smc.laws import Law
-from baytree.smc.support import Support
+from baytree.smc.static.support import Support
 
 _PROBES = 64
 _DIFFERENCE_STEP = 1e-5

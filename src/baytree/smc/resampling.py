@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError, one_of, whole_number
-from baytree._floats import as_floats
-from baytree._jit import inline_kernel, kernel
-from baytree._random import Seed, generator
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, one_of, whole_number
+from baytree._core.floats import as_floats
+from baytree._core.jit import inline_kernel, kernel
+from baytree._core.randomness import Seed, generator
 from baytree.smc.checks import MOST_PARTICLES
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baytree._arrays import Array, Floats
-from baytree._errors import InputError
-from baytree._floats import as_floats
-from baytree._jit import vector_kernel
+from baytree._core.arrays import Array, Floats
+from baytree._core.errors import InputError
+from baytree._core.floats import as_floats
+from baytree._core.jit import vector_kernel
 
 FLOAT = np.dtype(float)
 

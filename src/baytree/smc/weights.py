@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from baytree._arrays import Floats
-from baytree._exp import fast_exp, fast_max
-from baytree._jit import kernel, vector_kernel
+from baytree._core.arrays import Floats
+from baytree._core.exp import fast_exp, fast_max
+from baytree._core.jit import kernel, vector_kernel
 
 
 @dataclass(slots=True)

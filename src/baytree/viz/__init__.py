@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from baytree._lazy import lazy_names
+from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from baytree.viz.figures import plot, save_figure
-    from baytree.viz.page import report
+    from baytree.viz.figures.drawing import plot, save_figure
+    from baytree.viz.page.web_page import report
 
 __all__ = ["plot", "report", "save_figure"]
 __getattr__, __dir__ = lazy_names(
-    __name__, __all__, plot="figures", save_figure="figures", report="page"
+    __name__, __all__, plot="figures.drawing", save_figure="figures.drawing", report="page.web_page"
 )

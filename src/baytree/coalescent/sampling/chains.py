@@ -7,15 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from baytree._arrays import Array, Floats, Ints
-from baytree._chains import effective_size, independent_runs, split_rhat
-from baytree._parallel import n_threads
-from baytree._progress import Progress, Report, track
-from baytree.coalescent.ascent import maximise
-from baytree.coalescent.learning import LogPosterior, parts_to_learn
-from baytree.coalescent.messages import slices, width
-from baytree.coalescent.problem import Problem
-from baytree.coalescent.rate1 import rate1
+from baytree._core.arrays import Array, Floats, Ints
+from baytree._core.convergence import effective_size, split_rhat
+from baytree._core.progress import Progress, Report, track
+from baytree._core.runs import independent_runs
+from baytree._core.threads import n_threads
+from baytree.coalescent.greedy.rate1 import rate1
+from baytree.coalescent.model.ascent import maximise
+from baytree.coalescent.model.learning import LogPosterior, parts_to_learn
+from baytree.coalescent.model.messages import slices, width
+from baytree.coalescent.model.modelled_table import Problem
 from baytree.coalescent.sampling import moves
 from baytree.coalescent.sampling.clades import clade_hashes
 from baytree.coalescent.sampling.hamiltonian import Hamiltonian

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from baytree._arrays import Array, Floats, Ints
-from baytree._jit import bare_kernel
-from baytree.coalescent.averaging import add_at_ancestors, add_log_sizes, average_link
+from baytree._core.arrays import Array, Floats, Ints
+from baytree._core.jit import bare_kernel
+from baytree.coalescent.default.averaging import add_at_ancestors, add_log_sizes, average_link
 from baytree.coalescent.linkages import layout
-from baytree.coalescent.messages import slices
+from baytree.coalescent.model.messages import slices
 
 
 def clade_hashes(children: Ints) -> Array:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._exp import fast_exp, fast_max
-from baytree._jit import bare_inline, bare_kernel
-from baytree.coalescent.messages import Messages, Process
-from baytree.coalescent.pairs import Pair, compare, log_z
+from baytree._core.arrays import Floats, Ints
+from baytree._core.exp import fast_exp, fast_max
+from baytree._core.jit import bare_inline, bare_kernel
+from baytree.coalescent.model.messages import Messages, Process
+from baytree.coalescent.model.pairs import Pair, compare, log_z
 from baytree.coalescent.sampling.forests import EMPTY
 
 

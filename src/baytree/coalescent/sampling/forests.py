@@ -6,8 +6,8 @@ have inherited is held, and was computed, once.
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree.coalescent.problem import Problem
+from baytree._core.arrays import Floats, Ints
+from baytree.coalescent.model.modelled_table import Problem
 
 EMPTY = -1
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree.coalescent.learning import LogPosterior
-from baytree.coalescent.problem import Problem
+from baytree._core.arrays import Floats, Ints
+from baytree.coalescent.model.learning import LogPosterior
+from baytree.coalescent.model.modelled_table import Problem
 
 _LEAPS = 10
 _ACCEPTANCE = 0.7

@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from baytree._errors import InputError, one_of, whole_number
-from baytree._progress import Progress
-from baytree._random import Seed, generator
-from baytree.coalescent.models import Model
-from baytree.coalescent.preparation import prepare
-from baytree.coalescent.problem import Problem
+from baytree._core.errors import InputError, one_of, whole_number
+from baytree._core.progress import Progress
+from baytree._core.randomness import Seed, generator
+from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.preparation import prepare
+from baytree.coalescent.model.processes import Model
 from baytree.coalescent.sampling.posterior import Posterior, too_wide_for_smc
 from baytree.smc.checks import ZeroWeightsError, room_for, run_count
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._jit import bare_inline, bare_kernel, vector_kernel
-from baytree.coalescent.averaging import reorder
-from baytree.coalescent.messages import Messages, Process, join, pass_up
-from baytree.coalescent.problem import Problem
+from baytree._core.arrays import Floats, Ints
+from baytree._core.jit import bare_inline, bare_kernel, vector_kernel
+from baytree.coalescent.default.averaging import reorder
+from baytree.coalescent.model.messages import Messages, Process, join, pass_up
+from baytree.coalescent.model.modelled_table import Problem
 
 N_UNIFORMS = 7
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Array, Floats, Ints
-from baytree._parallel import n_threads, parallel_map, spans
-from baytree._progress import Progress, Report
-from baytree.coalescent.messages import slices, width
-from baytree.coalescent.problem import Problem
+from baytree._core.arrays import Array, Floats, Ints
+from baytree._core.progress import Progress, Report
+from baytree._core.threads import n_threads, parallel_map, spans
+from baytree.coalescent.model.messages import slices, width
+from baytree.coalescent.model.modelled_table import Problem
 from baytree.coalescent.sampling import proposals
 from baytree.coalescent.sampling.comparisons import empty_table, table_size
 from baytree.coalescent.sampling.forests import Forests, pool_size

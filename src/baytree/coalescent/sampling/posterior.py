@@ -6,19 +6,19 @@ from typing import Any, Self, overload
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._errors import InputError, whole_number
-from baytree._floats import check_level
-from baytree._progress import Progress, track
-from baytree._result import Result
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, whole_number
+from baytree._core.floats import check_level
+from baytree._core.progress import Progress, track
+from baytree._core.result import Result
 from baytree.coalescent import linkages
-from baytree.coalescent.averaging import add_at_ancestors, reorder
-from baytree.coalescent.predictions import MissingCells, Predictions
-from baytree.coalescent.preparation import encode_rows
-from baytree.coalescent.problem import Problem
+from baytree.coalescent.default.averaging import add_at_ancestors, reorder
+from baytree.coalescent.imputation.predictions import MissingCells, Predictions
+from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.sampling.clades import common_ancestors, consensus_children
 from baytree.coalescent.tree import Tree
-from baytree.io.table import Table
+from baytree.data.table import Table
 
 _ENOUGH_ESS, _MOST_RHAT = 50, 1.1
 # Trees that stand for the whole sample where each one is dear: it costs n^2, or a pass, or many.
@@ -219,7 +219,7 @@ class Posterior(Result):
 
     def log_density(self, rows: Any, *, progress: Progress = False) -> Floats:
         """Each new row's log predictive density in the data's units, over up to 200 trees."""
-        from baytree.coalescent.placement import Placement
+        from baytree.coalescent.imputation.placement import Placement
 
         table = encode_rows(self.problem, rows)
         total = np.full(len(table), -np.inf)

@@ -7,9 +7,9 @@ weight is that density, times the pair's factor Z, over the density of the propo
 import math
 from typing import NamedTuple
 
-from baytree._arrays import Floats, Ints
-from baytree._jit import bare_inline, bare_kernel
-from baytree.coalescent.messages import Messages, Process, merge
+from baytree._core.arrays import Floats, Ints
+from baytree._core.jit import bare_inline, bare_kernel
+from baytree.coalescent.model.messages import Messages, Process, merge
 from baytree.coalescent.sampling.comparisons import Comparisons, draw_pair, load, log_total
 from baytree.coalescent.sampling.forests import EMPTY
 from baytree.coalescent.sampling.waits import Outline, draw_wait, fit_outline

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._jit import bare_inline, bare_kernel
+from baytree._core.arrays import Floats, Ints
+from baytree._core.jit import bare_inline, bare_kernel
 from baytree.coalescent.sampling.comparisons import Comparisons, log_total
 
 _MOST_KNOTS = 96

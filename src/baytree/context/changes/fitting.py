@@ -10,20 +10,21 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._chains import effective_size, first_stream, split_rhat
-from baytree._errors import InputError, one_of, whole_number
-from baytree._parallel import parallel_map
-from baytree._progress import Progress, Report, track
-from baytree._random import Seed, generator
+from baytree._core.arrays import Floats, Ints
+from baytree._core.convergence import effective_size, split_rhat
+from baytree._core.errors import InputError, one_of, whole_number
+from baytree._core.progress import Progress, Report, track
+from baytree._core.randomness import Seed, generator
+from baytree._core.runs import first_stream
+from baytree._core.threads import parallel_map
 from baytree.context.changes import gibbs
 from baytree.context.changes.result import ENOUGH_DRAWS, LARGEST_RHAT, ChangePoints
 from baytree.context.changes.scores import Problem, Scores
 from baytree.context.changes.splicing import rescued
 from baytree.context.fitting import fit
-from baytree.context.index import scored_positions
+from baytree.context.index.nodes import scored_positions
 from baytree.context.posterior import ContextPosterior
-from baytree.io.symbols import encode
+from baytree.data.symbols import encode
 
 Value = TypeVar("Value")
 

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
+from baytree._core.arrays import Floats, Ints
 from baytree.context.changes.scores import Problem, Scores
 
 _FINEST_PITCH = 256

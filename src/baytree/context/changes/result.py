@@ -8,13 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree._result import Result
+from baytree._core.arrays import Floats, Ints
+from baytree._core.result import Result
 from baytree.context.changes.scores import surprises
 from baytree.context.model import Model
 from baytree.context.posterior import ContextPosterior
-from baytree.context.trees import tails_of
-from baytree.io.symbols import GAP
+from baytree.context.trees.context_tree import tails_of
+from baytree.data.symbols import GAP
 
 ENOUGH_DRAWS = 50
 LARGEST_RHAT = 1.05

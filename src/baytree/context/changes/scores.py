@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._arrays import Floats, Ints
-from baytree.context import sequential
+from baytree._core.arrays import Floats, Ints
 from baytree.context.model import Settings
+from baytree.context.prediction import sequential
 
 _CACHED_SCORES = 1 << 21
 _LOOK_AHEAD = 16

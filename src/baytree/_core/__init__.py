@@ -1,0 +1,1 @@
+"""What every layer shares: compiling, threads, long work, limits, errors and randomness."""

@@ -1,0 +1,119 @@
+"""`baytree context`."""
+
+from os.path import basename
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+import baytree
+from baytree import InputError
+from baytree.cli import sources
+from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
+from baytree.cli.output import Destinations, Inputs, Output, shows_progress
+
+if TYPE_CHECKING:
+    from baytree.context import ContextTree
+    from baytree.viz.text.summary import Summary
+
+
+def context(
+    file: File,
+    /,
+    *more_files: str,
+    top: Annotated[int, Parameter(group=OUTPUT)] = 5,
+    by_depth: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    report: Annotated[str | None, Parameter(group=OUTPUT)] = None,
+    figure: Annotated[Literal["tree", "top", "depth"], Parameter(group=OUTPUT)] = "tree",
+    stream: bool = False,
+    scheduler: str | None = None,
+    model: ContextModel = ContextModel(),
+    output: Output = Output(),
+    reading: SequenceReading = SequenceReading(),
+) -> None:
+    """Find how much of its past a sequence remembers.
+
+    Parameters
+    ----------
+    file
+        FASTA, FASTQ, plain text, a table, or a saved fit.
+    more_files
+        More sequences from the same source.
+    top
+        How many of the most probable trees to list.
+    by_depth
+        Also list the evidence at each depth.
+    report
+        Write a web page to this file.
+    figure
+        What --plot draws: the best tree, the top trees, or evidence against depth.
+    stream
+        Read FASTA or plain letters in blocks, in bounded memory. Needs --depth.
+    scheduler
+        As --stream, on the Dask cluster at this address. Its workers read the files.
+    """
+    from baytree.viz.text import context_summary
+
+    to = Destinations(output, files := [file, *more_files], report)
+    posterior, source = _fit(files, model, reading, stream, scheduler)
+    if by_depth and not isinstance(posterior, baytree.context.ContextPosterior):
+        raise InputError("--by-depth needs the data in memory, so not --stream or --scheduler")
+    trees = posterior.top(top)
+    depths = posterior.by_depth(progress=shows_progress()) if by_depth else []
+
+    def summary(*, with_tree: bool = True) -> "Summary":
+        said = context_summary.summarise(posterior, trees)
+        said.listings[:0] = [context_summary.tree_listing(trees[0])] if with_tree else []
+        said.listings += [context_summary.depth_listing(depths)] if depths else []
+        return said
+
+    def document() -> dict[str, Any]:
+        keys = ("alphabet", "depth", "beta", "concentration", "start", "n_observations")
+        found = {key: getattr(posterior, key) for key in (*keys, "log_evidence")}
+        found["trees"] = list(map(_tree_document, trees))
+        if depths:
+            found["by_depth"] = [
+                {
+                    "depth": fit.depth,
+                    "log_evidence": fit.log_evidence,
+                    "n_leaves": fit.map_tree.n_leaves,
+                }
+                for fit in depths
+            ]
+        return found
+
+    to.save(posterior)
+    to.plot(posterior, kind=figure, k=top)
+    if report is not None:
+        baytree.viz.report(
+            posterior, report, title=basename(file), summary=source.before(summary(with_tree=False))
+        )
+    to.print(source, document, summary)
+
+
+def _fit(
+    files: list[str],
+    model: ContextModel,
+    reading: SequenceReading,
+    stream: bool,
+    scheduler: str | None,
+) -> tuple[Any, Inputs]:
+    if any(map(baytree.io.is_saved, files)):
+        from baytree.context.trees.base_posterior import TreePosterior
+
+        if len(files) > 1:
+            raise InputError("a saved result cannot be fitted with other files; give the data")
+        return sources.loaded(files[0], (TreePosterior,), model, reading)
+    options: dict[str, Any] = model.given() | {"progress": shows_progress()}
+    if not stream and scheduler is None:
+        data, source = sources.read_sequences(files, reading)
+        return baytree.context.fit(data, **options), source
+    if unused := reading.given().keys() - {"format", "lines", "alphabet", "encoding"}:
+        raise InputError(f"--{min(unused)} is for tables, which cannot be read in blocks")
+    with sources.executor_at(scheduler) as executor:
+        streams = [baytree.io.stream_sequences(file, **reading.given()) for file in files]
+        posterior = baytree.context.fit(files=streams, executor=executor, **options)
+    return posterior, sources.described(files, [*streams[0].notes, "read in blocks"])
+
+
+def _tree_document(tree: "ContextTree") -> dict[str, Any]:
+    return {key: getattr(tree, key) for key in ("leaves", "log_posterior", "log_prior", "depth")}

@@ -1,0 +1,58 @@
+"""`baytree entropy`."""
+
+from typing import TYPE_CHECKING
+
+from baytree.cli import sources
+from baytree.cli.options import ContextModel, File, SequenceReading
+from baytree.cli.output import Destinations, Output, shows_progress
+
+if TYPE_CHECKING:
+    pass
+
+
+def entropy(
+    file: File,
+    /,
+    *,
+    draws: int = 1000,
+    level: float = 0.95,
+    seed: int = 0,
+    model: ContextModel = ContextModel(),
+    output: Output = Output(),
+    reading: SequenceReading = SequenceReading(),
+) -> None:
+    """Estimate a sequence's entropy rate, with a credible interval.
+
+    Parameters
+    ----------
+    file
+        A sequence, or a saved fit.
+    draws
+        How many posterior draws to take.
+    level
+        The probability of the interval.
+    seed
+        Of the draws.
+    """
+    from baytree.viz.text import entropy_summary
+
+    to = Destinations(output, [file])
+    posterior, source = sources.context_posterior(file, model, reading)
+    nats = posterior.entropy(draws, rng=seed, progress=shows_progress())
+    estimates = {
+        each.unit: {
+            "mean": each.mean,
+            "interval": each.interval(level),
+            "ctw": each.ctw,
+            "plug_in": each.plug_in,
+            "simulation_error": each.simulation_error,
+        }
+        for each in (nats, nats.in_bits())
+    }
+    to.save(nats)
+    to.plot(nats.in_bits(), level=level)
+    to.print(
+        source,
+        lambda: {"depth": posterior.depth, "level": level, **estimates},
+        lambda: entropy_summary.entropy(posterior, nats, level),
+    )

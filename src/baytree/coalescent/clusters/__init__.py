@@ -1,0 +1,1 @@
+"""Flat clusters: their marginal likelihood, their number and what sets them apart."""

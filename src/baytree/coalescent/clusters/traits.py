@@ -1,0 +1,113 @@
+"""What sets each cluster apart from the other rows."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree.data.table import MISSING, Table
+
+
+class Trait(NamedTuple):
+    """One way in which a cluster differs from the other rows.
+
+    For a numeric column, `value` and `overall` are the cluster's mean and the table's. For a
+    categorical one, `value` is a category, and `share` and `overall` are its frequency in each.
+    `score` is the squared correlation of the column, or the category, with being in the cluster.
+    """
+
+    column: Hashable
+    value: Hashable
+    overall: float
+    share: float | None
+    score: float
+
+    def __str__(self) -> str:
+        name = self.column if any(map(str.isalpha, str(self.column))) else f"column {self.column}"
+        if self.share is not None:
+            shares = f"{self.share:.0%}, against {self.overall:.0%} overall"
+            return f"{name} is {self.value} ({shares})"
+        assert isinstance(self.value, float)
+        side = "high" if self.value > self.overall else "low"
+        return f"{name} is {side} ({self.value:.4g}, against {self.overall:.4g} overall)"
+
+
+class Cluster(NamedTuple):
+    """A cluster's number in `cut`, its rows, and its traits from the strongest down."""
+
+    number: int
+    rows: Ints
+    traits: tuple[Trait, ...]
+
+    def __repr__(self) -> str:
+        traits = "; ".join(map(str, self.traits)) or "nothing stands out"
+        return f"<Cluster {self.number} of {len(self.rows):,} rows: {traits}>"
+
+
+def describe(table: Table, clusters: Ints, top: int) -> list[Cluster]:
+    """The `top` traits of each cluster."""
+    n_clusters, names = int(clusters.max()) + 1, table.numeric_names + table.categorical_names
+    columns = [
+        *(_numeric_traits(cells, clusters, n_clusters) for cells in table.numeric.T),
+        *(_categorical_traits(cells, clusters, n_clusters) for cells in table.codes.T),
+    ]
+    scores = np.array([column.scores for column in columns]).T
+    members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))[:-1])
+
+    def trait(number: int, index: int) -> Trait:
+        means, overall, _, codes = columns[index]
+        mean, usual, score = (
+            float(part) for part in (means[number], overall[number], scores[number, index])
+        )
+        if codes is None:
+            return Trait(names[index], mean, usual, None, score)
+        category = table.categories[index - table.numeric.shape[1]][codes[number]]
+        return Trait(names[index], category, usual, mean, score)
+
+    strongest = np.argsort(-scores, axis=1, kind="stable")[:, :top]
+    return [
+        Cluster(
+            number,
+            rows,
+            tuple(trait(number, j) for j in strongest[number] if scores[number, j] > 1e-12),
+        )
+        for number, rows in enumerate(members)
+    ]
+
+
+class _Column(NamedTuple):
+    """One entry for each cluster."""
+
+    means: Floats
+    overall: Floats
+    scores: Floats
+    codes: Ints | None = None
+
+
+def _squared_correlation(gaps: Floats, counts: Floats, variance: Floats) -> Floats:
+    """Of a variable with membership, from how far the members' mean is from the overall one."""
+    others = (counts.sum() - counts) * variance
+    return np.asarray(counts * gaps**2 / np.where(others > 0, others, np.inf))
+
+
+def _numeric_traits(cells: Floats, clusters: Ints, n_clusters: int) -> _Column:
+    seen = ~np.isnan(cells)
+    if not seen.any() or cells[seen].min() == cells[seen].max():
+        return _Column(*np.zeros((3, n_clusters)))
+    unit = np.abs(cells[seen]).max()
+    values, counts = cells[seen] / unit, np.bincount(clusters[seen], minlength=n_clusters)
+    means = np.bincount(clusters[seen], values, n_clusters) / np.maximum(counts, 1)
+    scores = _squared_correlation(means - values.mean(), counts * 1.0, values.var())
+    return _Column(unit * means, np.full(n_clusters, unit * values.mean()), scores)
+
+
+def _categorical_traits(cells: Ints, clusters: Ints, n_clusters: int) -> _Column:
+    seen, size = cells != MISSING, max(1, int(cells.max()) + 1)
+    counts = np.bincount(clusters[seen] * size + cells[seen], minlength=n_clusters * size)
+    counts = counts.reshape(n_clusters, size)
+    members = counts.sum(axis=1, keepdims=True) * 1.0
+    shares, overall = counts / np.maximum(members, 1), counts.sum(axis=0) / max(seen.sum(), 1)
+    scores = _squared_correlation(np.maximum(shares - overall, 0), members, overall * (1 - overall))
+    best = np.arange(n_clusters), scores.argmax(axis=1)
+    return _Column(shares[best], overall[best[1]], scores[best], best[1])

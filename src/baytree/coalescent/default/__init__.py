@@ -1,0 +1,1 @@
+"""The tree that `fit` builds when no method is named."""

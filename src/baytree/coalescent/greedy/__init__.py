@@ -1,0 +1,1 @@
+"""Greedy-Rate1, Greedy-MinDuration and Greedy-MaxProb, and their searches for partners."""

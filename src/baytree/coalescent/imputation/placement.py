@@ -1,0 +1,186 @@
+"""Where new rows would join a tree.
+
+Under the coalescent a new lineage merges with each lineage of the tree at rate 1. Its posterior
+is a density along the branches, which is summed here on a geometric grid of heights.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree._core.result import Result
+from baytree.coalescent.imputation.sites import Sites, row_blocks
+from baytree.coalescent.model.beliefs import propagate
+from baytree.coalescent.model.messages import width
+from baytree.coalescent.model.modelled_table import Problem
+from baytree.data.table import Table
+
+if TYPE_CHECKING:
+    from baytree.coalescent.tree import Tree
+
+# A large tree gets a coarser grid, so that its sites hold about this many numbers.
+_ROOM = 10_000_000
+
+
+class Branches:
+    """Every branch of a tree, cut into pieces that each have a site and a prior probability."""
+
+    def __init__(self, problem: Problem, children: Ints, heights: Floats) -> None:
+        beliefs = propagate(problem, children, heights)
+        lows = beliefs.messages.heights[: beliefs.n_nodes]
+        highs = lows + beliefs.lengths
+        knots = _knots(problem, heights, _ROOM // width(beliefs.messages))
+        highs[-1] = knots[-1]
+        first, last = np.searchsorted(knots, lows, "right"), np.searchsorted(knots, highs)
+        counts = np.where(highs > lows, last - first + 1, 0)
+        self.nodes = np.repeat(np.arange(len(lows)), counts)
+        self.n_nodes = len(lows)
+        cells = np.arange(len(self.nodes)) + (first - np.cumsum(counts) + counts)[self.nodes]
+        bottoms = np.maximum(knots[cells - 1], lows[self.nodes])
+        tops = np.minimum(knots[cells], highs[self.nodes])
+        self.heights = (bottoms + tops) / 2
+
+        times = np.concatenate([[0.0], heights, knots[-1:]])
+        exposures = np.cumsum(np.diff(times, prepend=0.0) * np.arange(len(times), 0, -1))
+        log_priors = np.log(tops - bottoms) - np.interp(self.heights, times, exposures)
+        self.log_priors = log_priors - np.logaddexp.reduce(log_priors)
+        self.sites = Sites.below(problem, beliefs.at(self.nodes, self.heights - lows[self.nodes]))
+
+    def posteriors(self, rows: Table) -> Iterator[tuple[Floats, Floats]]:
+        """For each block of rows, their log densities and their (rows, sites) probabilities."""
+        problem = self.sites.problem
+        means, variances = problem.whiten(rows.numeric)
+        whitened = np.where(np.isinf(variances), np.nan, means)
+        log_units = ~np.isnan(whitened) @ problem.log_units
+        for block in row_blocks(
+            len(rows), len(self.nodes), 1 + len(problem.equilibrium) + 3 * means.shape[1]
+        ):
+            shares = self.sites.log_likelihoods(whitened[block], rows.codes[block])
+            shares += self.log_priors
+            peaks = shares.max(axis=1)
+            shares -= peaks[:, None]
+            np.exp(np.maximum(shares, -200.0, out=shares), out=shares)
+            totals = shares.sum(axis=1)
+            shares /= totals[:, None]
+            yield peaks + np.log(totals) - log_units[block], shares
+
+    def by_node(self, shares: Floats) -> Floats:
+        """Sum the probabilities of each branch's sites."""
+        firsts = np.flatnonzero(np.diff(self.nodes, prepend=-1))
+        totals = np.zeros((len(shares), self.n_nodes))
+        totals[:, self.nodes[firsts]] = np.add.reduceat(shares, firsts, axis=1)
+        return totals
+
+
+def _knots(problem: Problem, heights: Floats, most_sites: int) -> Floats:
+    """Heights that cut the branches: closer for more columns, whose likelihood is sharper."""
+    noises = [problem.numeric_noise] * len(problem.diffusing) + [problem.categorical_noise] * len(
+        problem.rates
+    )
+    # Far below the noise, the height makes no difference to the likelihood.
+    offset = min(max(min(noises, default=0.0), 0.01 / problem.n_rows), 1 / problem.n_rows)
+    step = 1 / np.sqrt(16 + problem.n_columns)
+    while True:
+        knots = offset * np.expm1(np.arange(0, np.log1p(heights[-1] / offset), step))
+        n_sites = (problem.n_rows - np.searchsorted(heights, knots[1:])).sum()
+        if n_sites <= max(most_sites, problem.n_rows):
+            break
+        step *= 1.5
+    above = offset * np.expm1(np.arange(0, np.log(1e4 / offset), min(step, 0.25)))
+    return np.concatenate([knots, heights[-1] + above])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Placement(Result):
+    """The posterior of where each new row joins a tree, each row on its own.
+
+    A row joins the branch above a node. Nodes are numbered as in the tree's `linkage`.
+    """
+
+    tree: "Tree"
+    rows: Table
+
+    @cached_property
+    def _summary(self) -> tuple[Floats, ...]:
+        branches, blocks = self.tree._branches, []
+        for log_densities, shares in branches.posteriors(self.rows):
+            totals = branches.by_node(shares)
+            blocks.append(
+                (
+                    log_densities,
+                    totals.argmax(axis=1),
+                    totals.max(axis=1),
+                    shares @ branches.heights,
+                )
+            )
+        return tuple(map(np.concatenate, zip(*blocks, strict=True)))
+
+    @property
+    def log_density(self) -> Floats:
+        """Each row's log predictive density, of its observed cells and in the data's units."""
+        return self._summary[0]
+
+    @property
+    def node(self) -> Ints:
+        """The node under each row's most probable branch."""
+        return self._summary[1].astype(np.int64)
+
+    @property
+    def probability(self) -> Floats:
+        """The probability of that branch."""
+        return self._summary[2]
+
+    @property
+    def height(self) -> Floats:
+        """The posterior mean of the height at which each row joins."""
+        return self._summary[3]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(rows, nodes): the probability of every branch."""
+        return np.concatenate(list(self._by_node()))
+
+    @cached_property
+    def neighbour(self) -> Ints:
+        """A fitted row close to each new one: the first under its most probable branch."""
+        return self.tree.leaf_order[self.tree._layout[1][self.node]]
+
+    def cluster_probabilities(self, k: int | None = None) -> Floats:
+        """(rows, clusters): how probably each row joins each cluster of `tree.cut(k)`.
+
+        A branch above several clusters is shared among them by their sizes.
+        """
+        return np.concatenate(list(self._by_cluster(k)))
+
+    def clusters(self, k: int | None = None) -> Ints:
+        """Each row's most probable cluster of `tree.cut(k)`."""
+        return np.concatenate([shares.argmax(axis=1) for shares in self._by_cluster(k)])
+
+    def _by_node(self) -> Iterator[Floats]:
+        branches = self.tree._branches
+        return (branches.by_node(shares) for _, shares in branches.posteriors(self.rows))
+
+    def _by_cluster(self, k: int | None) -> Iterator[Floats]:
+        clusters, (sizes, starts) = self.tree.cut(k), self.tree._layout
+        n_rows, n_clusters = len(clusters), clusters.max() + 1
+        inside = clusters[self.tree.leaf_order[starts]]
+        cluster_sizes = np.bincount(clusters)
+        above = np.flatnonzero(sizes > cluster_sizes[inside])
+        order = np.argsort(inside, kind="stable")
+        for totals in self._by_node():
+            for node in above[::-1]:
+                for child in self.tree.children[node - n_rows]:
+                    totals[:, child] += totals[:, node] * (sizes[child] / sizes[node])
+            totals[:, above] = 0.0
+            firsts = np.searchsorted(inside[order], np.arange(n_clusters))
+            yield np.add.reduceat(totals[:, order], firsts, axis=1)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<Placement of {len(self):,} rows: mean log density {self.log_density.mean():,.2f}>"

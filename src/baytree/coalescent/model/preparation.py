@@ -1,0 +1,221 @@
+"""From what the user gave to a checked `Problem`."""
+
+import dataclasses
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError, one_of
+from baytree.coalescent.greedy.duplicates import join_duplicates
+from baytree.coalescent.limits import check_cells
+from baytree.coalescent.model import processes
+from baytree.coalescent.model.modelled_table import Problem, state_counts
+from baytree.coalescent.model.processes import Brownian, Model, Mutation
+from baytree.data.columns import listed
+from baytree.data.frames import as_table
+from baytree.data.table import MISSING, Table
+
+# Squared distances between whitened rows must fit in a float32.
+_FARTHEST = 1e15
+
+
+def default_noise(n_rows: int) -> float:
+    """Enough to allow identical rows: 0.5% of the prior's mean branch above a leaf."""
+    return 0.01 / n_rows
+
+
+def prepare(
+    data: Any,
+    *,
+    model: Model = None,
+    scale: str = "columns",
+    categorical: Any = None,
+    label: Any = None,
+    ignore: Any = None,
+) -> Problem:
+    """Read the data, and complete the model with defaults. The options are those of `fit`."""
+    one_of("scale", scale, ["columns", "shared"])
+    brownian, mutation = processes.split_model(model)
+    table = as_table(data, categorical=categorical, label=label, ignore=ignore)
+    if mutation and not brownian and not table.categories:
+        if isinstance(data, Table) or categorical is not None:
+            raise InputError("the model is a Mutation, but no column is categorical")
+        table = as_table(data, categorical=True, label=label, ignore=ignore)
+    if brownian and not mutation and not table.numeric.shape[1]:
+        raise InputError("the model is a Brownian, but no column is numeric")
+    n_rows = len(table.numeric)
+    check_cells(n_rows, table.numeric.shape[1], sum(map(len, table.categories)))
+
+    diffusing, centres, spreads = _moments(table.numeric, keep_constant=brownian is not None)
+    if brownian:
+        scales, correlation = _given_covariance(brownian, table, diffusing)
+    else:
+        scales, correlation = _default_scales(spreads, scale), None
+    changes = mutation or Mutation(noise=default_noise(n_rows))
+    table, equilibrium = _equilibrium(table, changes)
+    problem = Problem(
+        table,
+        diffusing,
+        centres,
+        scales,
+        correlation,
+        brownian.noise if brownian else default_noise(n_rows),
+        _each("rate", changes.rate, table, "categorical"),
+        equilibrium,
+        changes.noise,
+        scale,
+        brownian_given=brownian is not None,
+        mutation_given=mutation is not None,
+    )
+    if brownian:
+        _check_given(problem)
+    return problem
+
+
+def prepare_again(problem: Problem) -> Problem:
+    """The problem as it was before anything was learned."""
+    if not problem.brownian_given:
+        spreads = _moments(problem.table.numeric, keep_constant=False)[2]
+        problem = dataclasses.replace(
+            problem, scales=_default_scales(spreads, problem.scale), correlation=None
+        )
+    if not problem.mutation_given:
+        equilibrium = _equilibrium(problem.table, Mutation())[1]
+        problem = dataclasses.replace(
+            problem, rates=np.ones_like(problem.rates), equilibrium=equilibrium
+        )
+    return problem
+
+
+def _default_scales(spreads: Floats, scale: str) -> Floats:
+    """Under the prior, a column's variance is expected to equal that of its diffusion."""
+    if scale == "columns" or not len(spreads):
+        return spreads
+    return np.full(len(spreads), spreads.max() * np.sqrt(np.mean((spreads / spreads.max()) ** 2)))
+
+
+def _moments(numeric: Floats, *, keep_constant: bool) -> tuple[Ints, Floats, Floats]:
+    """The columns to model, and their means and standard deviations, without overflow."""
+    by_column = np.ascontiguousarray(numeric.T)
+    low, high = np.fmin.reduce(by_column, axis=1), np.fmax.reduce(by_column, axis=1)
+    size = np.maximum(-low, high)
+    # Differences in the last two bits are a sum's rounding, and not data.
+    kept = np.flatnonzero(~np.isnan(size) if keep_constant else high / 2 - low / 2 > 4e-16 * size)
+    unit = np.exp2(np.frexp(size[kept])[1] - 1.0)
+    cells = by_column[kept] / unit[:, None]
+    if np.isnan(cells).any():
+        return kept, unit * np.nanmean(cells, axis=1), unit * np.nanstd(cells, axis=1)
+    return kept, unit * cells.mean(axis=1), unit * cells.std(axis=1)
+
+
+def _each(name: str, value: Any, table: Table, kind: str) -> Floats:
+    if not np.ndim(value):
+        return np.full(list(table.columns.values()).count(kind), value)
+    _check_length(name, len(value), table, kind)
+    return np.array(value)
+
+
+def _check_length(name: str, length: int, table: Table, kind: str) -> None:
+    others = [column for column, role in table.columns.items() if role != kind]
+    if length != (n_columns := len(table.columns) - len(others)):
+        rest = f"; these are not: {listed(others)}" if others and n_columns else ""
+        raise InputError(f"{name} is for {length} columns, but {n_columns} are {kind}{rest}")
+
+
+def _given_covariance(model: Brownian, table: Table, kept: Ints) -> tuple[Floats, Floats | None]:
+    covariance = _each("covariance", model.covariance, table, "numeric")
+    if covariance.ndim == 1:
+        return np.sqrt(covariance[kept]), None
+    scales = np.sqrt(np.diag(covariance)[kept])
+    correlation = covariance[np.ix_(kept, kept)] / np.outer(scales, scales)
+    return scales, correlation if np.triu(correlation, 1).any() else None
+
+
+def check_observed(table: Table) -> None:
+    """With no cell to go on, any one tree would be arbitrary."""
+    if np.isnan(table.numeric).all() and (table.codes == MISSING).all():
+        raise InputError("every cell is missing, so there is nothing to cluster")
+
+
+def encode_rows(problem: Problem, rows: Any) -> Table:
+    """New rows, checked and in the columns of the problem's table."""
+    table = problem.table.encode(rows)
+    for row, column in _too_far(problem, table)[:1]:
+        name = table.numeric_names[problem.diffusing[column]]
+        raise InputError(
+            f"row {table.labels[row]!r}, column {name!r} is too far from the fitted data: over "
+            f"{_FARTHEST:g} standard deviations"
+        )
+    return table
+
+
+def _too_far(problem: Problem, table: Table) -> Ints:
+    with np.errstate(over="ignore"):
+        return np.argwhere(np.abs(problem.standardise(table.numeric)) > _FARTHEST)
+
+
+def _check_given(problem: Problem) -> None:
+    numeric, _ = problem.cells()
+    if len(_too_far(problem, problem.table)):
+        raise InputError("the covariance is far too small for the spread of these data")
+    if not problem.numeric_noise:
+        rows = np.flatnonzero(~np.isnan(numeric).all(axis=1))
+        twins = join_duplicates(numeric[rows], np.empty((len(rows), 0), np.int32))
+        if len(twins):
+            raise duplicate_error(problem.table, *rows[twins[0]])
+
+
+def duplicate_error(table: Table, first: int, second: int) -> InputError:
+    """Why these two rows cannot be fitted without noise."""
+    return InputError(
+        f"rows {table.labels[first]!r} and {table.labels[second]!r} are duplicates in the numeric "
+        "cells that both have, so with noise=0 the density is unbounded; give the Brownian model "
+        "a small noise, or leave model unset"
+    )
+
+
+def _equilibrium(table: Table, model: Mutation) -> tuple[Table, Floats]:
+    """The flat equilibrium, and the table with any categories that only the model names."""
+    sizes = np.array([len(names) for names in table.categories], np.int64)
+    counts = state_counts(table)
+    if model.equilibrium is None:
+        totals = np.repeat((table.codes != MISSING).sum(axis=0), sizes)
+        return table, np.where(totals, counts / np.maximum(totals, 1), 1 / np.repeat(sizes, sizes))
+    if isinstance(model.equilibrium, str):
+        return table, 1 / np.repeat(sizes, sizes)
+
+    each, shared = processes.listed_frequencies(model.equilibrium)
+    if not shared:
+        _check_length("equilibrium", len(each), table, "categorical")
+    categories, shares = [], []
+    seen = iter(counts)
+    for column, (name, names) in enumerate(
+        zip(table.categorical_names, table.categories, strict=True)
+    ):
+        given = _by_category(each[0 if shared else column], names, name)
+        for category in names:
+            if next(seen) and not given.get(category):
+                raise InputError(
+                    f"column {name!r} holds {category!r}, which the equilibrium rules out"
+                )
+        categories.append(tuple(dict.fromkeys([*names, *given])))
+        shares += [given.get(category, 0.0) for category in categories[-1]]
+    return dataclasses.replace(table, categories=tuple(categories)), np.array(shares)
+
+
+def _by_category(
+    frequencies: processes.Frequencies, categories: tuple[Hashable, ...], column: Hashable
+) -> dict[Hashable, float]:
+    shares = processes.probabilities(frequencies).tolist()
+    if isinstance(frequencies, Mapping):
+        return dict(zip(frequencies, shares, strict=True))
+    if all(category in range(len(shares)) for category in categories):
+        return dict(enumerate(shares))
+    if len(shares) != len(categories):
+        raise InputError(
+            f"the equilibrium has {len(shares)} probabilities, but column {column!r} has "
+            f"{len(categories)} categories; give a mapping from category to probability"
+        )
+    return dict(zip(categories, shares, strict=True))

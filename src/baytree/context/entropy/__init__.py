@@ -1,0 +1,1 @@
+"""The entropy rate of a known chain, and its posterior."""

@@ -1,0 +1,1 @@
+"""The contexts in the data, sorted into one path-compressed tree, and what follows each."""

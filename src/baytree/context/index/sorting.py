@@ -1,0 +1,199 @@
+"""Sort the positions of a text by their contexts, most recent symbol first.
+
+A context that runs out, at a gap or at the start of a sequence, sorts before its extensions.
+"""
+
+import numpy as np
+
+from baytree._core.arrays import Bools, Ints
+from baytree._core.casts import int64, uint64
+from baytree._core.jit import bare_inline, bare_kernel, leading_zeros
+from baytree.data.symbols import GAP
+
+_LENGTH_BITS = 6
+_SUFFIX_ARRAY_COST = 30  # Symbol comparisons that take as long as one entry of a suffix array.
+
+
+def sort_contexts(text: Ints, n_symbols: int, depth: int, positions: Ints) -> tuple[Ints, Ints]:
+    """Return the sorted positions, and how long a context each shares with the one before.
+
+    Contexts that agree to `depth`, or to their common end, share `depth`. The second array has
+    two more entries: -1, and one to spare.
+
+    Packed keys settle as many symbols as fit in 64 bits, and a merge sort breaks the ties. Where
+    repeats make that slow, a suffix array takes over, whose cost does not depend on the depth.
+    """
+    bits = max(1, (n_symbols - 1).bit_length())
+    position_bits = len(text).bit_length()
+    reach = min(depth, (63 - _LENGTH_BITS - position_bits) // bits)
+    common = np.empty(len(positions) + 2, np.int32)
+    common[-2] = -1
+    if reach == depth or not _is_repetitive(text, positions, reach):
+        keys, order = np.empty(len(positions), np.int64), np.empty(len(positions), np.int32)
+        _pack(text, positions, bits, reach, position_bits, keys)
+        keys.sort()
+        _unpack(keys, bits, reach, position_bits, depth, order, common)
+        budget = _SUFFIX_ARRAY_COST * len(text)
+        if reach == depth or _break_ties(text, reach, depth, order, common, keys, budget):
+            return order, common
+        del keys, order
+    return _by_suffix_array(text, n_symbols, depth, positions, common), common
+
+
+def _is_repetitive(text: Ints, positions: Ints, reach: int) -> bool:
+    """Whether a small sample of contexts already shows many ties."""
+    if 4 * len(positions) < len(text):  # A suffix array would mostly sort unwanted positions.
+        return False
+    sample = positions[:: len(positions) // 512 + 1]
+    contexts = text[np.maximum(sample[:, None] - np.arange(1, reach + 1), 0)]
+    return len(positions) > 4096 and len(set(map(bytes, contexts))) < 0.9 * len(sample)
+
+
+@bare_kernel
+def _pack(
+    text: Ints, positions: Ints, bits: int, reach: int, position_bits: int, keys: Ints
+) -> None:
+    """Each key holds `reach` symbols of a context, how many of them exist, and the position."""
+    symbols = length = read = int64(0)
+    for which in range(len(positions)):
+        position = int64(positions[which])
+        if read + 1 != position:
+            if not position - reach <= read < position:
+                symbols, length, read = int64(0), int64(0), max(position - reach - 1, 0)
+            for skipped in range(read, position - 1):
+                symbols, length = _shift_in(symbols, length, text[skipped], bits, reach)
+        symbols, length = _shift_in(symbols, length, text[uint64(position - 1)], bits, reach)
+        keys[which] = (symbols << _LENGTH_BITS | length) << position_bits | position
+        read = position
+
+
+@bare_inline
+def _shift_in(symbols: int, length: int, symbol: int, bits: int, reach: int) -> tuple[int, int]:
+    if symbol == GAP or reach == 0:
+        return 0, 0
+    return symbols >> bits | int64(symbol) << bits * (reach - 1), min(length + 1, reach)
+
+
+@bare_kernel
+def _unpack(
+    keys: Ints, bits: int, reach: int, position_bits: int, depth: int, order: Ints, common: Ints
+) -> None:
+    unused_bits, length_mask = 64 - bits * reach, (1 << _LENGTH_BITS) - 1
+    per_symbol = 1024 // bits + 1  # Multiplying by this and shifting divides by `bits`.
+    for which in range(len(keys)):
+        order[which] = keys[which] & ((1 << position_bits) - 1)
+    for which in range(len(keys) - 1):
+        before, key = keys[which] >> position_bits, keys[which + 1] >> position_bits
+        same_bits = leading_zeros((before ^ key) >> _LENGTH_BITS) - unused_bits
+        length = min(before & length_mask, key & length_mask)
+        ended_together = (before == key) & (length < reach)
+        common[which + 1] = depth if ended_together else min(same_bits * per_symbol >> 10, length)
+
+
+@bare_inline
+def first_difference(
+    text: Ints, one: int, other_text: Ints, other: int, known: int, depth: int
+) -> int:
+    """How far two contexts agree, given that their first `known` symbols do and are no gaps."""
+    while known < depth and text[one - known - 1] == other_text[other - known - 1]:
+        if text[one - known - 1] == GAP:
+            return depth
+        known += 1
+    return known
+
+
+@bare_kernel
+def _break_ties(
+    text: Ints, reach: int, depth: int, order: Ints, common: Ints, spare: Ints, budget: int
+) -> bool:
+    """Merge-sort each group of equal keys. False if that takes over `budget` comparisons.
+
+    Each merge carries the shared lengths along, so no stretch of a context is compared twice.
+    """
+    start = 0
+    while start < len(order):
+        stop = start + 1
+        while common[stop] == reach:
+            stop += 1
+        width = 1
+        while width < stop - start:
+            for low in range(start, stop - width, 2 * width):
+                high = min(low + 2 * width, stop)
+                budget -= _merge(text, reach, depth, order, common, spare, low, low + width, high)
+                if budget < 0:
+                    return False
+            width *= 2
+        start = stop
+    return True
+
+
+@bare_inline
+def _merge(
+    text: Ints,
+    reach: int,
+    depth: int,
+    order: Ints,
+    common: Ints,
+    spare: Ints,
+    low: int,
+    middle: int,
+    high: int,
+) -> int:
+    left, right, work = low, middle, 4 * (high - low)
+    left_shares = right_shares = reach  # With the context last put out.
+    for out in range(low, high):
+        take_left = right == high or (left < middle and left_shares >= right_shares)
+        shared = left_shares if take_left else right_shares
+        if left < middle and right < high and left_shares == right_shares:
+            one, other = int64(order[left]), int64(order[right])
+            agree = first_difference(text, one, text, other, shared, depth)
+            work += agree - shared
+            take_left = agree == depth or text[one - agree - 1] < text[other - agree - 1]
+            left_shares = right_shares = agree
+        spare[out] = shared << 32 | order[left if take_left else right]
+        if take_left:
+            left += 1
+            left_shares = common[left]
+        else:
+            right += 1
+            right_shares = common[right]
+    for out in range(low, high):
+        order[out] = spare[out] & 0xFFFFFFFF
+        if out > low:
+            common[out] = spare[out] >> 32
+    return work
+
+
+def _by_suffix_array(text: Ints, n_symbols: int, depth: int, positions: Ints, common: Ints) -> Ints:
+    from pydivsufsort import divsufsort
+
+    order: Ints = divsufsort((text[::-1] + 1).astype(np.min_scalar_type(n_symbols)))
+    order = np.subtract(len(text), order, out=order).astype(np.int32, copy=False)
+    shared, wanted = np.empty(len(text) + 1, np.int32), np.zeros(len(text) + 1, np.bool_)
+    wanted[positions] = True
+    _shared_lengths(text, depth, order, wanted, shared, common)
+    return order[: len(positions)]
+
+
+@bare_kernel
+def _shared_lengths(
+    text: Ints, depth: int, order: Ints, wanted: Bools, shared: Ints, common: Ints
+) -> None:
+    """Kasai's method, in text order; then drop the positions that are not wanted."""
+    shared[order[0]] = 1  # Position 1 has the least context of all, a lone gap.
+    for rank in range(1, len(order)):
+        shared[order[rank]] = order[rank - 1]
+    known = 0
+    for position in range(len(text), 0, -1):
+        other, known = shared[position], max(known - 1, 0)
+        while known < depth and text[position - known - 1] == text[other - known - 1] != GAP:
+            known += 1
+        ended_together = known < depth and text[position - known - 1] == text[other - known - 1]
+        shared[position] = depth if ended_together else known
+    kept, least = 0, depth
+    for rank in range(len(order)):
+        position = order[rank]
+        least = min(least, shared[position])
+        if wanted[position]:
+            order[kept], common[kept] = position, least
+            kept, least = kept + 1, depth

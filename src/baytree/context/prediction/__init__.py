@@ -1,0 +1,1 @@
+"""What comes next, averaged over all trees."""

@@ -1,0 +1,1 @@
+"""Fits in parts, for data whose index would not fit in one process."""

@@ -1,0 +1,154 @@
+"""What one shard sends back, and how the shards' trees are stitched into one.
+
+Subtrees below different prefixes are independent, so a shard can run both passes on its own. It
+then keeps only the nodes that its best trees could split. Each subtree that it cuts off becomes a
+stump: one context with its counts, and the two values that the passes found for it.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.jit import bare_kernel
+from baytree.context import ctw, mapt
+from baytree.context.index.counts import count_symbols, counts_of
+from baytree.context.index.nodes import (
+    MAX_LENGTH,
+    ROOT,
+    UNSEEN,
+    Index,
+    build_index,
+    depth_of,
+    n_steps,
+    node_at,
+)
+from baytree.context.index.symbol_rows import entries, slots
+from baytree.context.model import Model, Settings
+from baytree.context.prior import Prior, log_best
+from baytree.data.symbols import GAP
+
+MAX_SHARDED_TOP = 1000
+_TIE = 1e-9
+
+
+class Digest(NamedTuple):
+    """One row for each context that stands for a subtree, and each symbol that followed it."""
+
+    windows: Ints  # The context, oldest symbol first, and then the symbol.
+    counts: Ints
+    stump_depth: Ints  # Where the subtree first branches, or the greatest depth if it never does.
+    log_ratio: Floats
+    log_best: Floats
+
+
+def count_type(total: int) -> Any:
+    return np.int32 if total < 2**31 else np.int64
+
+
+def model_of_windows(windows: Ints, counts: Ints, settings: Settings) -> tuple[Model, Ints]:
+    """Index distinct windows. Also returns the deepest node that holds each."""
+    n_windows, width = len(windows), settings.depth + 2
+    if n_windows * width > MAX_LENGTH:
+        raise InputError(
+            f"the best trees need {n_windows:,} contexts of length {settings.depth:,}, which is "
+            f"past the limit of {MAX_LENGTH:,} symbols for one index; lower depth"
+        )
+    text = np.full((n_windows, width), GAP, windows.dtype)
+    weights = np.empty((n_windows, width), count_type(int(counts.sum(dtype=np.int64))))
+    text[:, 1:], weights[:, -1] = windows, counts
+    positions = np.arange(width - 1, text.size, width, dtype=np.int32)
+    index, placement = build_index(
+        text.ravel(), settings.n_symbols, settings.depth, positions, weights.ravel()
+    )
+    nodes = np.empty(n_windows, np.int32)
+    nodes[placement.position // width] = placement.node
+    return Model(index, count_symbols(index, placement, weights.ravel()), settings), nodes
+
+
+def digest_of(model: Model, prefix_length: int, n_best: int) -> Digest:
+    """Condense a model that holds all the observations of some prefixes of this length."""
+    index, mixture = model.index, model.mixture
+    cut = np.array([ROOT])
+    if index.max_depth:
+        is_kept = _could_split(model, prefix_length, n_best)
+        cut = entries(index.children, np.flatnonzero(is_kept))[2]
+        cut = cut[~is_kept[np.maximum(cut, UNSEEN)]]
+    which, symbols, counts = counts_of(index, model.counts, cut)
+    nodes = np.maximum(cut, UNSEEN)[which]
+    positions = np.where(nodes == UNSEEN, ~cut[which], index.position[nodes])
+    windows = np.empty((len(which), index.max_depth + 1), index.text.dtype)
+    for back in range(1, index.max_depth + 1):
+        windows[:, -1 - back] = index.text[np.maximum(positions - back, 0)]
+    windows[:, -1] = symbols
+    return Digest(
+        windows, counts, index.depth[nodes], mixture.log_ratio[nodes], mixture.best[nodes]
+    )
+
+
+def _could_split(model: Model, prefix_length: int, n_best: int) -> Bools:
+    """The nodes above the prefixes, and those split in any of the best subtrees of a prefix.
+
+    Each node that would rather stop gives a different subtree when it is forced to split. So the
+    regret of the k-th such node bounds the regret of the k-th best subtree.
+    """
+    index, mixture = model.index, model.mixture
+    is_shallow = index.depth < prefix_length
+    regret, is_forced = np.where(is_shallow, 0.0, np.inf), np.zeros(index.n_nodes, np.bool_)
+    _regrets(index, mixture.prior, mixture.order, mixture.best, prefix_length, regret, is_forced)
+    shallow = np.flatnonzero(is_shallow)
+    tops = np.union1d(shallow, np.maximum(entries(index.children, shallow)[2], ROOT))
+    for before, top in pairwise(tops.tolist()):  # Each subtree is numbered up to its top.
+        if top - before > n_best:
+            below = regret[before + 1 : top + 1]
+            forced = below[is_forced[before + 1 : top + 1]]
+            if len(forced) > n_best:
+                below[below > np.partition(forced, n_best)[n_best] + _TIE] = np.inf
+    return regret < np.inf
+
+
+@bare_kernel
+def _regrets(
+    index: Index,
+    prior: Prior,
+    order: Ints,
+    best: Floats,
+    prefix_length: int,
+    regret: Floats,
+    is_forced: Bools,
+) -> None:
+    """What it costs to split each node, given that the top node of its prefix splits."""
+    for step in range(n_steps(index, order) - 1, -1, -1):
+        node = node_at(index, order, step)
+        for slot in slots(index.children, node):
+            child, top = index.children.values[slot], index.depth[node] + 1
+            foot = depth_of(index, child)
+            if foot < prior.depth:
+                through = prior.run_cost[foot] - prior.run_cost[top] + prior.log_split + best[child]
+                loss = (log_best(prior, best[child], top, foot) - through) * (top > prefix_length)
+                regret[child], is_forced[child] = regret[node] + loss, loss > _TIE
+
+
+def joined(digests: Sequence[Digest]) -> Digest:
+    return Digest(*map(np.concatenate, zip(*digests, strict=True)))
+
+
+def stitch(digest: Digest, settings: Settings) -> Model:
+    """The whole tree, as far down as the shards kept it."""
+    model, nodes = model_of_windows(digest.windows, digest.counts, settings)
+    is_stump = digest.stump_depth < settings.depth
+    stumps, depths = nodes[is_stump], digest.stump_depth[is_stump]
+    model.index.depth[stumps] = depths
+    mixture = model.mixture
+    log_ratio, best = mixture.gains.copy(), mixture.gains.copy()
+    log_ratio[stumps] = digest.log_ratio[is_stump]
+    # The pass adds what unseen children are worth, and all of a stump's children look unseen.
+    unseen = settings.n_symbols * mixture.prior.best_unseen[depths + 1]
+    best[stumps] = digest.log_best[is_stump] - unseen
+    ctw.weigh(model.index, mixture.prior, mixture.order, log_ratio)
+    mapt.maximise(model.index, mixture.prior, mixture.order, best)
+    mixture.log_ratio, mixture.best = log_ratio, best
+    return model

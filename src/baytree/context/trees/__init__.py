@@ -1,0 +1,1 @@
+"""The posterior over tree shapes, and single trees read off it."""

@@ -1,0 +1,263 @@
+"""One context tree, with its scores and the posterior of its parameters."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree._core.errors import InputError
+from baytree._core.floats import check_level
+from baytree._core.result import Result
+from baytree.context.trees.leaves import Context
+from baytree.context.trees.shapes import Shape
+
+if TYPE_CHECKING:
+    from baytree.context.chain import Chain
+
+MAX_CELLS = 1 << 27
+
+
+class Filled(NamedTuple):
+    """A shape with what was observed in it: ``counts[i]`` of ``symbols[i]`` after ``which[i]``."""
+
+    shape: Shape
+    which: Ints
+    symbols: Ints
+    counts: Ints
+    log_prior: float
+    log_posterior: float
+
+
+class TreeNode(NamedTuple):
+    """A context met on `ContextTree.walk`.
+
+    Attributes
+    ----------
+    context
+        Its symbols, the most recent first.
+    is_leaf
+        False if the tree splits it.
+    n_observations
+        How many scored symbols followed it.
+    counts
+        The same by symbol, for those that did follow it.
+    n_unseen
+        How many of its children were never seen, and are therefore skipped.
+    """
+
+    context: Context
+    is_leaf: bool
+    n_observations: int
+    counts: dict[Hashable, int]
+    n_unseen: int
+
+
+class ContextTree(Result):
+    """A context tree, as scored by a posterior. Get one from `map_tree`, `top`, `tree` or `sample`.
+
+    Arrays have a row for each of `leaves` and a column for each symbol of `alphabet`. Nothing is
+    listed until it is asked for, so a tree may have far more leaves than would fit in memory.
+
+    Examples
+    --------
+    >>> from baytree import context
+    >>> tree = context.fit("aab" * 50, depth=4).map_tree
+    >>> tree.leaves
+    (('a', 'a'), ('a', 'b'), ('b',))
+    >>> tree.counts.tolist()
+    [[0, 50], [49, 0], [49, 0]]
+    """
+
+    def __init__(
+        self,
+        alphabet: tuple[Hashable, ...],
+        concentration: float,
+        whole: Callable[[], Filled],
+        *,
+        seen: Callable[[], Filled] | None = None,
+        seed: int | None = None,
+    ) -> None:
+        self.alphabet, self.concentration = alphabet, concentration
+        self._make_whole, self._make_seen, self._seed = whole, seen, seed
+
+    @cached_property
+    def _whole(self) -> Filled:
+        return self._make_whole()
+
+    @cached_property
+    def _seen(self) -> Filled:
+        return self._whole if self._make_seen is None else self._make_seen()
+
+    @property
+    def log_prior(self) -> float:
+        return self._whole.log_prior
+
+    @property
+    def log_posterior(self) -> float:
+        return self._whole.log_posterior
+
+    @property
+    def posterior(self) -> float:
+        """The probability of this very tree, given the data."""
+        return math.exp(self.log_posterior)
+
+    @property
+    def n_leaves(self) -> int:
+        return self._whole.shape.n_leaves(len(self.alphabet))
+
+    @property
+    def depth(self) -> int:
+        """The length of the longest leaf."""
+        shape = self._whole.shape
+        return int(shape.depth[shape.is_split].max(initial=-1)) + 1
+
+    @cached_property
+    def _listing(self) -> tuple[tuple[Context, ...], Ints]:
+        self._check_size(self.depth + 16, "list")
+        contexts, places = zip(*self._whole.shape.leaves(self.alphabet), strict=True)
+        return contexts, np.array(places)
+
+    @property
+    def leaves(self) -> tuple[Context, ...]:
+        """Every leaf, as symbols with the most recent first, in the order of the alphabet."""
+        return self._listing[0]
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How often each symbol followed each leaf."""
+        self._check_size(len(self.alphabet), "tabulate")
+        whole, places = self._whole, self._listing[1]
+        row_of = np.full(len(whole.shape.parent), -1)
+        row_of[places[places >= 0]] = np.flatnonzero(places >= 0)
+        table = np.zeros((len(places) + 1, len(self.alphabet)), np.int64)
+        table[row_of[whole.which], whole.symbols] = whole.counts  # Splits land in the spare row.
+        return table[:-1]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """The law of the next symbol at each leaf: its posterior mean or, in a draw, a draw."""
+        shapes = self.counts + self.concentration
+        if self._seed is not None:
+            return draw_laws(shapes, np.random.default_rng(self._seed))
+        return np.asarray(shapes / shapes.sum(axis=1, keepdims=True))
+
+    def intervals(self, level: float = 0.95) -> Floats:
+        """Equal-tailed credible intervals for the probabilities, of shape (leaves, symbols, 2)."""
+        from scipy.special import betaincinv
+
+        tails = tails_of(level)
+        shapes = (self.counts + self.concentration)[..., None]
+        if len(self.alphabet) == 1:
+            return np.ones((len(shapes), 1, 2))
+        return np.asarray(betaincinv(shapes, shapes.sum(axis=1, keepdims=True) - shapes, tails))
+
+    @cached_property
+    def chain(self) -> "Chain":
+        """The Markov chain with these leaves and `probabilities`."""
+        from baytree.context.chain import Chain
+
+        return Chain(dict(zip(self.leaves, self.probabilities, strict=True)), self.alphabet)
+
+    @property
+    def max_log_likelihood(self) -> float:
+        """The log likelihood with each leaf's law set to its observed frequencies."""
+        shape, which, _, counts, _, _ = self._whole
+        shares = counts / np.bincount(which, counts)[which]
+        return float((counts * np.log(shares))[~shape.is_split[which]].sum())
+
+    @property
+    def n_parameters(self) -> int:
+        """m - 1 for each leaf, and for each start marker that holds observations."""
+        n_markers = np.count_nonzero(self._whole.shape.symbol == len(self.alphabet))
+        return (self.n_leaves + int(n_markers)) * (len(self.alphabet) - 1)
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.max_log_likelihood
+
+    @property
+    def bic(self) -> float:
+        n_observations = int(self._whole.counts[self._whole.which == 0].sum())
+        return self.n_parameters * math.log(n_observations) - 2 * self.max_log_likelihood
+
+    def walk(self) -> Iterator[TreeNode]:
+        """Visit the contexts that occur in the data, each before its children.
+
+        This costs nothing for unseen contexts, however many of them the tree has.
+        """
+        shape, which, symbols, counts, _, _ = self._seen
+        everyone = np.arange(len(shape.parent) + 1)
+        children, entries = (
+            np.searchsorted(shape.parent, everyone),
+            np.searchsorted(which, everyone),
+        )
+        is_shown = (np.diff(entries) > 0) & (shape.symbol < len(self.alphabet))
+        stack: list[tuple[int, Context]] = [(0, ())]
+        while stack:
+            at, context = stack.pop()
+            own = slice(entries[at], entries[at + 1])
+            followers = (self.alphabet[code] for code in symbols[own].tolist())
+            seen = dict(zip(followers, counts[own].tolist(), strict=True))
+            below = children[at] + np.flatnonzero(is_shown[children[at] : children[at + 1]])
+            n_unseen = len(self.alphabet) - len(below) if shape.is_split[at] else 0
+            yield TreeNode(context, not shape.is_split[at], sum(seen.values()), seen, n_unseen)
+            stack += [(c, (*context, self.alphabet[shape.symbol[c]])) for c in below[::-1].tolist()]
+
+    def __repr__(self) -> str:
+        try:
+            size = f"n_leaves={self.n_leaves:,}, depth={self.depth}"
+        except InputError:
+            return "ContextTree(too many unseen contexts to count)"
+        return f"ContextTree({size}, log_posterior={self.log_posterior:.4f})"
+
+    def _check_size(self, cells_per_leaf: int, verb: str) -> None:
+        if self.n_leaves * cells_per_leaf > MAX_CELLS:
+            raise InputError(
+                f"{self.n_leaves:,} leaves are too many to {verb} (the limit is "
+                f"{MAX_CELLS // cells_per_leaf:,} here); walk() visits those that were seen"
+            )
+
+    def _state(self) -> dict[str, Any]:
+        shape, which, symbols, counts, log_prior, log_posterior = self._whole
+        return {
+            "alphabet": self.alphabet,
+            "concentration": self.concentration,
+            "parameter_seed": self._seed,
+            "parent": shape.parent,
+            "symbol": shape.symbol,
+            "depth": shape.depth,
+            "is_split": shape.is_split,
+            "counts": np.column_stack([which, symbols, counts]),
+            "log_prior": log_prior,
+            "log_posterior": log_posterior,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        no_nodes = np.zeros(len(state["parent"]), np.int32)
+        shape = Shape(state["parent"], state["symbol"], state["depth"], state["is_split"], no_nodes)
+        which, symbols, counts = state["counts"].T
+        whole = Filled(shape, which, symbols, counts, state["log_prior"], state["log_posterior"])
+        seed = state["parameter_seed"]
+        return cls(state["alphabet"], state["concentration"], lambda: whole, seed=seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_state, (self._state(),)
+
+
+def draw_laws(shapes: Floats, rng: "np.random.Generator") -> Floats:
+    """A Dirichlet draw for each row of `shapes`."""
+    if shapes.min() >= 0.1:
+        draws = rng.standard_gamma(shapes)
+    else:  # Gamma(a) = Gamma(a + 1) U^(1/a), in logs, or whole rows would underflow.
+        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.exponential(size=shapes.shape) / shapes
+        draws = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -200.0))
+    return np.asarray(draws / draws.sum(axis=1, keepdims=True))
+
+
+def tails_of(level: float) -> Floats:
+    check_level(level)
+    return np.array([(1 - level) / 2, (1 + level) / 2])

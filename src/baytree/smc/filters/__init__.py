@@ -1,0 +1,1 @@
+"""State-space models: filtering, smoothing and their parameters."""

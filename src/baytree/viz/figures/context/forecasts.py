@@ -1,0 +1,61 @@
+"""Forecasts of a series."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from baytree.context import Autoregression, Forecast, RegressionTree
+from baytree.viz.figures import canvas
+from baytree.viz.figures.drawing import draw
+from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS
+from baytree.viz.text.phrases import chance, context_name, listed, number
+
+
+@draw.register
+def forecast(result: Forecast, ax: Axes | None) -> Axes:
+    ax = canvas.axes(ax, 9, 4)
+    past = result.history[-max(100, len(result)) :]
+    known = np.concatenate([past, result.observed])
+    canvas.line(ax, known, result.start - len(past), color=GREYS[1], label="observed")
+    interval = f"{100 * result.level:g}% interval"
+    if len(result) == 1:
+        ax.vlines(result.start, result.lower, result.upper, BLUE, lw=5, alpha=0.25, label=interval)
+    else:
+        canvas.band(ax, result.lower, result.upper, result.start, color=BLUE, label=interval)
+    marker = "." if len(result) <= 30 else ""
+    canvas.line(ax, result.mean, result.start, color=BLUE, marker=marker, label="forecast")
+    ax.set(xlabel="position", ylabel="value")
+    canvas.legend_below(ax)
+    return ax
+
+
+@draw.register
+def autoregression(
+    result: Autoregression, ax: Axes | None, *, steps: int = 20, level: float = 0.9
+) -> Axes:
+    return forecast(result.predict(steps, level=level), ax)
+
+
+@draw.register
+def regression_tree(result: RegressionTree, ax: Axes | None) -> Axes:
+    """Each leaf's coefficients, for the commonest leaves."""
+    shown = np.sort(np.argsort(-result.n_observations, kind="stable")[:30])
+    order = min(result.coefficients.shape[1], len(COLOURS))
+    ax = canvas.axes(ax, 7.5, 1.8 + 0.3 * len(shown))
+    for lag in range(order):
+        places = np.arange(len(shown)) + 0.5 * ((lag + 0.5) / order - 0.5)
+        ax.scatter(result.coefficients[shown, lag], places, c=COLOURS[lag], label=f"lag {lag + 1}")
+    names = [
+        f"{context_name(result.leaves[at], range(len(result.thresholds) + 1))}\n"
+        f"seen {result.n_observations[at]:,} times, noise {number(result.noise[at])}"
+        for at in shown
+    ]
+    ax.set_yticks(range(len(shown)), names, fontsize=7)
+    ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
+    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="coefficient", ylabel="bins, latest first")
+    some = f"{len(shown)} of " if len(shown) < result.n_leaves else ""
+    heading = f"{some}{result.n_leaves:,} leaves, posterior {chance(result.log_posterior)}"
+    edges = listed(map(number, result.thresholds), 4)
+    canvas.title(ax, heading + (f"; bins from 0 up are cut at {edges}" if edges else ""))
+    if order:
+        canvas.legend_below(ax)
+    return ax

@@ -1,0 +1,177 @@
+"""Figures of context trees."""
+
+import textwrap
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from baytree._core.arrays import Floats
+from baytree._core.errors import InputError, one_of, whole_number
+from baytree.context import ContextPosterior, ContextTree, TreeSample
+from baytree.context.chain import Chain
+from baytree.context.trees.base_posterior import TreePosterior
+from baytree.viz.figures import canvas
+from baytree.viz.figures.drawing import draw
+from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RED, ink_on
+from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, differences, outline
+from baytree.viz.text.phrases import chance, symbol_name
+
+KINDS = ("tree", "top", "depth", "surprise")
+MOST_TREES = 12
+
+_WHOLE_TREE, _FOLDED_TREE = 130, 49
+_ROW_INCHES = 0.19
+
+
+@draw.register
+def posterior(
+    result: TreePosterior,
+    ax: Axes | None,
+    *,
+    kind: str = "tree",
+    k: int = 5,
+    continuation: Any = None,
+) -> Axes:
+    if one_of("kind", kind, KINDS) == "tree":
+        return tree(result.map_tree, ax)
+    if kind == "top":
+        return _top(result.top(whole_number("a figure's k", k, least=1, most=MOST_TREES)), ax)
+    if not isinstance(result, ContextPosterior):
+        raise InputError(f"a fit in shards keeps no data, so it has no {kind!r} figure")
+    if kind == "depth":
+        return _evidence_by_depth(result, ax)
+    if continuation is None:
+        raise InputError("the 'surprise' figure needs continuation=, the symbols to forecast")
+    return surprise(result.surprise(continuation), ax)
+
+
+@draw.register
+def tree(result: ContextTree | Chain, ax: Axes | None) -> Axes:
+    rows = outline(result, _WHOLE_TREE, _FOLDED_TREE)
+    ends = [row for row in rows if row.kind != "split"]
+    ax, laws = canvas.side_by_side(canvas.axes(ax, 8, 1.5 + _ROW_INCHES * len(ends)), [2, 3])
+    _skeleton(ax, rows)
+    ax.set_xlabel("steps back (latest symbol first)")
+    _laws(laws, ends, result.alphabet)
+    if not isinstance(result, Chain):
+        folded = " (… splits further)" if any(row.kind == "folded" for row in ends) else ""
+        leaves = f"{result.n_leaves:,} leaves" if result.depth else "No memory"
+        canvas.title(ax, f"{leaves}, posterior {chance(result.log_posterior)}{folded}")
+    return ax
+
+
+def _places(parents: Sequence[int]) -> Floats:
+    """Each node's row, in preorder: leaves in turn, and a fork midway between its children."""
+    is_fork = np.isin(np.arange(len(parents)), parents)
+    lowest = np.where(is_fork, np.inf, np.cumsum(~is_fork) - 1.0)
+    highest = np.where(is_fork, -np.inf, lowest)
+    for node in range(len(parents) - 1, 0, -1):
+        place, parent = (lowest[node] + highest[node]) / 2, parents[node]
+        lowest[parent], highest[parent] = min(lowest[parent], place), max(highest[parent], place)
+    return np.asarray((lowest + highest) / 2)
+
+
+def _skeleton(ax: Axes, rows: list[Row], changed: Sequence[bool] = ()) -> None:
+    """The branches, with the leaves' names on the right."""
+    parents = np.array([row.parent for row in rows])
+    x, y = np.array([row.depth for row in rows]), _places(parents.tolist())
+    colours = np.where(changed or [False] * len(rows), RED, INK)
+    for colour in (RED, INK):  # In this order, a trunk that siblings share is not marked.
+        own = np.flatnonzero((colours == colour) & (parents >= 0))
+        canvas.elbows(ax, x[own], y[own], x[parents[own]], y[parents[own]], colors=colour, lw=1)
+    ends, right = [at for at, row in enumerate(rows) if row.kind != "split"], max(1, x.max()) * 1.03
+    ax.hlines(y[ends], x[ends], right, FAINT, ":", linewidth=0.6)
+    fills = [colours[at] if rows[at].kind == "leaf" else "white" for at in ends]
+    ax.scatter(
+        x[ends], y[ends], 12, fills, edgecolors=list(colours[ends]), linewidths=0.8, zorder=3
+    )
+    canvas.bare(ax)
+    ax.set_yticks([])
+    for at in ends:
+        canvas.name_at_right(ax, y[at], canvas.literal(rows[at].name), colours[at])
+    ax.set(xlim=(-0.04 * right, right), ylim=(len(ends) - 0.4, -0.6), xlabel="steps back")
+    canvas.whole_ticks(ax.xaxis)
+
+
+def _laws(ax: Axes, ends: list[Row], alphabet: tuple[Hashable, ...]) -> None:
+    is_small = len(alphabet) <= FEW_SYMBOLS
+    bars = []
+    for place, row in enumerate(ends):
+        left = 0.0
+        for (symbol, share), colour in zip(row.law, COLOURS if is_small else GREYS, strict=False):
+            bars.append((place, share, left, colour))
+            name = symbol_name(symbol)
+            if not is_small and share > 0.01 + 0.017 * len(name):
+                style: Any = {"color": ink_on(colour), "fontsize": 8, "ha": "center"}
+                ax.text(left + share / 2, place, canvas.literal(name), va="center", **style)
+            left += share
+        if row.seen is not None:
+            ax.text(1.02, place, f"{row.seen:,}", color=GREYS[1], fontsize=7, va="center")
+    places, shares, lefts, colours = zip(*bars, strict=True)
+    ax.barh(places, shares, 0.8, lefts, color=colours, edgecolor="white", linewidth=0.4)
+    canvas.bare(ax)
+    counts = "" if ends[0].seen is None else ", and times seen"
+    ax.set(xlim=(0, 1), xlabel=f"probability of the next symbol{counts}")
+    if is_small:
+        patches = [Patch(color=colour) for colour in COLOURS[: len(alphabet)]]
+        canvas.legend_below(ax, patches, [canvas.literal(symbol_name(s), 12) for s in alphabet])
+
+
+def _top(trees: list[ContextTree], ax: Axes | None) -> Axes:
+    outlines = [outline(each, _WHOLE_TREE, _FOLDED_TREE) for each in trees]
+    n_ends = max(sum(row.kind != "split" for row in rows) for rows in outlines)
+    ax = canvas.axes(ax, 0.4 + 2.3 * len(trees), 1.9 + 0.15 * n_ends)
+    panels = canvas.side_by_side(ax, [1] * len(trees), share=False)
+    leaves, splits = (
+        {row.context for row in outlines[0] if (row.kind == "leaf") == is_leaf}
+        for is_leaf in (True, False)
+    )
+    captions = ["most probable", *differences(trees)]
+    for rank, (panel, each, rows) in enumerate(zip(panels, trees, outlines, strict=True)):
+        changed: list[bool] = []
+        for row in rows:
+            is_grown = row.parent >= 0 and (
+                changed[row.parent] or rows[row.parent].context in leaves
+            )
+            changed.append(is_grown or (row.kind == "leaf" and row.context in splits))
+        changed[0] = changed[0] and len(rows) == 1
+        _skeleton(panel, rows, changed)
+        caption = map(canvas.literal, textwrap.wrap(captions[rank], 24, max_lines=3))
+        canvas.title(panel, "\n".join([f"{rank + 1}: {chance(each.log_posterior)}", *caption]))
+    return ax
+
+
+def _evidence_by_depth(result: ContextPosterior, ax: Axes | None) -> Axes:
+    evidence = np.array([fit.log_evidence for fit in result.by_depth()])
+    ax, memory = canvas.stacked(canvas.axes(ax, 6.5, 5), [2, 1])
+    ax.plot(evidence - evidence.max(), color=BLUE, marker="o" if len(evidence) < 60 else "", ms=4)
+    ax.set_yscale("symlog")
+    ax.set_ylim(top=0.3)
+    ax.set(ylabel="log evidence, less the best (nats)")
+    canvas.title(ax, f"The best log evidence is {evidence.max():,.2f}")
+    memory.stairs(result.memory_length(), np.arange(len(evidence) + 1) - 0.5, color=BLUE, fill=True)
+    memory.set(xlabel="depth", ylabel="posterior of the\nmemory length", ylim=(0, 1))
+    canvas.whole_ticks(memory.xaxis)
+    return ax
+
+
+def surprise(values: Floats, ax: Axes | None) -> Axes:
+    ax = canvas.axes(ax, 9, 3.8)
+    canvas.line(
+        ax, values, color=BLUE, alpha=0.3 if len(values) > canvas.STRETCHES else 1, label="each"
+    )
+    if len(values) > canvas.STRETCHES:
+        middles, means, stretch = canvas.binned(values, min(canvas.STRETCHES, len(values) // 20))
+        ax.plot(middles, means, color=INK, label=f"mean of {stretch:,} symbols")
+        canvas.legend_below(ax)
+    ax.set(xlabel="position in the continuation", ylabel="surprise (nats)", ylim=(0, None))
+    return ax
+
+
+@draw.register
+def tree_sample(result: TreeSample, ax: Axes | None) -> Axes:
+    heading = f"ESS {result.ess:,.0f}, {result.acceptance_rate:.0%} of moves accepted"
+    return canvas.traces(ax, {"log posterior": result.log_posteriors}, heading)

@@ -1,0 +1,71 @@
+"""Figures of filters and samplers."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from baytree import smc
+from baytree._core.errors import whole_number
+from baytree.viz.figures import canvas
+from baytree.viz.figures.drawing import draw
+from baytree.viz.palette import BLUE, COLOURS, GREYS
+from baytree.viz.text.phrases import chance
+
+
+@draw.register
+def states(
+    result: smc.FilteredStates | smc.SmoothedPaths,
+    ax: Axes | None,
+    *,
+    level: float = 0.9,
+    coordinate: int = 0,
+) -> Axes:
+    flat = [part.reshape(len(part), -1) for part in (result.means, *result.band(level))]
+    coordinate = whole_number("coordinate", coordinate, most=flat[0].shape[1] - 1)
+    means, lower, upper = (part[:, coordinate] for part in flat)
+    seen = result.observations
+    has_seen = seen is not None and seen.size == len(means)
+    *above, ax, ess = canvas.stacked(canvas.axes(ax, 9, 4.5 + has_seen), [2, 3, 1][not has_seen :])
+    if seen is not None and has_seen:  # On their own scale, which need not be the state's.
+        canvas.line(above[0], seen.ravel(), color=GREYS[1])
+        above[0].set_ylabel("observed")
+    canvas.band(ax, lower, upper, color=BLUE)
+    canvas.line(ax, means, color=BLUE)
+    which = f" {coordinate}" if flat[0].shape[1] > 1 else ""
+    ax.set_ylabel(f"state{which}: mean\nand {100 * level:g}% band")
+    canvas.line(ess, result.ess, color=GREYS[0])
+    ess.set(xlabel="step", ylabel="ESS", ylim=(0, None))
+    canvas.title([*above, ax][0], f"Log likelihood {result.log_likelihood:,.2f}")
+    return ax
+
+
+@draw.register
+def population(result: smc.Population, ax: Axes | None) -> Axes:
+    runs = {
+        name: [getattr(trace, name) for trace in result.traces]
+        for name in ("log_evidence", "ess", "levels", "acceptance")
+        if getattr(result.trace, name) is not None
+    }
+    evidence = f"Log evidence {result.log_evidence:,.2f} ± {result.log_evidence_error:.2g}"
+    return canvas.traces(ax, runs, evidence + ("" if result.mixed else "; the moves did not mix"))
+
+
+@draw.register
+def tail(result: smc.RareEvent, ax: Axes | None) -> Axes:
+    ax = canvas.axes(ax, 6.5, 4)
+    for trace, colour in zip(result.traces, COLOURS, strict=False):
+        ax.plot(np.asarray(trace.levels), trace.log_evidence / np.log(10), ".-", color=colour)
+    ax.set(xlabel="score", ylabel="log₁₀ probability of at least this score")
+    canvas.title(ax, f"Probability {chance(result.log_probability)} at {result.threshold:g}")
+    return ax
+
+
+@draw.register
+def minimum(result: smc.Minimum, ax: Axes | None) -> Axes:
+    return canvas.traces(ax, {"lowest so far": [result.best]}, f"Minimum {result.fun:.6g}")
+
+
+@draw.register
+def parameter_chains(result: smc.ParameterChains, ax: Axes | None) -> Axes:
+    runs = {f"parameter {at}": draws.T for at, draws in enumerate(result.draws.T)}
+    heading = f"Least ESS {result.ess.min():,.0f}, greatest R-hat {result.rhat.max():.3f}"
+    return canvas.traces(ax, {"log likelihood": result.log_likelihoods, **runs}, heading)

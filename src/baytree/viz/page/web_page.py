@@ -1,0 +1,55 @@
+"""One offline HTML file with the finding, the settings and a tree to explore."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import baytree
+from baytree._core.text import printable
+from baytree.io.output import Path, write_text
+from baytree.viz.dispatch import load_handlers
+from baytree.viz.page.content import content
+from baytree.viz.text.summary import Summary
+
+if TYPE_CHECKING:
+    from baytree.coalescent import Dendrogram
+    from baytree.context.trees.base_posterior import TreePosterior
+
+
+def report(
+    result: "TreePosterior | Dendrogram",
+    path: Path,
+    *,
+    k: int | None = None,
+    title: str | None = None,
+    summary: Summary | None = None,
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Write a context posterior or a clustering as a web page that needs no network.
+
+    Parameters
+    ----------
+    k
+        How many of the best context trees to list (5), or how many clusters to cut (as suggested).
+    title
+        The page's heading.
+    summary
+        What to say above the tree, in place of the result's own summary.
+    inputs
+        Files that must not be overwritten.
+
+    Examples
+    --------
+    >>> from baytree import context
+    >>> report(context.fit("aab" * 50), "song.html", title="A song")
+    """
+    import jinja2
+
+    load_handlers(__package__, result)
+    kind, summary, tree = content(result, k, summary)
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("baytree.viz.page"), autoescape=True)
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    pages.filters["printable"] = printable
+    page = pages.get_template("report.html").render(
+        kind=kind, title=title, summary=summary, tree=tree, version=baytree.__version__
+    )
+    write_text(path, page, inputs=inputs)

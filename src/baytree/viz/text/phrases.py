@@ -1,0 +1,79 @@
+"""Numbers, symbols and labels as a person reads them."""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby
+
+from baytree._core.arrays import Floats
+from baytree._core.text import printable
+
+_LONG_RUN = 6
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def percent(probability: float) -> str:
+    """A probability that never rounds to none or to all."""
+    if probability > 0.999:
+        return ">99.9%"
+    if probability < 0.001:
+        return "<0.1%"
+    return f"{probability:.{0 if 0.095 < probability < 0.99 else 1}%}"
+
+
+def chance(log_probability: float) -> str:
+    """A probability from its logarithm, however small."""
+    if log_probability > math.log(0.001):
+        return percent(math.exp(log_probability))
+    exponent, mantissa = divmod(log_probability / math.log(10), 1)
+    digits, carry = f"{10**mantissa:.1e}".split("e")
+    return f"{digits}e{int(exponent) + int(carry)}"
+
+
+def likeliest(law: Floats) -> str:
+    """The few most probable values of a count, given the probabilities of 0, 1, 2, ..."""
+    likely = [count for count in (-law).argsort()[:3].tolist() if law[count] >= law.max() / 50]
+    return ", then ".join(f"{count:,} ({percent(law[count])})" for count in likely)
+
+
+def number(value: float) -> str:
+    """Four significant digits, with no exponent for everyday sizes."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def estimate(value: float, low: float, high: float) -> list[str]:
+    """A value and its interval, with enough digits to tell them apart at any offset."""
+    if math.isnan(value):
+        return ["unknown", ""]
+    ratio = abs(value) / (high - low) if high > low else 0.0
+    digits = min(3 + math.ceil(math.log10(ratio)), 12) if ratio > 10 else 0
+    texts = [f"{x:,.{digits}g}" if digits else number(x) for x in (value, low, high)]
+    return [texts[0], f"{texts[1]} to {texts[2]}"]
+
+
+def shortened(text: object, most: int = 32) -> str:
+    shown = printable(text)
+    return shown if len(shown) <= most else f"{shown[: most - 1]}…"
+
+
+def listed(names: Iterable[str], most: int = 8, separator: str = ", ") -> str:
+    names = list(names)
+    if len(names) <= most + 1:
+        return separator.join(names)
+    return f"{separator.join(names[:most])} and {len(names) - most:,} more"
+
+
+def symbol_name(symbol: Hashable) -> str:
+    return shortened(symbol, 20).replace(" ", "␣")
+
+
+def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
+    """A context, most recent symbol first. A long run is written as a power."""
+    if not context:
+        return "(any)"
+    parts = []
+    for symbol, run in groupby(context):
+        name, length = symbol_name(symbol), len(list(run))
+        is_long = length >= _LONG_RUN
+        parts += [name + str(length).translate(_SUPERSCRIPTS)] if is_long else [name] * length
+    are_letters = all(len(str(symbol)) == 1 for symbol in (*context, *alphabet[-10:]))
+    return shortened(("" if are_letters else " ").join(parts), 48)
