@@ -15,8 +15,8 @@ from baytree.context.changes.scores import Problem, Scores
 from baytree.context.changes.splicing import rescued
 from baytree.data.symbols import encode_many
 from baytree.io import read_sequences
+from tests.oracles.changes import all_segmentations, piecewise_chain, segment_evidence
 from tests.oracles.context import chi_square_p_value
-from tests.oracles.series import all_segmentations, piecewise_chain, segment_evidence
 
 SHORT = [0, 0, 0, 1, 1, None, 1, 2, 0, 2]
 
