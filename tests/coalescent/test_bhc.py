@@ -16,12 +16,8 @@ def log_marginal(table, rows):
     total = 0.0
     for column in table.numeric.T:
         centre, unit = np.nanmean(column), np.nanstd(column)
-        mean, weight, shape, scale = (
-            centre,
-            cluster_marginal._MEAN_ROWS,
-            cluster_marginal._SHAPE,
-            cluster_marginal._SCALE * unit**2,
-        )
+        scatter, extra_rows, weight = cluster_marginal._PRIOR
+        mean, shape, scale = centre, (1 + extra_rows) / 2, scatter / 2 * unit**2
         for cell in column[rows][~np.isnan(column[rows])]:
             total += stats.t.logpdf(
                 cell, 2 * shape, mean, np.sqrt(scale * (1 + 1 / weight) / shape)

@@ -16,8 +16,8 @@ def refit_on(linkage, data, learn, **options):
 @pytest.mark.parametrize("kind", KINDS)
 def test_gradient_matches_finite_differences(kind, rng):
     tree = coalescent.fit(example(0, 7, **KINDS[kind]).table, method="rate1")
-    parts = learning.parts_to_learn(tree.problem, True)
-    objective = learning.LogPosterior(tree.problem, tree.children, parts)
+    parts = learning.parts_to_learn(tree.modelled, True)
+    objective = learning.LogPosterior(tree.modelled, tree.children, parts)
     point = objective.start + rng.normal(0, 0.3, len(objective.start))
     steps = 1e-5 * np.eye(len(point))
     expected = [(objective(point + step)[0] - objective(point - step)[0]) / 2e-5 for step in steps]

@@ -75,9 +75,9 @@ def test_with_no_data_the_posterior_is_kingmans_prior(method, cell, model):
 
 def test_mcmc_samples_the_parameters_with_the_tree():
     rng, size = np.random.default_rng(0), 300_000
-    problem = prepare([[0.0, "a"], [0.3, "a"], [2.0, "b"], [3.0, "a"]])
+    modelled = prepare([[0.0, "a"], [0.3, "a"], [2.0, "b"], [3.0, "a"]])
     children, heights, log_weights = oracle.prior_sample(4, size, rng)
-    priors = LogPosterior(problem, children[0], parts_to_learn(problem, True))
+    priors = LogPosterior(modelled, children[0], parts_to_learn(modelled, True))
 
     def draw(name):
         logs = np.linspace(-12, 8, 4001)
@@ -86,17 +86,17 @@ def test_mcmc_samples_the_parameters_with_the_tree():
         return np.exp(rng.choice(logs, size, p=density / density.sum()))
 
     drawn = {
-        "scales": problem.scales * np.sqrt(draw("variance") * draw("variances")),
+        "scales": modelled.scales * np.sqrt(draw("variance") * draw("variances")),
         "rates": draw("rate") * draw("rates"),
         "numeric_noise": draw("numeric_noise"),
         "categorical_noise": draw("categorical_noise"),
     }
-    table, trees = problem.table, (children, heights)
+    table, trees = modelled.table, (children, heights)
     log_weights += oracle.gaussian_log_likelihoods(
         *trees, table.numeric, [drawn["scales"] ** 2], drawn["numeric_noise"]
     )
     log_weights += oracle.pruning_log_likelihoods(
-        *trees, table.codes, [drawn["rates"]], [problem.equilibrium], drawn["categorical_noise"]
+        *trees, table.codes, [drawn["rates"]], [modelled.equilibrium], drawn["categorical_noise"]
     )
     exact = oracle.Exact(children, heights, log_weights)
 
@@ -111,11 +111,11 @@ def test_mcmc_samples_the_parameters_with_the_tree():
 def test_moves_keep_the_messages_of_the_tree_that_they_leave(rng):
     case = example(1, 40, n_numeric=2, n_categorical=3, gaps=0.2, noise=0.05)
     start = case.fit().refit()
-    state = moves.make_state(start.problem, start.children, start.heights)
+    state = moves.make_state(start.modelled, start.children, start.heights)
     moves.move_subtrees(state, rng.random((20_000, moves.N_UNIFORMS)))
     children, heights = moves.in_order(state)
     assert (children != start.children).any()
-    kept = state.log_z[state.rows].sum() + start.problem.log_constant
+    kept = state.log_z[state.rows].sum() + start.modelled.log_constant
     assert kept == pytest.approx(case.log_likelihood(np.column_stack([children, heights])))
 
 

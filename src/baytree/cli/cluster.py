@@ -51,15 +51,16 @@ def cluster(
     report
         Write a web page to this file.
     """
+    from baytree.coalescent import BayesianHierarchy, Dendrogram, Posterior, Tree
     from baytree.viz.page.coalescent import check_rows
     from baytree.viz.text import cluster_summary
 
     to = Destinations(output, [file], newick, csv, report)
     result: Any
     if source_is_saved := baytree.io.is_saved(file):
-        kinds = (baytree.coalescent.Dendrogram, baytree.coalescent.Posterior)
+        kinds = (Dendrogram, Posterior)
         result, source = sources.loaded(file, kinds, model, reading, support=support or None)
-        tree = result.consensus() if hasattr(result, "consensus") else result
+        tree = result.consensus() if isinstance(result, Posterior) else result
     else:
         table, source = sources.read_table(file, reading)
         if clusters is not None and not 1 <= clusters <= len(table):
@@ -77,17 +78,23 @@ def cluster(
         said.settings |= (
             {} if source_is_saved else {"Scale": model.scale or "columns", "Seed": str(seed)}
         )
-        said.findings += [result.diagnosis] if hasattr(result, "diagnosis") else []
+        said.findings += [result.diagnosis] if isinstance(result, Posterior) else []
         said.listings[:0] = [cluster_summary.tree_listing(tree, clusters)] if with_tree else []
         return said
 
     def document() -> dict[str, Any]:
         found = {"labels": tree.labels, "linkage": tree.linkage, "columns": tree.table.columns}
         found["clusters"] = assigned
-        keys = ("log_likelihood", "log_prior", "support", "intervals")
-        found |= {key: value for key in keys if (value := getattr(tree, key, None)) is not None}
-        keys = ("converged", "ess", "diagnosis", "log_evidence")
-        return found | {key: getattr(result, key) for key in keys if hasattr(result, key)}
+        if isinstance(tree, Tree):
+            found |= {"log_likelihood": tree.log_likelihood, "log_prior": tree.log_prior}
+            if tree.support is not None:
+                found |= {"support": tree.support, "intervals": tree.intervals}
+        if isinstance(result, Posterior):
+            found |= {"converged": result.converged, "ess": result.ess}
+            found["diagnosis"] = result.diagnosis
+        if isinstance(result, Posterior | BayesianHierarchy):
+            found["log_evidence"] = result.log_evidence
+        return found
 
     to.save(result)
     if newick is not None:

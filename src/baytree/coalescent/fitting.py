@@ -13,7 +13,7 @@ from baytree.coalescent import limits
 from baytree.coalescent.greedy.rate1 import rate1
 from baytree.coalescent.linkages import to_linkage
 from baytree.coalescent.model import learning
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import check_observed, duplicate_error, prepare
 from baytree.coalescent.model.processes import Model
 from baytree.coalescent.tree import Tree
@@ -77,52 +77,52 @@ def fit(
     """
     one_of("method", method, METHODS)
     rounds, random = whole_number("rounds", rounds, least=1, most=1000), generator(rng)
-    problem = prepare(
+    modelled = prepare(
         data, model=model, scale=scale, categorical=categorical, label=label, ignore=ignore
     )
-    check_observed(problem.table)
-    limits.check_rows(problem.n_rows, _most_rows(problem, method), repr(method))
+    check_observed(modelled.table)
+    limits.check_rows(modelled.n_rows, _most_rows(modelled, method), repr(method))
     learn = method == "auto" if learn is None else learn
-    parts = learning.parts_to_learn(problem, learn)
+    parts = learning.parts_to_learn(modelled, learn)
     with track(progress, "Clustering") as report:
         if method == "auto":
             from baytree.coalescent.default.building import default_tree
 
-            tree = default_tree(problem, learn=learn, rng=random, executor=executor, report=report)
-        elif parts and not problem.is_given:
-            tree = _learn_in_rounds(problem, method, parts, rounds, report)
+            tree = default_tree(modelled, learn=learn, rng=random, executor=executor, report=report)
+        elif parts and not modelled.is_given:
+            tree = _learn_in_rounds(modelled, method, parts, rounds, report)
         else:
-            tree = Tree(problem, to_linkage(*_greedy(problem, method, report)), method)
-    if not problem.numeric_noise and np.isnan(problem.table.numeric).any():
+            tree = Tree(modelled, to_linkage(*_greedy(modelled, method, report)), method)
+    if not modelled.numeric_noise and np.isnan(modelled.table.numeric).any():
         _check_bounded(tree)
     return tree
 
 
-def _most_rows(problem: Problem, method: str) -> int:
+def _most_rows(modelled: ModelledTable, method: str) -> int:
     if method == "maxprob":
         return limits.MOST_ROWS_MAXPROB
-    few_numbers = not len(problem.rates) and len(problem.diffusing) <= limits.FEW_COLUMNS
-    if few_numbers and not np.isnan(problem.cells()[0]).any():
+    few_numbers = not len(modelled.rates) and len(modelled.diffusing) <= limits.FEW_COLUMNS
+    if few_numbers and not np.isnan(modelled.cells()[0]).any():
         return limits.MOST_ROWS
     return limits.MOST_ROWS_QUADRATIC
 
 
-def _greedy(problem: Problem, method: str, report: Report) -> tuple[Ints, Floats]:
-    problem = problem.without_units()
+def _greedy(modelled: ModelledTable, method: str, report: Report) -> tuple[Ints, Floats]:
+    modelled = modelled.without_units()
     if method == "maxprob":
         from baytree.coalescent.greedy.maxprob import maxprob
 
-        return maxprob(problem, report)
-    return rate1(problem, true_rate=method == "minduration", report=report)
+        return maxprob(modelled, report)
+    return rate1(modelled, true_rate=method == "minduration", report=report)
 
 
 def _learn_in_rounds(
-    problem: Problem, method: str, parts: frozenset[str], rounds: int, report: Report
+    modelled: ModelledTable, method: str, parts: frozenset[str], rounds: int, report: Report
 ) -> Tree:
     for done in range(rounds):
-        children, _ = _greedy(problem, method, lambda _, done=done: report(done / rounds))  # type: ignore[misc]
-        problem, heights = learning.refit(problem, children, parts)
-    return Tree(problem, to_linkage(children, heights), method, refitted=True)
+        children, _ = _greedy(modelled, method, lambda _, done=done: report(done / rounds))  # type: ignore[misc]
+        modelled, heights = learning.refit(modelled, children, parts)
+    return Tree(modelled, to_linkage(children, heights), method, refitted=True)
 
 
 def _check_bounded(tree: Tree) -> None:

@@ -14,7 +14,7 @@ from baytree.coalescent.dendrogram import Dendrogram
 from baytree.coalescent.imputation.predictions import MissingCells, Predictions
 from baytree.coalescent.model import kingman, learning
 from baytree.coalescent.model.messages import pass_up
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.model.processes import Brownian, Mutation
 from baytree.data.table import Table
@@ -44,7 +44,7 @@ class Tree(Dendrogram):
         height. Otherwise None.
     """
 
-    problem: Problem
+    modelled: ModelledTable
     linkage: Floats
     method: str
     refitted: bool = False
@@ -54,17 +54,21 @@ class Tree(Dendrogram):
     @property
     def table(self) -> Table:
         """The data, as they were read."""
-        return self.problem.table
+        return self.modelled.table
+
+    @property
+    def problem(self) -> ModelledTable:
+        return self.modelled
 
     @property
     def brownian(self) -> Brownian | None:
         """The model of the numeric columns, in the data's units."""
-        return self.problem.brownian()
+        return self.modelled.brownian()
 
     @property
     def mutation(self) -> Mutation | None:
         """The model of the categorical columns."""
-        return self.problem.mutation()
+        return self.modelled.mutation()
 
     @property
     def model(self) -> Brownian | Mutation | tuple[Brownian | Mutation, ...]:
@@ -75,12 +79,12 @@ class Tree(Dendrogram):
     @cached_property
     def log_factors(self) -> Floats:
         """Each merge's log Z, in units that make every numeric column diffuse at rate 1."""
-        return pass_up(*self.problem.leaves(), self.children, self.heights, self.problem.n_rows)
+        return pass_up(*self.modelled.leaves(), self.children, self.heights, self.modelled.n_rows)
 
     @property
     def log_likelihood(self) -> float:
         """log p(observed cells | tree, model), in the data's units."""
-        return float(self.log_factors.sum()) + self.problem.log_constant
+        return float(self.log_factors.sum()) + self.modelled.log_constant
 
     @property
     def log_prior(self) -> float:
@@ -93,7 +97,7 @@ class Tree(Dendrogram):
         `learn` is as in `fit`, and a model that was given stays as it is.
         """
         with track(progress, "Refitting") as report:
-            return complete(self.problem, self.children, self.method, learn=learn, report=report)
+            return complete(self.modelled, self.children, self.method, learn=learn, report=report)
 
     def impute(
         self, rows: Any = None, *, exact: bool | None = None, progress: Progress = False
@@ -136,9 +140,9 @@ class Tree(Dendrogram):
         check_level(level)
         if exact and rows is not None:
             raise InputError("exact=True is for the fitted rows; leave it out for new ones")
-        if exact or (exact is None and rows is None and self.problem.is_given):
+        if exact or (exact is None and rows is None and self.modelled.is_given):
             return MissingCells(self.table, predict_missing(self), level)
-        table = self.table if rows is None else encode_rows(self.problem, rows)
+        table = self.table if rows is None else encode_rows(self.modelled, rows)
         with track(progress, "Imputing") as report:
             return MissingCells(table, self._imputer.predict(table, report), level)
 
@@ -163,7 +167,7 @@ class Tree(Dendrogram):
         """
         from baytree.coalescent.imputation.placement import Placement
 
-        return Placement(self, encode_rows(self.problem, rows))
+        return Placement(self, encode_rows(self.modelled, rows))
 
     @cached_property
     def _suggested_roots(self) -> Ints:
@@ -181,19 +185,19 @@ class Tree(Dendrogram):
 
     @property
     def _as_modelled(self) -> "Tree":
-        return self if self.problem.is_given else self._timed
+        return self if self.modelled.is_given else self._timed
 
     @cached_property
     def _imputer(self) -> "Imputer":
         from baytree.coalescent.imputation.calibrated import Imputer
 
-        return Imputer(self._timed.problem, self.children, self._timed.heights)
+        return Imputer(self._timed.modelled, self.children, self._timed.heights)
 
     @cached_property
     def _branches(self) -> "Branches":
         from baytree.coalescent.imputation.placement import Branches
 
-        return Branches(self._as_modelled.problem, self.children, self._as_modelled.heights)
+        return Branches(self._as_modelled.modelled, self.children, self._as_modelled.heights)
 
     def to_newick(self, *, min_support: float | None = None) -> str:
         """The tree in Newick format, with any support and intervals.
@@ -219,11 +223,16 @@ class Tree(Dendrogram):
         )
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"problem": self.problem.state()}
+        return super()._state() | {"modelled": self.modelled.state()}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return super()._from_state(state | {"problem": Problem(**state["problem"])})
+        return super()._from_state(state | {"modelled": ModelledTable(**state["modelled"])})
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        state["modelled"] = state.pop("problem")
+        return state
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, which can be many times the size of the data."""
@@ -231,7 +240,7 @@ class Tree(Dendrogram):
 
 
 def complete(
-    problem: Problem,
+    modelled: ModelledTable,
     topology: Any,
     method: str,
     *,
@@ -241,8 +250,8 @@ def complete(
 ) -> Tree:
     """Make a full result of any linkage, or of its first two columns, keeping the merges' order."""
     children = linkages.children_of(topology)
-    parts = learning.parts_to_learn(problem, learn)
-    problem, heights = learning.refit(
-        problem, children, parts, most_passes=most_passes, report=report
+    parts = learning.parts_to_learn(modelled, learn)
+    modelled, heights = learning.refit(
+        modelled, children, parts, most_passes=most_passes, report=report
     )
-    return Tree(problem, linkages.to_linkage(children, heights), method, refitted=True)
+    return Tree(modelled, linkages.to_linkage(children, heights), method, refitted=True)

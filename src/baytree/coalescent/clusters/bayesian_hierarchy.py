@@ -17,13 +17,13 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
 from baytree._core.progress import Progress, Report, track
+from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
 from baytree.coalescent import limits, linkages
 from baytree.coalescent.clusters import cluster_marginal
 from baytree.coalescent.clusters.cluster_marginal import Clusters, log_marginal
 from baytree.coalescent.dendrogram import Dendrogram
 from baytree.coalescent.greedy import partner_queue as queues
-from baytree.coalescent.model.messages import slices
 from baytree.coalescent.model.preparation import check_observed, prepare
 from baytree.data.table import Table
 
@@ -103,13 +103,13 @@ def bhc(
     """
     if not (isinstance(concentration, Real) and 0 < concentration < math.inf):
         raise InputError(f"concentration must be a number above 0, not {concentration!r}")
-    problem = prepare(data, scale=scale, categorical=categorical, label=label, ignore=ignore)
-    n_rows, numeric = problem.n_rows, problem.without_units().cells()[0]
-    check_observed(problem.table)
+    modelled = prepare(data, scale=scale, categorical=categorical, label=label, ignore=ignore)
+    n_rows, numeric = modelled.n_rows, modelled.without_units().cells()[0]
+    check_observed(modelled.table)
     limits.check_rows(n_rows, limits.MOST_ROWS_BHC, "bhc")
     log_priors = math.log(concentration) + np.cumsum(np.log(np.r_[1, 1, 1:n_rows]))
     run = _Run(
-        cluster_marginal.single_rows(problem, numeric, 2 * n_rows),
+        cluster_marginal.single_rows(modelled, numeric, 2 * n_rows),
         queues.empty_queue(2 * n_rows - 1),
         log_priors,
         np.empty(2 * n_rows - 1),
@@ -120,9 +120,9 @@ def bhc(
     with track(progress, "Clustering") as report:
         _merge_all(run, report)
     log_total = math.lgamma(n_rows + concentration) - math.lgamma(concentration)
-    log_units = (~np.isnan(numeric)).sum(axis=0) @ problem.log_units
+    log_units = (~np.isnan(numeric)).sum(axis=0) @ modelled.log_units
     return BayesianHierarchy(
-        problem.table,
+        modelled.table,
         linkages.to_linkage(run.children, np.arange(1, n_rows) / (n_rows - 1)),
         np.exp(-np.logaddexp(0, -run.log_odds)),
         float(run.log_weights[-1] - log_total - log_units),
@@ -145,9 +145,8 @@ def _merge_all(run: _Run, report: Report) -> None:
     work = n_rows * (8 + run.clusters.sums.shape[1] + run.clusters.counts.shape[1])
     run.queue.alive[:n_rows] = True
     _weigh_rows(run)
-    for start, stop in slices(n_rows, work / (8 * threads)):
-        report((start / n_rows) ** 2 / 3)
-        parts = [np.arange(start + shift, stop, threads) for shift in range(threads)]
+    for rows in slices(n_rows, work // (8 * threads), report=lambda share: report(share**2 / 3)):
+        parts = [np.arange(rows.start + shift, rows.stop, threads) for shift in range(threads)]
         parallel_map(lambda nodes: _search_some(run, nodes), parts)
     queues.play_all(run.queue)
     done = 0

@@ -1,7 +1,10 @@
-"""The marginal likelihood of a flat cluster, whose columns are independent and have no tree.
+"""The marginal likelihood of a flat cluster, whose rows have no tree.
 
-A standardised numeric column is Gaussian, with a normal-inverse-gamma prior. A categorical one has
-a Dirichlet prior centred on the column's frequencies. Missing cells are summed out.
+Standardised numeric columns are Gaussian, with a normal-inverse-Wishart prior. A categorical column
+has a Dirichlet prior centred on its frequencies. Missing cells are summed out.
+
+`log_gaussian` and `log_rising` score whole arrays of clusters. `Clusters` tabulates the same terms
+for independent columns, so that a kernel can score any union of two.
 """
 
 import math
@@ -11,12 +14,51 @@ import numpy as np
 
 from baytree._core.arrays import Array, Floats, Ints
 from baytree._core.jit import bare_kernel, vector_kernel
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import MISSING
 
-# A cluster's variance is InverseGamma(shape, scale), and its mean N(0, variance / rows).
-_SHAPE, _SCALE, _MEAN_ROWS = 2.0, 0.5, 0.2
+log_gamma = np.vectorize(math.lgamma, otypes=[float])
+
+
+class GaussianPrior(NamedTuple):
+    """Covariance ~ InverseWishart(scatter * I, p + extra_rows); mean ~ N(0, covariance / rows)."""
+
+    scatter: float
+    extra_rows: float
+    rows: float
+
+
+_PRIOR = GaussianPrior(1.0, 3.0, 0.2)
 _DIRICHLET_ROWS = 2.0  # What the prior on a categorical column is worth
+
+
+def log_gaussian(prior: GaussianPrior, sizes: Floats, sums: Floats, products: Floats) -> Floats:
+    """Marginals from (..., p) sums and (..., p, p) products, but for pi^(-1/2) a cell."""
+    p = sums.shape[-1]
+    scatter = sums[..., :, None] * sums[..., None, :] / (prior.rows + sizes[..., None, None])
+    scatter = products - scatter + prior.scatter * np.eye(p)
+    log_volumes = np.log(scatter[..., 0, 0]) if p == 1 else np.linalg.slogdet(scatter)[1]
+    distinct = np.unique(sizes)
+    constants = _log_normaliser(prior, distinct, p)[distinct.searchsorted(sizes)]
+    return np.asarray(constants - (p + prior.extra_rows + sizes) / 2 * log_volumes)
+
+
+def _log_normaliser(prior: GaussianPrior, sizes: Array, p: int) -> Floats:
+    """The part of `log_gaussian` that depends on the sizes alone."""
+    degrees = p + prior.extra_rows
+    halves = (degrees - np.arange(p)) / 2
+    gammas = (log_gamma(halves + sizes[:, None] / 2) - log_gamma(halves)).sum(axis=1)
+    widths = degrees * math.log(prior.scatter) - np.log1p(sizes / prior.rows)
+    return np.asarray(gammas + p / 2 * widths)
+
+
+def log_rising(base: float | Floats, counts: Array) -> Floats:
+    """The log of base (base + 1) ... (base + count - 1), over base to the power of count.
+
+    A Dirichlet marginal, over the likelihood at the prior's mean, is the product of this for each
+    category, over this for their total.
+    """
+    return np.asarray(log_gamma(base + counts) - log_gamma(base) - counts * np.log(base))
 
 
 class Clusters(NamedTuple):
@@ -33,30 +75,26 @@ class Clusters(NamedTuple):
     terms: Floats
 
 
-def single_rows(problem: Problem, numeric: Floats, n_clusters: int) -> Clusters:
+def single_rows(modelled: ModelledTable, numeric: Floats, n_clusters: int) -> Clusters:
     """A cluster for each row, and empty ones after them. `numeric` is standardised."""
-    codes, observed = problem.table.codes, ~np.isnan(numeric)
+    codes, observed = modelled.table.codes, ~np.isnan(numeric)
     cells_each = numeric.shape[1] if observed.all() else 1
     observed = observed[:, :1] if observed.all() else observed
-    counts = np.hstack([observed, problem.indicators(codes) > 0, codes != MISSING])
+    counts = np.hstack([observed, modelled.indicators(codes) > 0, codes != MISSING])
 
     totals = counts.sum(axis=0)
     offsets = np.cumsum(np.append(0, totals + 1))
     terms = np.zeros(offsets[-1])
-    seen = np.arange(len(codes) + 1)
-    log_gammas = np.array(
-        [math.lgamma(_SHAPE + count / 2) for count in range(observed.any() * len(seen))]
-    )
-    weights = _DIRICHLET_ROWS * np.append(problem.equilibrium, np.ones(codes.shape[1]))
+    bases = _DIRICHLET_ROWS * np.append(modelled.equilibrium, np.ones(codes.shape[1]))
+    sizes = np.arange(totals[: observed.shape[1]].max(initial=0) + 1)
+    normalisers = _log_normaliser(_PRIOR, sizes, 1) - sizes * math.log(math.pi) / 2
     for kind, (start, total) in enumerate(zip(offsets, totals, strict=False)):
-        n, state = seen[: total + 1], kind - observed.shape[1]
+        n, state = np.arange(1, total + 1), kind - observed.shape[1]
         if state < 0:
-            constant = _SHAPE * math.log(_SCALE) - log_gammas[0]
-            logs = log_gammas[n] - (np.log1p(n / _MEAN_ROWS) + n * math.log(2 * math.pi)) / 2
-            terms[start + n] = cells_each * (logs + constant)
-        else:
-            sign = 1 if state < len(problem.equilibrium) else -1
-            terms[start + n[1:]] = sign * np.cumsum(np.log(weights[state] + n[:-1]))
+            terms[start : start + total + 1] = cells_each * normalisers[: total + 1]
+        elif total:
+            sign = 1 if state < len(modelled.equilibrium) else -1
+            terms[start + n] = sign * (log_rising(bases[state], n) + n * math.log(bases[state]))
 
     def padded(values: Array, dtype: type) -> Array:
         return np.pad(np.ascontiguousarray(values, dtype), [(0, n_clusters - len(values)), (0, 0)])
@@ -93,10 +131,10 @@ def log_marginal(clusters: Clusters, left: int, right: int) -> float:
     for start in range(0, sums.shape[1], run):
         kind = min(start, clusters.n_numeric_counts - 1)
         count = float(counts[left, kind] + counts[right, kind])
-        shrink, product = 1.0 / (_MEAN_ROWS + count), 1.0
+        shrink, product = 1.0 / (_PRIOR.rows + count), 1.0
         for column in range(np.uint64(start), np.uint64(min(start + run, sums.shape[1]))):
             both = sums[left, column] + sums[right, column]
             scatter = squares[left, column] + squares[right, column] - both * both * shrink
-            product *= _SCALE + 0.5 * scatter
-        total -= (_SHAPE + 0.5 * count) * math.log(product)
+            product *= _PRIOR.scatter + scatter
+        total -= (1 + _PRIOR.extra_rows + count) / 2 * math.log(product)
     return total

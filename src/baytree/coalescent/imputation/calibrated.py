@@ -21,7 +21,7 @@ from baytree.coalescent.imputation.gaussian_fill import Gaussian
 from baytree.coalescent.imputation.predictions import Predictions
 from baytree.coalescent.imputation.sites import Sites, row_blocks
 from baytree.coalescent.model.beliefs import propagate
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import MISSING, Table
 
 _FOLDS = 10  # Rows leave the tree a tenth at a time.
@@ -70,18 +70,18 @@ class _Fold:
     """What predicts the rows of one fold: the tree and a Gaussian, both without those rows."""
 
     def __init__(self, imputer: "Imputer", without: Bools, gaussian: Gaussian) -> None:
-        problem, table, nodes = imputer.problem, imputer.problem.table, imputer.nodes
+        modelled, table, nodes = imputer.modelled, imputer.modelled.table, imputer.nodes
         rest = replace(
             table,
             numeric=np.where(without[:, None], np.nan, table.numeric),
             codes=np.where(without[:, None], np.int32(MISSING), table.codes),
         )
-        beliefs = propagate(problem, imputer.children, imputer.heights, rows=rest)
+        beliefs = propagate(modelled, imputer.children, imputer.heights, rows=rest)
         # Each branch's own length would betray where the hidden rows lay, so all get the mean.
         reach = np.mean(beliefs.messages.heights[nodes] + beliefs.lengths[nodes])
         kept = ~np.isin(nodes, np.flatnonzero(without)) | without.all()
         clades = beliefs.at(nodes[kept], np.zeros(kept.sum()))
-        sites = Sites.below(problem, clades._replace(heights=np.full(kept.sum(), reach)))
+        sites = Sites.below(modelled, clades._replace(heights=np.full(kept.sum(), reach)))
         # A column may have had all its cells in the hidden rows.
         variances = np.where(np.isinf(sites.variances), imputer.units**2, sites.variances)
         self.sites, self.log_priors = replace(sites, variances=variances), imputer.log_sizes[kept]
@@ -93,7 +93,7 @@ class _Fold:
         self.moments = np.hstack([trust * power for power in powers])
 
     def guess(self, asked: _Rows, rows: Ints, tempers: _Tempers) -> _Guesses:
-        whitened = self.sites.problem.standardise(asked.numeric[rows])
+        whitened = self.sites.modelled.standardise(asked.numeric[rows])
         logs = self.sites.log_likelihoods(whitened, asked.codes[rows])
         totals, sums, squares = np.dsplit(self._averages(logs, tempers.numeric, self.moments), 3)
         cells, local, overall = whitened / self.units, sums / totals, self.gaussian.mean
@@ -118,10 +118,10 @@ class _Fold:
 class Imputer:
     """A tree, calibrated to fill the gaps of its own rows or of new ones."""
 
-    def __init__(self, problem: Problem, children: Ints, heights: Floats) -> None:
-        self.problem = problem = replace(problem, correlation=None)
+    def __init__(self, modelled: ModelledTable, children: Ints, heights: Floats) -> None:
+        self.modelled = modelled = replace(modelled, correlation=None)
         self.children, self.heights = children, heights
-        table, n_rows = problem.table, problem.n_rows
+        table, n_rows = modelled.table, modelled.n_rows
         self.nodes = linkages.roots(children, min(n_rows, _MOST_SITES))
         self.log_sizes = np.log(linkages.layout(children)[0][self.nodes])
         # Rows with the same cells and gaps share a fold, so that they get the same answer.
@@ -129,18 +129,23 @@ class Imputer:
             _has_gaps(table), first_twins(table.numeric, table.codes), np.arange(n_rows)
         )
         self.folds = np.random.default_rng(1).permutation(n_rows)[twins] % _FOLDS
-        self.units = np.sqrt(np.nanmean(problem.standardise(table.numeric) ** 2, axis=0))
+        self.units = np.sqrt(np.nanmean(modelled.standardise(table.numeric) ** 2, axis=0))
         self.units[self.units == 0] = 1.0
         self._gaussians: dict[int, Gaussian] = {}
         self._settings: _Settings | None = None
 
     def predict(self, rows: Table, report: Report) -> Predictions:
         """The posterior of each gap. A row that is in the table is first taken out of the tree."""
-        problem, table, folds, gappy = self.problem, self.problem.table, self.folds, _has_gaps(rows)
+        modelled, table, folds, gappy = (
+            self.modelled,
+            self.modelled.table,
+            self.folds,
+            _has_gaps(rows),
+        )
         means, variances = np.zeros((2, len(rows), len(self.units)))
-        shares = np.zeros((len(rows), len(problem.equilibrium)))
+        shares = np.zeros((len(rows), len(modelled.equilibrium)))
         if not gappy.any():
-            return with_observed(problem, rows, means, variances, shares)
+            return with_observed(modelled, rows, means, variances, shares)
         if rows is not table:
             both = np.vstack([table.numeric, rows.numeric]), np.vstack([table.codes, rows.codes])
             folds = np.append(folds, _NEW)[np.minimum(first_twins(*both)[len(table) :], len(table))]
@@ -153,16 +158,16 @@ class Imputer:
                 guess.site_variances[0], guess.regression_variances, blend
             )
         variances *= widths * self.units**2
-        found = with_observed(problem, rows, means * self.units, variances, shares)
+        found = with_observed(modelled, rows, means * self.units, variances, shares)
         return replace(found, errors=errors)
 
     def _guesses(self, asked: _Rows, tempers: _Tempers, report: Report) -> Iterator[_Guesses]:
-        problem, done, n_asked = self.problem, 0, (asked.folds >= 0).sum()
-        width = (1 + 3 * len(self.units) + len(problem.equilibrium)) * len(tempers.numeric)
+        modelled, done, n_asked = self.modelled, 0, (asked.folds >= 0).sum()
+        width = (1 + 3 * len(self.units) + len(modelled.equilibrium)) * len(tempers.numeric)
         for number in np.unique(asked.folds[asked.folds >= 0]):
             without, members = self.folds == number, np.flatnonzero(asked.folds == number)
             if number not in self._gaussians:
-                cells = problem.standardise(problem.table.numeric[~without]) / self.units
+                cells = modelled.standardise(modelled.table.numeric[~without]) / self.units
                 self._gaussians[number] = Gaussian(cells)
             fold = _Fold(self, without, self._gaussians[number])
             for block in row_blocks(len(members), len(self.nodes), width):
@@ -172,7 +177,7 @@ class Imputer:
 
     def _held_out(self) -> tuple[Ints, _Rows]:
         """Some rows, with a few of their observed cells hidden. A short table's rows repeat."""
-        table, rng = self.problem.table, np.random.default_rng(0)
+        table, rng = self.modelled.table, np.random.default_rng(0)
         observed = np.hstack([~np.isnan(table.numeric), table.codes != MISSING])
         # These rows should have about as many gaps as those to be filled.
         share = max(_USUAL_GAPS - (1 - observed.mean()), 0.01)
@@ -188,17 +193,17 @@ class Imputer:
         )
 
     def _calibrate(self, report: Report) -> _Settings:
-        problem, table = self.problem, self.problem.table
+        modelled, table = self.modelled, self.modelled.table
         sources, asked = self._held_out()
         # The more columns, the more a likelihood overstates what they say.
-        powers = [2.0**-halvings for halvings in range(max(5, problem.n_columns.bit_length()))]
+        powers = [2.0**-halvings for halvings in range(max(5, modelled.n_columns.bit_length()))]
         brier, pieces = np.zeros(len(powers)), []
         for guess in self._guesses(asked, _Tempers(powers, powers), report):
             codes = table.codes[sources[guess.rows]]
-            hidden = np.repeat(codes != asked.codes[guess.rows], np.diff(problem.starts), axis=1)
-            brier += np.square(guess.shares - problem.indicators(codes))[:, hidden].sum(axis=1)
-            truth = problem.standardise(table.numeric[sources[guess.rows]]) / self.units
-            hidden = np.isnan(asked.numeric[guess.rows][:, problem.diffusing]) & ~np.isnan(truth)
+            hidden = np.repeat(codes != asked.codes[guess.rows], np.diff(modelled.starts), axis=1)
+            brier += np.square(guess.shares - modelled.indicators(codes))[:, hidden].sum(axis=1)
+            truth = modelled.standardise(table.numeric[sources[guess.rows]]) / self.units
+            hidden = np.isnan(asked.numeric[guess.rows][:, modelled.diffusing]) & ~np.isnan(truth)
             pieces.append(
                 (
                     guess.means[:, hidden] - truth[hidden, None],

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from baytree._core.arrays import Bools, Floats
+from baytree._core.slicing import CELLS_PER_BLOCK, slices
 
 # Wider tables are taken in blocks of columns, and longer ones learn from a sample of rows.
 _BLOCK = 128
@@ -25,7 +26,8 @@ def regress(
     counts = missing.sum(axis=1)
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
-        for rows in np.array_split(alike, 1 + len(alike) * count**2 // 2**20):
+        for part in slices(len(alike), int(count) ** 2, budget=CELLS_PER_BLOCK):
+            rows = alike[part]
             gaps = np.nonzero(missing[rows])[1].reshape(len(rows), count)
             square = gaps[:, :, None], gaps[:, None, :]
             conditional = np.linalg.inv(precision[square])

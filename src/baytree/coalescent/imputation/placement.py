@@ -16,7 +16,7 @@ from baytree._core.result import Result
 from baytree.coalescent.imputation.sites import Sites, row_blocks
 from baytree.coalescent.model.beliefs import propagate
 from baytree.coalescent.model.messages import width
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import Table
 
 if TYPE_CHECKING:
@@ -29,11 +29,11 @@ _ROOM = 10_000_000
 class Branches:
     """Every branch of a tree, cut into pieces that each have a site and a prior probability."""
 
-    def __init__(self, problem: Problem, children: Ints, heights: Floats) -> None:
-        beliefs = propagate(problem, children, heights)
+    def __init__(self, modelled: ModelledTable, children: Ints, heights: Floats) -> None:
+        beliefs = propagate(modelled, children, heights)
         lows = beliefs.messages.heights[: beliefs.n_nodes]
         highs = lows + beliefs.lengths
-        knots = _knots(problem, heights, _ROOM // width(beliefs.messages))
+        knots = _knots(modelled, heights, _ROOM // width(beliefs.messages))
         highs[-1] = knots[-1]
         first, last = np.searchsorted(knots, lows, "right"), np.searchsorted(knots, highs)
         counts = np.where(highs > lows, last - first + 1, 0)
@@ -48,16 +48,16 @@ class Branches:
         exposures = np.cumsum(np.diff(times, prepend=0.0) * np.arange(len(times), 0, -1))
         log_priors = np.log(tops - bottoms) - np.interp(self.heights, times, exposures)
         self.log_priors = log_priors - np.logaddexp.reduce(log_priors)
-        self.sites = Sites.below(problem, beliefs.at(self.nodes, self.heights - lows[self.nodes]))
+        self.sites = Sites.below(modelled, beliefs.at(self.nodes, self.heights - lows[self.nodes]))
 
     def posteriors(self, rows: Table) -> Iterator[tuple[Floats, Floats]]:
         """For each block of rows, their log densities and their (rows, sites) probabilities."""
-        problem = self.sites.problem
-        means, variances = problem.whiten(rows.numeric)
+        modelled = self.sites.modelled
+        means, variances = modelled.whiten(rows.numeric)
         whitened = np.where(np.isinf(variances), np.nan, means)
-        log_units = ~np.isnan(whitened) @ problem.log_units
+        log_units = ~np.isnan(whitened) @ modelled.log_units
         for block in row_blocks(
-            len(rows), len(self.nodes), 1 + len(problem.equilibrium) + 3 * means.shape[1]
+            len(rows), len(self.nodes), 1 + len(modelled.equilibrium) + 3 * means.shape[1]
         ):
             shares = self.sites.log_likelihoods(whitened[block], rows.codes[block])
             shares += self.log_priors
@@ -76,18 +76,18 @@ class Branches:
         return totals
 
 
-def _knots(problem: Problem, heights: Floats, most_sites: int) -> Floats:
+def _knots(modelled: ModelledTable, heights: Floats, most_sites: int) -> Floats:
     """Heights that cut the branches: closer for more columns, whose likelihood is sharper."""
-    noises = [problem.numeric_noise] * len(problem.diffusing) + [problem.categorical_noise] * len(
-        problem.rates
-    )
+    noises = [modelled.numeric_noise] * len(modelled.diffusing) + [
+        modelled.categorical_noise
+    ] * len(modelled.rates)
     # Far below the noise, the height makes no difference to the likelihood.
-    offset = min(max(min(noises, default=0.0), 0.01 / problem.n_rows), 1 / problem.n_rows)
-    step = 1 / np.sqrt(16 + problem.n_columns)
+    offset = min(max(min(noises, default=0.0), 0.01 / modelled.n_rows), 1 / modelled.n_rows)
+    step = 1 / np.sqrt(16 + modelled.n_columns)
     while True:
         knots = offset * np.expm1(np.arange(0, np.log1p(heights[-1] / offset), step))
-        n_sites = (problem.n_rows - np.searchsorted(heights, knots[1:])).sum()
-        if n_sites <= max(most_sites, problem.n_rows):
+        n_sites = (modelled.n_rows - np.searchsorted(heights, knots[1:])).sum()
+        if n_sites <= max(most_sites, modelled.n_rows):
             break
         step *= 1.5
     above = offset * np.expm1(np.arange(0, np.log(1e4 / offset), min(step, 0.25)))

@@ -1,35 +1,39 @@
 """Points on a tree's branches at which one more row could join, and what each predicts of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree._core.slicing import CELLS_PER_BLOCK, slices
 from baytree.coalescent.model.messages import LOG_2PI, Messages
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 
 
 @dataclass(frozen=True, eq=False)
 class Sites:
     """For each site, the law of a row that descends from it. Numeric cells are whitened."""
 
-    problem: Problem
+    modelled: ModelledTable
     means: Floats
     variances: Floats
     probabilities: Floats
 
     @classmethod
-    def below(cls, problem: Problem, messages: Messages, *, leaves: bool = True) -> "Sites":
+    def below(cls, modelled: ModelledTable, messages: Messages, *, leaves: bool = True) -> "Sites":
         """Carry messages down to a leaf, noise included, unless `leaves` is false."""
-        numeric_time = leaves * (messages.heights[:, None] + problem.numeric_noise)
-        categorical_time = leaves * (messages.heights[:, None] + problem.categorical_noise)
-        kept = np.repeat(np.exp(-problem.rates * categorical_time), np.diff(problem.starts), axis=1)
+        numeric_time = leaves * (messages.heights[:, None] + modelled.numeric_noise)
+        categorical_time = leaves * (messages.heights[:, None] + modelled.categorical_noise)
+        kept = np.repeat(
+            np.exp(-modelled.rates * categorical_time), np.diff(modelled.starts), axis=1
+        )
         return cls(
-            problem,
+            modelled,
             messages.means,
             np.broadcast_to(messages.variances + numeric_time, messages.means.shape),
-            problem.equilibrium * np.maximum(1 + kept * messages.excess, 0.0),
+            modelled.equilibrium * np.maximum(1 + kept * messages.excess, 0.0),
         )
 
     @cached_property
@@ -45,11 +49,11 @@ class Sites:
     def log_likelihoods(self, whitened: Floats, codes: Ints) -> Floats:
         """(rows, sites): the log density of each row's observed cells. NaN marks a gap."""
         values = np.nan_to_num(whitened)
-        features = [values**2, values, ~np.isnan(whitened), self.problem.indicators(codes)]
+        features = [values**2, values, ~np.isnan(whitened), self.modelled.indicators(codes)]
         return np.asarray(np.hstack(features) @ self._coefficients.T)
 
 
-def row_blocks(n_rows: int, n_sites: int, width: int) -> list[slice]:
+def row_blocks(n_rows: int, n_sites: int, width: int) -> Iterator[slice]:
     """Runs of rows whose work against all sites is short, and fits in little memory."""
-    length = max(1, min(2**21 // max(n_sites, width), 2**31 // (n_sites * width)))
-    return [slice(start, start + length) for start in range(0, n_rows, length)]
+    # A product of matrices does about a thousand operations in the time of filling one cell.
+    return slices(n_rows, max(n_sites, width, n_sites * width // 2**10), budget=2 * CELLS_PER_BLOCK)

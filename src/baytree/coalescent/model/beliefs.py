@@ -6,8 +6,9 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_kernel
-from baytree.coalescent.model.messages import Messages, Process, join, pass_up, slices, width
-from baytree.coalescent.model.modelled_table import Problem
+from baytree._core.slicing import slices
+from baytree.coalescent.model.messages import Messages, Process, join, pass_up, width
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import Table
 
 
@@ -36,23 +37,23 @@ class Beliefs:
     def at(self, nodes: Ints, rises: Floats) -> Messages:
         """The posterior at points that lie `rises` above these nodes, on their branches."""
         found = Messages(*(np.empty((len(nodes), *part.shape[1:])) for part in self.messages))
-        for start, stop in slices(len(nodes), width(self.messages)):
-            _posteriors(self.process, self.messages, nodes, rises, found, start, stop)
+        for part in slices(len(nodes), width(self.messages)):
+            _posteriors(self.process, self.messages, nodes, rises, found, part.start, part.stop)
         return found
 
 
 def propagate(
-    problem: Problem, children: Ints, heights: Floats, *, rows: Table | None = None
+    modelled: ModelledTable, children: Ints, heights: Floats, *, rows: Table | None = None
 ) -> Beliefs:
     """Pass messages up a tree and back down. `rows` stand in for the table's own."""
-    n_leaves = problem.n_rows
+    n_leaves = modelled.n_rows
     n_nodes = 2 * n_leaves - 1
-    process, messages = problem.leaves(n_nodes=2 * n_nodes + 1, rows=rows)
+    process, messages = modelled.leaves(n_nodes=2 * n_nodes + 1, rows=rows)
     log_z = pass_up(process, messages, children, heights, n_leaves)
     messages.heights[2 * n_nodes - 1] = heights[-1]
-    for start, stop in reversed(slices(n_leaves - 1, 2 * width(messages))):
-        _pass_down(process, messages, children, start, stop)
-    return Beliefs(process, messages, float(log_z.sum()) + problem.log_constant)
+    for part in reversed(list(slices(n_leaves - 1, 2 * width(messages)))):
+        _pass_down(process, messages, children, part.start, part.stop)
+    return Beliefs(process, messages, float(log_z.sum()) + modelled.log_constant)
 
 
 @bare_kernel

@@ -16,12 +16,13 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, one_of
 from baytree._core.jit import bare_kernel
 from baytree._core.progress import Report
-from baytree.coalescent.model.ascent import maximise
+from baytree._core.slicing import slices
 from baytree.coalescent.model.beliefs import Beliefs, propagate
 from baytree.coalescent.model.closed_forms import learn_correlation, learn_equilibrium
 from baytree.coalescent.model.kingman import merge_rates
-from baytree.coalescent.model.messages import Messages, Process, overlap, slices, width
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.lbfgs import maximise
+from baytree.coalescent.model.messages import Messages, Process, overlap, width
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import default_noise, prepare_again
 
 NUMERIC_PARTS = ("scalar", "diagonal", "full")
@@ -35,34 +36,34 @@ _COLUMN_RANGE = 0.5, 0.5  # Within a factor of about 1.6 of the shared value
 _MOST_NOISE = 1.0
 
 
-def parts_to_learn(problem: Problem, learn: Learn) -> frozenset[str]:
+def parts_to_learn(modelled: ModelledTable, learn: Learn) -> frozenset[str]:
     """Check the option `learn`. True stands for the usual parts."""
     if isinstance(learn, bool | np.bool_):
-        usual = ["diagonal" if problem.scale == "columns" else "scalar", "rates", "noise"]
+        usual = ["diagonal" if modelled.scale == "columns" else "scalar", "rates", "noise"]
         return frozenset(usual if learn else [])
     names = learn if isinstance(learn, Collection) and not isinstance(learn, str) else [learn]
     known = [*NUMERIC_PARTS, *CATEGORICAL_PARTS, "noise"]
     parts = frozenset(one_of("learn", name, known) for name in names)
-    if parts and problem.is_given and (problem.brownian_given or problem.mutation_given):
+    if parts and modelled.is_given and (modelled.brownian_given or modelled.mutation_given):
         raise InputError("a given model is never learned; leave out either model or learn")
     return parts
 
 
 def refit(
-    problem: Problem,
+    modelled: ModelledTable,
     children: Ints,
     parts: frozenset[str],
     *,
     most_passes: int = 60,
     report: Report = lambda share: None,
-) -> tuple[Problem, Floats]:
-    """The problem with these parts learned, and the heights. Each pass is linear in the table."""
-    # The priors are centred on the defaults, however often the problem was learned before.
-    problem = prepare_again(problem) if parts else problem
-    full = "full" in parts and not problem.brownian_given and len(problem.diffusing) > 1
-    equilibrium = "equilibrium" in parts and not problem.mutation_given
+) -> tuple[ModelledTable, Floats]:
+    """The table with these parts learned, and the heights. Each pass is linear in the table."""
+    # The priors are centred on the defaults, however often the table was learned before.
+    modelled = prepare_again(modelled) if parts else modelled
+    full = "full" in parts and not modelled.brownian_given and len(modelled.diffusing) > 1
+    equilibrium = "equilibrium" in parts and not modelled.mutation_given
     fit = LogPosterior(
-        problem, children, parts - {"full"} | ({"diagonal"} if "full" in parts else set())
+        modelled, children, parts - {"full"} | ({"diagonal"} if "full" in parts else set())
     )
     point = maximise(fit, fit.start, most_calls=most_passes, tolerance=1e-2, report=report)
     for _ in range(3 if full or equilibrium else 0):
@@ -81,7 +82,7 @@ def refit(
 class LogPosterior:
     """The log posterior, of one vector of logarithms: the waits and then each learned parameter."""
 
-    def __init__(self, base: Problem, children: Ints, parts: frozenset[str]) -> None:
+    def __init__(self, base: ModelledTable, children: Ints, parts: frozenset[str]) -> None:
         self.base, self.children = base, children
         n_numeric = 0 if base.brownian_given else len(base.diffusing)
         n_categorical = 0 if base.mutation_given else len(base.rates)
@@ -113,7 +114,7 @@ class LogPosterior:
         point[self.blocks["variance"]] = point[self.blocks["variances"]] = 0.0
         return point
 
-    def unpack(self, point: Floats) -> tuple[Problem, Floats]:
+    def unpack(self, point: Floats) -> tuple[ModelledTable, Floats]:
         values = {name: np.exp(point[block]) for name, block in self.blocks.items()}
         changes: dict[str, Any] = {"scales": self.base.scales, "rates": self.base.rates}
         for name, value in values.items():
@@ -126,10 +127,10 @@ class LogPosterior:
         return replace(self.base, **changes), np.cumsum(values["waits"])
 
     def __call__(self, point: Floats) -> tuple[float, Floats, Floats]:
-        problem, heights = self.unpack(point)
-        beliefs = propagate(problem, self.children, heights)
-        forces, values = _forces(problem, beliefs), np.exp(point)
-        n_rows, n_numeric = problem.n_rows, len(problem.diffusing)
+        modelled, heights = self.unpack(point)
+        beliefs = propagate(modelled, self.children, heights)
+        forces, values = _forces(modelled, beliefs), np.exp(point)
+        n_rows, n_numeric = modelled.n_rows, len(modelled.diffusing)
 
         # A wait lengthens the branches that have begun before it, and have not yet ended.
         branches = forces.numeric + forces.categorical
@@ -141,8 +142,8 @@ class LogPosterior:
             "variances": forces.columns[:n_numeric] * (not self.columns_fixed),
             "rate": forces.columns[n_numeric:].sum(axis=0),
             "rates": forces.columns[n_numeric:],
-            "numeric_noise": problem.numeric_noise * forces.numeric[:n_rows].sum(axis=0),
-            "categorical_noise": problem.categorical_noise
+            "numeric_noise": modelled.numeric_noise * forces.numeric[:n_rows].sum(axis=0),
+            "categorical_noise": modelled.categorical_noise
             * forces.categorical[:n_rows].sum(axis=0),
         }
         total = np.empty((len(point), 2))
@@ -164,11 +165,11 @@ class _Forces(NamedTuple):
     columns: Floats  # (columns, 2), with respect to the log of the variance or rate
 
 
-def _forces(problem: Problem, beliefs: Beliefs) -> _Forces:
-    n_nodes, noises = beliefs.n_nodes, (problem.numeric_noise, problem.categorical_noise)
-    forces = _Forces(*(np.zeros((size, 2)) for size in (n_nodes, n_nodes, problem.n_columns)))
-    for start, stop in slices(n_nodes - 1, width(beliefs.messages)):
-        _add_forces(beliefs.process, beliefs.messages, noises, forces, start, stop)
+def _forces(modelled: ModelledTable, beliefs: Beliefs) -> _Forces:
+    n_nodes, noises = beliefs.n_nodes, (modelled.numeric_noise, modelled.categorical_noise)
+    forces = _Forces(*(np.zeros((size, 2)) for size in (n_nodes, n_nodes, modelled.n_columns)))
+    for part in slices(n_nodes - 1, width(beliefs.messages)):
+        _add_forces(beliefs.process, beliefs.messages, noises, forces, part.start, part.stop)
     return forces
 
 
@@ -190,10 +191,11 @@ def _add_forces(
         for column in range(n_numeric):
             if column < variances.shape[1]:
                 inverse = 1.0 / (variances[node, column] + variances[outside, column] + length)
-            push = 0.5 * ((means[node, column] - means[outside, column]) * inverse) ** 2
-            pushes, pulls = pushes + push, pulls + 0.5 * inverse
+            half = 0.5 * process.numeric_weights[column]
+            push = half * ((means[node, column] - means[outside, column]) * inverse) ** 2
+            pushes, pulls = pushes + push, pulls + half * inverse
             forces.columns[column, 0] += exposure * push
-            forces.columns[column, 1] += exposure * 0.5 * inverse
+            forces.columns[column, 1] += exposure * half * inverse
         forces.numeric[node, 0], forces.numeric[node, 1] = pushes, pulls
 
         exposure, rate, changed = length + is_leaf * noises[1], 0.0, 0.0
@@ -204,8 +206,7 @@ def _add_forces(
             if process.rates[column] != rate:
                 rate = process.rates[column]
                 changed = -math.expm1(-rate * length)
-            force = (
-                rate * abs(agreement) * (1.0 - changed) / (1.0 + agreement - agreement * changed)
-            )
+            force = process.categorical_weights[column] * rate * abs(agreement) * (1.0 - changed)
+            force /= 1.0 + agreement - agreement * changed
             forces.categorical[node, int(agreement > 0.0)] += force
             forces.columns[n_numeric + column, int(agreement > 0.0)] += exposure * force

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from baytree._core import slicing
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel
 
@@ -184,8 +185,8 @@ def pass_up(
 ) -> Floats:
     """Fill in the messages of a tree, or of its first merges, and return each merge's log Z."""
     log_z = np.empty(len(children))
-    for start, stop in slices(len(children), width(messages)):
-        _merge_range(process, messages, children, heights, n_leaves, log_z, start, stop)
+    for part in slicing.slices(len(children), width(messages)):
+        _merge_range(process, messages, children, heights, n_leaves, log_z, part.start, part.stop)
     return log_z
 
 

@@ -25,7 +25,7 @@ def smallest_steps(numeric: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class ModelledTable:
     """Data and parameters. Vary the parameters with `dataclasses.replace`."""
 
     table: Table
@@ -42,7 +42,7 @@ class Problem:
     mutation_given: bool
 
     def state(self) -> dict[str, Any]:
-        """What a saved result holds, and what `Problem(**state)` takes."""
+        """What a saved result holds, and what `ModelledTable(**state)` takes."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
@@ -60,6 +60,16 @@ class Problem:
         return (self.brownian_given or not len(self.diffusing)) and (
             self.mutation_given or not len(self.rates)
         )
+
+    @property
+    def given(self) -> Table:
+        """The data, as they were read."""
+        return self.table
+
+    @property
+    def weights(self) -> Floats:
+        """The power on the likelihood of each of `n_columns`."""
+        return np.ones(self.n_columns)
 
     @cached_property
     def starts(self) -> Ints:
@@ -88,8 +98,8 @@ class Problem:
         """The diffusing columns of some rows, each in units of its own scale."""
         return np.ascontiguousarray((numeric[:, self.diffusing] - self.centres) / self.scales)
 
-    def without_units(self) -> "Problem":
-        """This problem, standardised to the same bits in any units, unless its model was given.
+    def without_units(self) -> "ModelledTable":
+        """This table, standardised to the same bits in any units, unless its model was given.
 
         Rounded data are full of ties, which a greedy method would otherwise settle by the last
         bits of each unit's arithmetic. Cells move by about 1e-8 of their column's finest step.
@@ -208,3 +218,6 @@ class Problem:
         )
         equilibrium = [dict(zip(names, shares.tolist(), strict=True)) for names, shares in each]
         return Mutation(self.rates, equilibrium, self.categorical_noise)
+
+
+Problem = ModelledTable

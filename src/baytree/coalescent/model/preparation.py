@@ -1,4 +1,4 @@
-"""From what the user gave to a checked `Problem`."""
+"""From what the user gave to a checked `ModelledTable`."""
 
 import dataclasses
 from collections.abc import Hashable, Mapping
@@ -11,7 +11,7 @@ from baytree._core.errors import InputError, one_of
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import check_cells
 from baytree.coalescent.model import processes
-from baytree.coalescent.model.modelled_table import Problem, state_counts
+from baytree.coalescent.model.modelled_table import ModelledTable, state_counts
 from baytree.coalescent.model.processes import Brownian, Model, Mutation
 from baytree.data.columns import listed
 from baytree.data.frames import as_table
@@ -34,7 +34,7 @@ def prepare(
     categorical: Any = None,
     label: Any = None,
     ignore: Any = None,
-) -> Problem:
+) -> ModelledTable:
     """Read the data, and complete the model with defaults. The options are those of `fit`."""
     one_of("scale", scale, ["columns", "shared"])
     brownian, mutation = processes.split_model(model)
@@ -55,7 +55,7 @@ def prepare(
         scales, correlation = _default_scales(spreads, scale), None
     changes = mutation or Mutation(noise=default_noise(n_rows))
     table, equilibrium = _equilibrium(table, changes)
-    problem = Problem(
+    modelled = ModelledTable(
         table,
         diffusing,
         centres,
@@ -70,23 +70,23 @@ def prepare(
         mutation_given=mutation is not None,
     )
     if brownian:
-        _check_given(problem)
-    return problem
+        _check_given(modelled)
+    return modelled
 
 
-def prepare_again(problem: Problem) -> Problem:
-    """The problem as it was before anything was learned."""
-    if not problem.brownian_given:
-        spreads = _moments(problem.table.numeric, keep_constant=False)[2]
-        problem = dataclasses.replace(
-            problem, scales=_default_scales(spreads, problem.scale), correlation=None
+def prepare_again(modelled: ModelledTable) -> ModelledTable:
+    """The table as it was before anything was learned."""
+    if not modelled.brownian_given:
+        spreads = _moments(modelled.table.numeric, keep_constant=False)[2]
+        modelled = dataclasses.replace(
+            modelled, scales=_default_scales(spreads, modelled.scale), correlation=None
         )
-    if not problem.mutation_given:
-        equilibrium = _equilibrium(problem.table, Mutation())[1]
-        problem = dataclasses.replace(
-            problem, rates=np.ones_like(problem.rates), equilibrium=equilibrium
+    if not modelled.mutation_given:
+        equilibrium = _equilibrium(modelled.table, Mutation())[1]
+        modelled = dataclasses.replace(
+            modelled, rates=np.ones_like(modelled.rates), equilibrium=equilibrium
         )
-    return problem
+    return modelled
 
 
 def _default_scales(spreads: Floats, scale: str) -> Floats:
@@ -139,11 +139,11 @@ def check_observed(table: Table) -> None:
         raise InputError("every cell is missing, so there is nothing to cluster")
 
 
-def encode_rows(problem: Problem, rows: Any) -> Table:
-    """New rows, checked and in the columns of the problem's table."""
-    table = problem.table.encode(rows)
-    for row, column in _too_far(problem, table)[:1]:
-        name = table.numeric_names[problem.diffusing[column]]
+def encode_rows(modelled: ModelledTable, rows: Any) -> Table:
+    """New rows, checked and in the columns of the table's table."""
+    table = modelled.table.encode(rows)
+    for row, column in _too_far(modelled, table)[:1]:
+        name = table.numeric_names[modelled.diffusing[column]]
         raise InputError(
             f"row {table.labels[row]!r}, column {name!r} is too far from the fitted data: over "
             f"{_FARTHEST:g} standard deviations"
@@ -151,20 +151,20 @@ def encode_rows(problem: Problem, rows: Any) -> Table:
     return table
 
 
-def _too_far(problem: Problem, table: Table) -> Ints:
+def _too_far(modelled: ModelledTable, table: Table) -> Ints:
     with np.errstate(over="ignore"):
-        return np.argwhere(np.abs(problem.standardise(table.numeric)) > _FARTHEST)
+        return np.argwhere(np.abs(modelled.standardise(table.numeric)) > _FARTHEST)
 
 
-def _check_given(problem: Problem) -> None:
-    numeric, _ = problem.cells()
-    if len(_too_far(problem, problem.table)):
+def _check_given(modelled: ModelledTable) -> None:
+    numeric, _ = modelled.cells()
+    if len(_too_far(modelled, modelled.table)):
         raise InputError("the covariance is far too small for the spread of these data")
-    if not problem.numeric_noise:
+    if not modelled.numeric_noise:
         rows = np.flatnonzero(~np.isnan(numeric).all(axis=1))
         twins = join_duplicates(numeric[rows], np.empty((len(rows), 0), np.int32))
         if len(twins):
-            raise duplicate_error(problem.table, *rows[twins[0]])
+            raise duplicate_error(modelled.table, *rows[twins[0]])
 
 
 def duplicate_error(table: Table, first: int, second: int) -> InputError:

@@ -11,12 +11,13 @@ from baytree._core.arrays import Array, Floats, Ints
 from baytree._core.convergence import effective_size, split_rhat
 from baytree._core.progress import Progress, Report, track
 from baytree._core.runs import independent_runs
+from baytree._core.slicing import slices
 from baytree._core.threads import n_threads
 from baytree.coalescent.greedy.rate1 import rate1
-from baytree.coalescent.model.ascent import maximise
+from baytree.coalescent.model.lbfgs import maximise
 from baytree.coalescent.model.learning import LogPosterior, parts_to_learn
-from baytree.coalescent.model.messages import slices, width
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.messages import width
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.sampling import moves
 from baytree.coalescent.sampling.clades import clade_hashes
 from baytree.coalescent.sampling.hamiltonian import Hamiltonian
@@ -30,7 +31,7 @@ _Draws = dict[str, Array]
 
 
 def run_mcmc(
-    problem: Problem,
+    modelled: ModelledTable,
     n_trees: int,
     n_chains: int,
     *,
@@ -41,7 +42,7 @@ def run_mcmc(
     """Chains of one length, from different trees, all weighted alike."""
     n_draws = -(-n_trees // n_chains)
     # A chain magnifies the last bits of its input, so it is given the same bits in any units.
-    plain = problem.without_units()
+    plain = modelled.without_units()
     job = partial(_chain, plain, n_draws)
     if executor is None:
         with track(progress, "Sampling") as report:
@@ -51,9 +52,9 @@ def run_mcmc(
             job, n_chains, rng=rng, executor=executor, progress=progress, task="Sampling"
         )
     draws = {name: np.concatenate([chain[name] for chain in chains]) for name in chains[0]}
-    draws["log_likelihood"] += problem.log_constant - plain.log_constant
+    draws["log_likelihood"] += modelled.log_constant - plain.log_constant
     if "scales" in draws:
-        draws["scales"] *= problem.scales
+        draws["scales"] *= modelled.scales
     children, heights = draws.pop("children"), draws.pop("heights")
     hashes = clade_hashes(children)
     followed = {
@@ -70,7 +71,7 @@ def run_mcmc(
     ]
     figures = np.stack(moving or [traces["height"]], axis=-1)
     return Posterior(
-        problem,
+        modelled,
         "mcmc",
         children=children[:n_trees],
         heights=heights[:n_trees],
@@ -82,55 +83,55 @@ def run_mcmc(
     )
 
 
-def _chain(problem: Problem, n_draws: int, rng: np.random.Generator, report: Report) -> _Draws:
+def _chain(
+    modelled: ModelledTable, n_draws: int, rng: np.random.Generator, report: Report
+) -> _Draws:
     n_warm_up = max(n_draws // 2, _FEWEST_WARM_UP)
     done = -n_warm_up
 
     def heed(_: float = 0.0) -> None:
         report((done + n_warm_up) / (n_draws + n_warm_up))
 
-    target, point = _start(problem, rng, heed)
-    hamiltonian = None if problem.is_given else Hamiltonian(target, point, heed)
-    problem, heights = target.unpack(point)
-    state, draws = moves.make_state(problem, target.children, heights), []
+    target, point = _start(modelled, rng, heed)
+    hamiltonian = None if modelled.is_given else Hamiltonian(target, point, heed)
+    modelled, heights = target.unpack(point)
+    state, draws = moves.make_state(modelled, target.children, heights), []
     work_each = _TYPICAL_PATH * (10 + width(state.messages))
     for done in range(-n_warm_up, n_draws):
         if hamiltonian:
             children, heights = moves.in_order(state)
-            problem, heights = hamiltonian.move(children, heights, rng, tune=done < 0)
-            state = moves.make_state(problem, children, heights)
-        for start, stop in slices(_MOVES_PER_ROW * problem.n_rows, work_each):
-            moves.move_subtrees(state, rng.random((stop - start, moves.N_UNIFORMS)))
+            modelled, heights = hamiltonian.move(children, heights, rng, tune=done < 0)
+            state = moves.make_state(modelled, children, heights)
+        for part in slices(_MOVES_PER_ROW * modelled.n_rows, work_each):
+            moves.move_subtrees(state, rng.random((part.stop - part.start, moves.N_UNIFORMS)))
             heed()
         if done >= 0:
-            draws.append(_draw(problem, state))
+            draws.append(_draw(modelled, state))
     return {name: np.array([draw[name] for draw in draws]) for name in draws[0]}
 
 
 def _start(
-    problem: Problem, rng: np.random.Generator, report: Report
+    modelled: ModelledTable, rng: np.random.Generator, report: Report
 ) -> tuple[LogPosterior, Floats]:
     """A greedy tree on reweighted columns, so that chains begin apart but not far from the data."""
-    weights = rng.exponential(size=problem.n_columns)
-    # Rows that share few cells would all merge at once at their most likely height.
-    patience = float(np.isnan(problem.table.numeric).any() or (problem.table.codes < 0).any())
-    children, _ = rate1(problem, weights=weights, patience=patience, report=report)
-    target = LogPosterior(problem, children, parts_to_learn(problem, True))
+    weights = rng.exponential(size=modelled.n_columns)
+    children, _ = rate1(modelled, weights=weights, report=report)
+    target = LogPosterior(modelled, children, parts_to_learn(modelled, True))
     point = maximise(target, target.start, most_calls=20, tolerance=1.0, report=report)
     return target, point
 
 
-def _draw(problem: Problem, state: moves.State) -> dict[str, Floats | Ints | float]:
+def _draw(modelled: ModelledTable, state: moves.State) -> dict[str, Floats | Ints | float]:
     children, heights = moves.in_order(state)
     draw = {
         "children": children.astype(np.int32),
         "heights": heights,
-        "log_likelihood": state.log_z[state.rows].sum() + problem.log_constant,
+        "log_likelihood": state.log_z[state.rows].sum() + modelled.log_constant,
     }
-    if len(problem.diffusing) and not problem.brownian_given:
-        draw |= {"scales": problem.scales, "numeric_noise": problem.numeric_noise}
-    if len(problem.rates) and not problem.mutation_given:
-        draw |= {"rates": problem.rates, "categorical_noise": problem.categorical_noise}
+    if len(modelled.diffusing) and not modelled.brownian_given:
+        draw |= {"scales": modelled.scales, "numeric_noise": modelled.numeric_noise}
+    if len(modelled.rates) and not modelled.mutation_given:
+        draw |= {"rates": modelled.rates, "categorical_noise": modelled.categorical_noise}
     return draw
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from baytree._core.arrays import Array, Floats, Ints
 from baytree._core.jit import bare_kernel
+from baytree._core.slicing import slices
 from baytree.coalescent.default.averaging import add_at_ancestors, add_log_sizes, average_link
 from baytree.coalescent.linkages import layout
-from baytree.coalescent.model.messages import slices
 
 
 def clade_hashes(children: Ints) -> Array:
@@ -28,8 +28,8 @@ def common_ancestors(children: Ints, wanted: Ints) -> tuple[Ints, Ints]:
     n_trees, n_leaves = len(children), children.shape[1] + 1
     steps, sizes = (np.empty((n_trees, len(wanted)), np.int32) for _ in range(2))
     room = np.empty((3, 2 * n_leaves - 1), np.int64)
-    for start, stop in slices(n_trees, 20 * n_leaves):
-        _find_ancestors(children[start:stop], wanted, room, steps[start:stop], sizes[start:stop])
+    for part in slices(n_trees, 20 * n_leaves):
+        _find_ancestors(children[part], wanted, room, steps[part], sizes[part])
     return steps, sizes
 
 

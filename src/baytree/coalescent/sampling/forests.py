@@ -7,7 +7,7 @@ have inherited is held, and was computed, once.
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 
 EMPTY = -1
 
@@ -20,9 +20,9 @@ def pool_size(n_leaves: int, n_particles: int) -> int:
 class Forests:
     """Each lineage keeps a slot for life, and a parent takes the lower of its children's slots."""
 
-    def __init__(self, problem: Problem, n_particles: int) -> None:
-        self.n_leaves = n_leaves = problem.n_rows
-        self.process, self.messages = problem.leaves(n_nodes=pool_size(n_leaves, n_particles))
+    def __init__(self, modelled: ModelledTable, n_particles: int) -> None:
+        self.n_leaves = n_leaves = modelled.n_rows
+        self.process, self.messages = modelled.leaves(n_nodes=pool_size(n_leaves, n_particles))
         self.lineages = np.tile(np.arange(n_leaves), (n_particles, 1))  # Rows of the pool, by slot
         self.heights = np.zeros(n_particles)
         self._ancestors: Ints = np.arange(n_particles)

@@ -7,7 +7,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree.coalescent.model.learning import LogPosterior
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 
 _LEAPS = 10
 _ACCEPTANCE = 0.7
@@ -28,7 +28,7 @@ class Hamiltonian:
 
     def move(
         self, children: Ints, heights: Floats, rng: np.random.Generator, *, tune: bool
-    ) -> tuple[Problem, Floats]:
+    ) -> tuple[ModelledTable, Floats]:
         """New parameters and heights. Draws made while `tune` is on are not from the posterior."""
         target, point = self.target, self.point.copy()
         target.children = children

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from baytree._core.errors import InputError, one_of, whole_number
+from baytree._core.errors import one_of, whole_number
+from baytree._core.limits import check_limit
 from baytree._core.progress import Progress
 from baytree._core.randomness import Seed, generator
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.model.processes import Model
 from baytree.coalescent.sampling.posterior import Posterior, too_wide_for_smc
@@ -76,68 +77,69 @@ def sample(
     one_of("method", method, METHODS)
     n_trees = None if n_particles is None else whole_number("n_particles", n_particles, least=1)
     n_runs, random = None if n_runs is None else run_count(n_runs), generator(rng)
-    problem = prepare(
+    modelled = prepare(
         data, model=model, scale=scale, categorical=categorical, label=label, ignore=ignore
     )
-    _check_rows(problem.n_rows, MOST_ROWS_SAMPLED, "sampling", "fit, or some of the rows")
+    check_limit(
+        modelled.n_rows, MOST_ROWS_SAMPLED, "rows to sample", "use fit, or some of the rows"
+    )
     options = {"rng": random, "executor": executor, "progress": progress}
     if method == "auto":
-        return _by_either(problem, n_trees, n_runs, options)
+        return _by_either(modelled, n_trees, n_runs, options)
     if method == "mcmc":
-        return _by_mcmc(problem, n_trees, n_runs, options)
-    return _by_smc(problem, method, n_trees, n_runs, options)
+        return _by_mcmc(modelled, n_trees, n_runs, options)
+    return _by_smc(modelled, method, n_trees, n_runs, options)
 
 
 def _by_either(
-    problem: Problem, n_trees: int | None, n_runs: int | None, options: dict[str, Any]
+    modelled: ModelledTable, n_trees: int | None, n_runs: int | None, options: dict[str, Any]
 ) -> Posterior:
     smc = None
-    if problem.n_rows <= _MOST_ROWS_FOR_AUTO_SMC and not too_wide_for_smc(problem):
+    if modelled.n_rows <= _MOST_ROWS_FOR_AUTO_SMC and not too_wide_for_smc(modelled):
         with suppress(ZeroWeightsError):
-            smc = _by_smc(problem, "postpost", n_trees, n_runs, options)
+            smc = _by_smc(modelled, "postpost", n_trees, n_runs, options)
     # SMC cannot learn the noise, and would take chance likenesses between rows for clades.
-    if smc is not None and smc.converged and problem.is_given:
+    if smc is not None and smc.converged and modelled.is_given:
         return smc
-    mcmc = _by_mcmc(problem, n_trees, n_runs, options)
+    mcmc = _by_mcmc(modelled, n_trees, n_runs, options)
     if smc is None:
         return mcmc
     return replace(mcmc, log_evidence=smc.log_evidence, log_evidence_error=smc.log_evidence_error)
 
 
 def _by_smc(
-    problem: Problem, method: str, n_trees: int | None, n_runs: int | None, options: dict[str, Any]
+    modelled: ModelledTable,
+    method: str,
+    n_trees: int | None,
+    n_runs: int | None,
+    options: dict[str, Any],
 ) -> Posterior:
     from baytree.coalescent.sampling.particles import numbers_needed, run_smc
 
-    n_rows, n_runs = problem.n_rows, n_runs or 1
+    n_rows, n_runs = modelled.n_rows, n_runs or 1
     n_trees = n_trees or min(max(_PARTICLES * 50**2 // n_rows**2, 20), _PARTICLES)
     each = -(-n_trees // n_runs)
     room_for(
-        numbers_needed(problem, method, each) + _stored(problem, each * n_runs),
+        numbers_needed(modelled, method, each) + _stored(modelled, each * n_runs),
         f"{n_trees:,} particles of {n_rows:,} rows",
         "use method='mcmc', or fewer particles",
     )
     if method != "priorprior":
-        _check_rows(n_rows, MOST_ROWS_SMC, repr(method), "method='mcmc'")
-    return run_smc(problem, method, each, n_runs, **options)
+        check_limit(n_rows, MOST_ROWS_SMC, f"rows for {method!r}", "use method='mcmc'")
+    return run_smc(modelled, method, each, n_runs, **options)
 
 
 def _by_mcmc(
-    problem: Problem, n_trees: int | None, n_chains: int | None, options: dict[str, Any]
+    modelled: ModelledTable, n_trees: int | None, n_chains: int | None, options: dict[str, Any]
 ) -> Posterior:
     from baytree.coalescent.sampling.chains import run_mcmc
 
-    n_rows = problem.n_rows
+    n_rows = modelled.n_rows
     n_trees = n_trees or min(max(_DRAWS * 200 // n_rows, 200), _DRAWS)
-    room_for(_stored(problem, n_trees), f"{n_trees:,} draws of {n_rows:,} rows", "use fewer draws")
-    return run_mcmc(problem, n_trees, min(n_chains or _CHAINS, n_trees), **options)
+    room_for(_stored(modelled, n_trees), f"{n_trees:,} draws of {n_rows:,} rows", "use fewer draws")
+    return run_mcmc(modelled, n_trees, min(n_chains or _CHAINS, n_trees), **options)
 
 
-def _stored(problem: Problem, n_trees: int) -> int:
+def _stored(modelled: ModelledTable, n_trees: int) -> int:
     """Numbers for the trees themselves, and for working out their summaries."""
-    return n_trees * (8 * problem.n_rows + problem.n_columns)
-
-
-def _check_rows(n_rows: int, most: int, work: str, instead: str) -> None:
-    if n_rows > most:
-        raise InputError(f"{n_rows:,} rows is past the limit of {most:,} for {work}; use {instead}")
+    return n_trees * (8 * modelled.n_rows + modelled.n_columns)

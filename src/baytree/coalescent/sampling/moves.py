@@ -14,7 +14,7 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel, vector_kernel
 from baytree.coalescent.default.averaging import reorder
 from baytree.coalescent.model.messages import Messages, Process, join, pass_up
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 
 N_UNIFORMS = 7
 
@@ -37,11 +37,11 @@ class State(NamedTuple):
     path: Ints
 
 
-def make_state(problem: Problem, children: Ints, heights: Floats) -> State:
+def make_state(modelled: ModelledTable, children: Ints, heights: Floats) -> State:
     """The state of a tree that is given by its merges in order."""
-    n_leaves = problem.n_rows
+    n_leaves = modelled.n_rows
     top = 2 * n_leaves - 1
-    process, messages = problem.leaves(n_nodes=top + n_leaves - 1)
+    process, messages = modelled.leaves(n_nodes=top + n_leaves - 1)
     log_z, parents = np.zeros(len(messages.heights)), np.full(top + 1, top)
     log_z[n_leaves:top] = pass_up(process, messages, children, heights, n_leaves)
     parents[children] = np.arange(n_leaves, top)[:, None]

@@ -10,9 +10,10 @@ import numpy as np
 
 from baytree._core.arrays import Array, Floats, Ints
 from baytree._core.progress import Progress, Report
+from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map, spans
-from baytree.coalescent.model.messages import slices, width
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.messages import width
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.sampling import proposals
 from baytree.coalescent.sampling.comparisons import empty_table, table_size
 from baytree.coalescent.sampling.forests import Forests, pool_size
@@ -32,17 +33,17 @@ class _Run(NamedTuple):
     population: Population
 
 
-def numbers_needed(problem: Problem, method: str, n_particles: int) -> int:
+def numbers_needed(modelled: ModelledTable, method: str, n_particles: int) -> int:
     """How many float64 values one run holds at once."""
-    process, leaves = problem.leaves(n_nodes=problem.n_rows)
+    process, leaves = modelled.leaves(n_nodes=modelled.n_rows)
     n_variances = leaves.variances.shape[1]
-    pool = pool_size(problem.n_rows, n_particles) * (width(leaves) + n_variances + 1)
-    tables = n_threads() * table_size(problem.n_rows, n_variances + len(process.rates))
-    return int(pool + 6 * n_particles * problem.n_rows + tables * (method != "priorprior"))
+    pool = pool_size(modelled.n_rows, n_particles) * (width(leaves) + n_variances + 1)
+    tables = n_threads() * table_size(modelled.n_rows, n_variances + len(process.rates))
+    return int(pool + 6 * n_particles * modelled.n_rows + tables * (method != "priorprior"))
 
 
 def run_smc(
-    problem: Problem,
+    modelled: ModelledTable,
     method: str,
     n_particles: int,
     n_runs: int,
@@ -52,7 +53,7 @@ def run_smc(
     progress: Progress,
 ) -> Posterior:
     """Independent runs of `n_particles` each, weighted by their evidence."""
-    job = partial(_run, problem, method, n_particles)
+    job = partial(_run, modelled, method, n_particles)
     runs = surviving_runs(
         job, n_runs, rng=rng, executor=executor, progress=progress, task="Sampling"
     )
@@ -63,7 +64,7 @@ def run_smc(
     )
     shares = shares[: len(runs), None]
     return Posterior(
-        problem,
+        modelled,
         method,
         children=np.concatenate([run.children for run in runs]),
         heights=np.concatenate([run.heights for run in runs]),
@@ -73,18 +74,18 @@ def run_smc(
             "ess": np.array([each.trace.ess for each in populations]),
             "log_evidence": np.array([each.trace.log_evidence for each in populations]),
         },
-        log_evidence=log_evidence + problem.log_constant,
+        log_evidence=log_evidence + modelled.log_constant,
         log_evidence_error=error,
     )
 
 
 def _run(
-    problem: Problem, method: str, n_particles: int, rng: np.random.Generator, report: Report
+    modelled: ModelledTable, method: str, n_particles: int, rng: np.random.Generator, report: Report
 ) -> _Run:
-    forests = Forests(problem, n_particles)
+    forests = Forests(modelled, n_particles)
     system = ParticleSystem(n_particles, rng, select=Forests.select)
     proposers = [_proposer(forests, method) for _ in range(n_threads())]
-    for n_lineages in range(problem.n_rows, 1, -1):
+    for n_lineages in range(modelled.n_rows, 1, -1):
         system.resample()
         step = proposals.Step(
             forests.process,
@@ -98,10 +99,10 @@ def _run(
             np.empty(n_particles),
         )
         n_pairs = {"priorprior": 1, "priorpost": n_lineages**2, "postpost": 4 * n_lineages**2}
-        _propose(step, proposers, problem.n_rows + n_pairs[method] * (4 + problem.n_columns))
+        _propose(step, proposers, modelled.n_rows + n_pairs[method] * (4 + modelled.n_columns))
         forests.record(step.slots)
         system.reweight(forests, step.log_weights, f"SMC by {method!r}")
-        report(1 - ((n_lineages - 2) / problem.n_rows) ** (1 if method == "priorprior" else 3))
+        report(1 - ((n_lineages - 2) / modelled.n_rows) ** (1 if method == "priorprior" else 3))
     children, heights, founders = forests.trees()
     system.particles = None
     families = np.bincount(founders, system.weights.values, n_particles)
@@ -123,10 +124,10 @@ def _proposer(forests: Forests, method: str) -> _Proposer:
 
 
 def _propose(step: proposals.Step, proposers: list[_Proposer], work_each: int) -> None:
-    for start, stop in slices(len(step.heights), work_each / len(proposers)):
-        parts = spans(stop - start, smallest=1 + _WORK_FOR_A_THREAD // work_each)
+    for run in slices(len(step.heights), work_each // len(proposers)):
+        parts = spans(run.stop - run.start, smallest=1 + _WORK_FOR_A_THREAD // work_each)
         calls = [
-            partial(propose, step, start + low, start + high)
+            partial(propose, step, run.start + low, run.start + high)
             for propose, (low, high) in zip(proposers, parts, strict=False)
         ]
         parallel_map(lambda call: call(), calls)

@@ -14,7 +14,7 @@ from baytree._core.result import Result
 from baytree.coalescent import linkages
 from baytree.coalescent.default.averaging import add_at_ancestors, reorder
 from baytree.coalescent.imputation.predictions import MissingCells, Predictions
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.sampling.clades import common_ancestors, consensus_children
 from baytree.coalescent.tree import Tree
@@ -28,14 +28,14 @@ _TREES_FOR_CALIBRATION = 8
 _MOST_COLUMNS_FOR_SMC = 20
 
 
-def too_wide_for_smc(problem: Problem) -> bool:
+def too_wide_for_smc(modelled: ModelledTable) -> bool:
     """Whether every particle may miss a likely tree, which no weight would then show.
 
     SMC judges a merge by its own factor, and with many columns that all but rules out orders of
     merges that later factors make up for. A categorical column counts as one for every two bits.
     """
-    bits = np.log2(np.maximum(np.diff(problem.starts), 1)).sum()
-    return problem.n_rows > 2 and bool(len(problem.diffusing) + bits / 2 > _MOST_COLUMNS_FOR_SMC)
+    bits = np.log2(np.maximum(np.diff(modelled.starts), 1)).sum()
+    return modelled.n_rows > 2 and bool(len(modelled.diffusing) + bits / 2 > _MOST_COLUMNS_FOR_SMC)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +64,7 @@ class Posterior(Result):
         MCMC only: each tree's draw of the parameters that were not given.
     """
 
-    problem: Problem
+    modelled: ModelledTable
     method: str
     children: Ints
     heights: Floats
@@ -79,7 +79,7 @@ class Posterior(Result):
     @property
     def table(self) -> Table:
         """The data, as they were read."""
-        return self.problem.table
+        return self.modelled.table
 
     @property
     def labels(self) -> tuple[Any, ...]:
@@ -102,7 +102,7 @@ class Posterior(Result):
         if self.converged:
             return f"The sample has {self._worth}."
         cap = f", so support is at most {self._trust:.0%}" if self.ess < _ENOUGH_ESS else ""
-        remedy = "MCMC" if too_wide_for_smc(self.problem) else "more particles, or MCMC"
+        remedy = "MCMC" if too_wide_for_smc(self.modelled) else "more particles, or MCMC"
         remedy = remedy if self.rhat is None else "more draws"
         return f"The sample has {self._worth}. But {self._trouble}{cap}; use {remedy}."
 
@@ -120,7 +120,9 @@ class Posterior(Result):
         if self.ess < _ENOUGH_ESS:
             return "the particles collapsed"
         return (
-            "SMC can miss likely trees on so many columns" if too_wide_for_smc(self.problem) else ""
+            "SMC can miss likely trees on so many columns"
+            if too_wide_for_smc(self.modelled)
+            else ""
         )
 
     @property
@@ -134,7 +136,7 @@ class Posterior(Result):
         It is the weight of the trees with that clade, times ess / (ess + 1). A sample that has
         collapsed to one tree thus gives its clades 50%. One row, or all of them, is a sure clade.
         """
-        n_rows = self.problem.n_rows
+        n_rows = self.modelled.n_rows
         if isinstance(rows, str) or not isinstance(rows, Iterable):
             raise InputError(f"rows must be a list of row indices, not {rows!r}")
         indices = sorted({whole_number("a row index", row) for row in rows})
@@ -151,7 +153,7 @@ class Posterior(Result):
 
         As in `support`, one more independent tree is allowed for, as if drawn from the prior.
         """
-        n_rows = self.problem.n_rows
+        n_rows = self.modelled.n_rows
         if whole_number("k", k, least=1) > n_rows:
             raise InputError(f"{n_rows} rows cannot make {k} clusters")
         together, made = np.zeros((n_rows, n_rows)), np.arange(n_rows - 1) < n_rows - k
@@ -204,7 +206,7 @@ class Posterior(Result):
         progress: Progress = False,
     ) -> MissingCells:
         """`Tree.missing_cells`, averaged over up to 200 trees if `exact`, and otherwise up to 8."""
-        exact = rows is None and self.problem.is_given if exact is None else exact
+        exact = rows is None and self.modelled.is_given if exact is None else exact
         count, total = _TREES_FOR_PASSES if exact else _TREES_FOR_CALIBRATION, 0.0
         for tree, weight in self._each(count, progress, "Imputing"):
             cells = tree.missing_cells(rows, level=level, exact=exact)
@@ -221,7 +223,7 @@ class Posterior(Result):
         """Each new row's log predictive density in the data's units, over up to 200 trees."""
         from baytree.coalescent.imputation.placement import Placement
 
-        table = encode_rows(self.problem, rows)
+        table = encode_rows(self.modelled, rows)
         total = np.full(len(table), -np.inf)
         for tree, weight in self._each(_TREES_FOR_PASSES, progress, "Placing"):
             total = np.logaddexp(total, np.log(weight) + Placement(tree, table).log_density)
@@ -241,7 +243,7 @@ class Posterior(Result):
         return dict(zip(trees.tolist(), (repeats / count).tolist(), strict=True))
 
     def _few_for_pairs(self) -> dict[int, float]:
-        return self._few(max(_PAIRS_IN_ALL // (300 + self.problem.n_rows) ** 2, _FEWEST_FOR_PAIRS))
+        return self._few(max(_PAIRS_IN_ALL // (300 + self.modelled.n_rows) ** 2, _FEWEST_FOR_PAIRS))
 
     def _each(self, count: int, progress: Progress, task: str) -> Iterator[tuple[Tree, float]]:
         few = self._few(count)
@@ -250,22 +252,27 @@ class Posterior(Result):
                 yield self.trees[index], weight
                 report(done / len(few))
 
-    def _with(self, parameters: dict[str, Any]) -> Problem:
+    def _with(self, parameters: dict[str, Any]) -> ModelledTable:
         plain: dict[str, Any] = {n: v if v.ndim else float(v) for n, v in parameters.items()}
-        return replace(self.problem, **plain) if plain else self.problem
+        return replace(self.modelled, **plain) if plain else self.modelled
 
     def __repr__(self) -> str:
         parts = [self._worth] if self.converged else [self._worth, self._trouble]
         if self.log_evidence is not None:
             parts.append(f"log evidence {self.log_evidence:,.2f} ± {self.log_evidence_error:.2g}")
-        return f"<Posterior of {self.problem.n_rows:,} rows: {'; '.join(parts)}>"
+        return f"<Posterior of {self.modelled.n_rows:,} rows: {'; '.join(parts)}>"
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | {"problem": self.problem.state()}
+        return super()._state() | {"modelled": self.modelled.state()}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return super()._from_state(state | {"problem": Problem(**state["problem"])})
+        return super()._from_state(state | {"modelled": ModelledTable(**state["modelled"])})
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        state["modelled"] = state.pop("problem")
+        return state
 
 
 @dataclass(frozen=True, repr=False)
@@ -286,8 +293,8 @@ class _Trees(Sequence[Tree]):
             return [self[each] for each in range(len(self))[index]]
         post = self.posterior
         linkage = linkages.to_linkage(post.children[index].astype(np.int64), post.heights[index])
-        problem = post._with({name: draws[index] for name, draws in post.parameters.items()})
-        return Tree(problem, linkage, post.method, refitted=True)
+        modelled = post._with({name: draws[index] for name, draws in post.parameters.items()})
+        return Tree(modelled, linkage, post.method, refitted=True)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} trees>"

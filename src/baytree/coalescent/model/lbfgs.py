@@ -1,7 +1,7 @@
 """Maximise a smooth function by L-BFGS, given a guess at its curvature along each axis.
 
-Curvatures here span many orders of magnitude and are known in advance. SciPy's version cannot use
-them, and its import would double the time of a small fit.
+Curvatures here span many orders of magnitude, and change as the point moves. SciPy's version can
+use them only by starting afresh, so it takes more passes, and stops short on wide tables.
 """
 
 from collections import deque
