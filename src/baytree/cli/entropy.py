@@ -1,13 +1,8 @@
 """`baytree entropy`."""
 
-from typing import TYPE_CHECKING
-
 from baytree.cli import sources
 from baytree.cli.options import ContextModel, File, SequenceReading
 from baytree.cli.output import Destinations, Output, shows_progress
-
-if TYPE_CHECKING:
-    pass
 
 
 def entropy(

@@ -10,11 +10,11 @@ from baytree._core.errors import InputError, whole_number
 from baytree._core.jit import bare_kernel
 from baytree._core.randomness import Seed, generator
 from baytree._core.result import Result
+from baytree._core.slicing import slices
 from baytree.context.index.nodes import MAX_LENGTH
 from baytree.context.trees.leaves import Codes, Context, context_codes, splits_above
 from baytree.data.symbols import GAP, Codebook, abridged, decode, encode
 
-_SLICE = 1 << 18
 _BURN_IN = 1000
 
 
@@ -77,9 +77,9 @@ class Chain(Result):
         codes[: self.depth] = past
         cumulative = np.cumsum(self.probabilities, axis=1)
         cumulative /= cumulative[:, -1:]
-        for start in range(self.depth, len(codes), _SLICE):
-            uniforms = rng.random(min(_SLICE, len(codes) - start))
-            _simulate(self._branches, cumulative, uniforms, codes, start)
+        for part in slices(len(codes), self.depth + 64, start=self.depth):
+            uniforms = rng.random(part.stop - part.start)
+            _simulate(self._branches, cumulative, uniforms, codes, part.start)
         return decode(codes[len(codes) - n :], self.alphabet)
 
     def entropy_rate(self) -> float:

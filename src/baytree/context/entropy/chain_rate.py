@@ -10,6 +10,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
+from baytree._core.limits import check_limit
 from baytree.context.entropy.stationary import Flows, stationary_law
 
 MAX_TRANSITIONS = 1 << 24
@@ -35,11 +36,7 @@ def entropy_rate(branches: Ints, laws: Floats, tolerance: float = 1e-12) -> floa
 
 
 def _check_transitions(n_states: int, n_symbols: int) -> None:
-    if n_states * n_symbols > MAX_TRANSITIONS:
-        raise InputError(
-            f"the entropy rate of this tree needs over {MAX_TRANSITIONS:,} transition "
-            "probabilities, which is past the limit"
-        )
+    check_limit(n_states * n_symbols, MAX_TRANSITIONS, "or more transitions between contexts")
 
 
 def _without_rare_splits(branches: Ints, laws: Floats, rarity: float) -> Ints:

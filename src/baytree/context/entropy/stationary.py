@@ -2,6 +2,8 @@
 
 Most states of a deep context tree can be entered from only one other, so their probability is a
 fixed multiple of that one's. Folding them away, again and again, is exact and leaves few states.
+SciPy's solvers are slower on such chains, large or small (see docs/benchmarks.md), so they serve
+only where the iteration stalls.
 """
 
 from typing import NamedTuple
@@ -9,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
+from baytree._core.limits import check_limit
 
 _LARGEST_DENSE = 128
 _LARGEST_DIRECT = 30_000
@@ -103,8 +105,7 @@ def _solve(flows: Flows, tolerance: float) -> Floats:
     for _ in range(_MOST_SWEEPS // sweeps):
         if _sweep(flows, tolerance, sweeps, inflow, spare[0], spare[1], law):
             return law
-    if size > _LARGEST_DIRECT:
-        raise InputError(f"the chain's {size:,} states mix too slowly to find its stationary law")
+    check_limit(size, _LARGEST_DIRECT, "states that mix too slowly to iterate")
     return _solve_sparse(flows, int(law.argmax()))
 
 
