@@ -69,9 +69,9 @@ def rates():
         )
         for work, job in {
             "Read and count windows, D=12": lambda: tasks.count_table(12, 0, plan).nbytes,
-            "Read and select no prefix, D=32": lambda: len(tasks.digest_text(plan, (0, 0))),
+            "Read and select no prefix, D=32": lambda: len(tasks.stumps_from_text(plan, (0, 0))),
             "Read, and fit 1 prefix in 16, D=32": lambda: sum(
-                column.nbytes for column in tasks.digest_text(plan, (0, 1))[0]
+                column.nbytes for column in tasks.stumps_from_text(plan, (0, 1))[0]
             ),
         }.items():
             times = []

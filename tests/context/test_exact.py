@@ -149,7 +149,7 @@ def test_unseen_leaves_stay_implicit():
         ((0,), 0),
         ((1,), 0),
     ]
-    with pytest.raises(ValueError, match=r"too many to tabulate.*walk"):
+    with pytest.raises(ValueError, match=r"leaves to tabulate.*walk"):
         _ = tree.counts
 
 

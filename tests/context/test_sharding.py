@@ -69,7 +69,7 @@ def test_counts_past_32_bits_do_not_overflow():
     oracle = Oracle([], 2, 1, 0.5)
     oracle.counts = {(): {0: 7 << 31, 1: 5}, (0,): {0: 3 << 31, 1: 5}, (1,): {0: 1 << 33}}
     assert model.n_observations == counts.sum()
-    assert model.mixture.log_evidence == pytest.approx(oracle.log_evidence(), abs=1e-3)
+    assert model.tree_law.log_evidence == pytest.approx(oracle.log_evidence(), abs=1e-3)
 
 
 @pytest.fixture

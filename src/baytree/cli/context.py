@@ -98,11 +98,11 @@ def _fit(
     scheduler: str | None,
 ) -> tuple[Any, Inputs]:
     if any(map(baytree.io.is_saved, files)):
-        from baytree.context.trees.base_posterior import TreePosterior
+        from baytree.context.trees.symbol_posterior import SymbolPosterior
 
         if len(files) > 1:
             raise InputError("a saved result cannot be fitted with other files; give the data")
-        return sources.loaded(files[0], (TreePosterior,), model, reading)
+        return sources.loaded(files[0], (SymbolPosterior,), model, reading)
     options: dict[str, Any] = model.given() | {"progress": shows_progress()}
     if not stream and scheduler is None:
         data, source = sources.read_sequences(files, reading)

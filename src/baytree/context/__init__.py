@@ -5,10 +5,10 @@
 >>> posterior.alphabet[posterior.predict("cad").argmax()]
 'a'
 
-`fit` sorts the positions of the data by context (`sorting`) into a path-compressed tree (`index`).
-A leaf model (`counts`) scores each node. Passes up that tree (`weighting`) give the evidence and
-the best tree; single trees are read off it from the root (`shapes`, `ranking`); and new symbols
-walk one `path` through it.
+`fit` sorts the positions of the data by context into a path-compressed tree (`index`). A leaf model
+(`dirichlet`) scores each node. Passes up that tree give the evidence (`ctw`) and the best trees
+(`mapt`, `k_mapt`). Single trees are read off it from the root (`trees`), and new symbols walk one
+path through it (`prediction`).
 """
 
 from typing import TYPE_CHECKING

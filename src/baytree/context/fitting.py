@@ -127,9 +127,9 @@ def fit(  # type: ignore[misc]
     log_split = None if _is_auto(beta) else log_split_of(beta, len(symbols))
     with track(progress, "Fitting") as report:
         if executor is not None and is_settled:
-            from baytree.context.sharded.tasks import Source
+            from baytree.context.sharded.tasks import BlockSource
 
-            sharded = in_shards([Source([text], symbols)], symbols, report)
+            sharded = in_shards([BlockSource([text], symbols)], symbols, report)
             return ContextPosterior._of_shards(sharded, text, options)
         model = _settle(
             text, len(symbols), chosen_depth, log_split, chosen_concentration, start, report
@@ -160,18 +160,18 @@ def _settle(
             changed = settings._replace(concentration=concentration, log_split=log_split)
             return Model(model.index, model.counts, changed)
 
-        best = best_priors(lambda value: with_priors(value).mixture, log_split, concentration)
+        best = best_priors(lambda value: with_priors(value).tree_law, log_split, concentration)
         return with_priors(best[1], best[0])
 
     report(0.0)
     settings = Settings(n_symbols, MAX_DEPTH, log_split or -1.0, concentration or 0.5, "marker")
     if depth is None:
         unbounded = tuned(settings)
-        settings, mixture = unbounded.settings, unbounded.mixture.under()
+        settings, tree_law = unbounded.settings, unbounded.tree_law.under()
         del unbounded  # The search needs no counts.
         report(0.4)
-        depth = sufficient_depth(mixture)
-        del mixture
+        depth = sufficient_depth(tree_law)
+        del tree_law
         report(0.7)
         if start == "marker":
             return Model.of_text(text, settings._replace(depth=depth))

@@ -1,8 +1,18 @@
-"""The k most probable trees (k-MAPT).
+"""The k most probable trees (k-MAPT): MAPT, keeping the k largest values in place of one.
 
-Any tree is the MAP tree with the choice to stop or split reversed at a few contexts, and the best
-choices made below those. Each reversal has a fixed regret, and regrets add. So the best trees are
-the cheapest compatible sets of reversals, which a heap yields one at a time.
+    P_m(s) = {P_e(s)}                                                          at depth D
+    P_m(s) = the k largest of {beta P_e(s)} and {(1 - beta) prod_j p_j : p_j in P_m(sj)}
+
+The values at the root, over P_w(root), are the posteriors of the k best trees.
+
+That keeps k values at every node, nearly all in vain, so the code works from MAPT's one value. Any
+tree is the MAP tree with the choice to stop or split reversed at a few contexts, and the best
+choices made below those. Reversing at s costs the regret
+
+    |log(beta P_e(s)) - log((1 - beta) prod_j max P_m(sj))|
+
+and regrets add. So the k best trees are the k cheapest compatible sets of reversals, which a heap
+yields one at a time.
 """
 
 import heapq
@@ -15,7 +25,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree.context.index.nodes import ROOT, Index
-from baytree.context.prior import Prior
+from baytree.context.prior import TreePrior
 from baytree.context.trees.shapes import BEST, guide_to, unfold
 
 MAX_TOP = 10_000
@@ -28,8 +38,8 @@ class _Reversal(NamedTuple):
     was_split: bool
 
 
-def cheapest_reversals(
-    index: Index, prior: Prior, best: Floats, k: int
+def best_trees(
+    index: Index, prior: TreePrior, best: Floats, k: int
 ) -> Iterator[tuple[float, list[list[int]]]]:
     """The regret and the reversed contexts of each of the `k` best trees, best first."""
 

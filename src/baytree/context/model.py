@@ -1,4 +1,4 @@
-"""A fitted model of symbols: the index, its counts and the mixture over trees, kept together."""
+"""A fitted model of symbols: the index, its counts and the law of its trees, kept together."""
 
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -7,13 +7,14 @@ import numpy as np
 
 from baytree._core.arrays import Ints
 from baytree._core.interrupts import interruptible
-from baytree.context.index.counts import counts_of, index_and_count, leaf_scores
+from baytree.context.dirichlet import leaf_scores
+from baytree.context.index.counts import counts_of, index_and_count
 from baytree.context.index.nodes import ROOT, Index
 from baytree.context.index.symbol_rows import Rows, entries
 from baytree.context.prior import tree_prior
-from baytree.context.trees.context_tree import Filled
+from baytree.context.trees.context_tree import CountedTree
 from baytree.context.trees.shapes import Shape
-from baytree.context.trees.tree_law import Mixture
+from baytree.context.trees.tree_law import TreeLaw
 
 _ROOMY_BYTES_PER_SYMBOL = 38  # Up to this, two passes' arrays may be held at once.
 
@@ -43,26 +44,30 @@ class Model:
         return cls(*interruptible(job, len(text)), settings)
 
     @cached_property
-    def mixture(self) -> Mixture:
+    def tree_law(self) -> TreeLaw:
         index, settings = self.index, self.settings
         prior = tree_prior(settings.n_symbols, settings.depth, settings.log_split)
         scores = partial(leaf_scores, index, self.counts, settings.concentration)
         held = index.children.values.nbytes + self.counts.values.nbytes + 22 * index.n_nodes
         lean = self.counts.width > 0 and held > _ROOMY_BYTES_PER_SYMBOL * max(index.length, 1 << 18)
-        return Mixture(index, prior, scores, lean=lean)
+        return TreeLaw(index, prior, scores, lean=lean)
+
+    @property
+    def mixture(self) -> TreeLaw:
+        return self.tree_law
 
     @property
     def n_observations(self) -> int:
         return int(entries(self.counts, np.array([ROOT]))[2].sum())
 
     def fill(
-        self, shape: Shape, log_posterior: float | None = None, mixture: Mixture | None = None
-    ) -> Filled:
+        self, shape: Shape, log_posterior: float | None = None, tree_law: TreeLaw | None = None
+    ) -> CountedTree:
         """Copy out all that a tree needs, so that it outlives changes to this model."""
-        mixture = mixture or self.mixture
-        return Filled(
+        tree_law = tree_law or self.tree_law
+        return CountedTree(
             shape,
             *counts_of(self.index, self.counts, shape.node),
-            shape.log_prior(self.settings.n_symbols, mixture.prior),
-            mixture.log_posterior(shape) if log_posterior is None else log_posterior,
+            shape.log_prior(self.settings.n_symbols, tree_law.prior),
+            tree_law.log_posterior(shape) if log_posterior is None else log_posterior,
         )

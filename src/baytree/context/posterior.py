@@ -10,6 +10,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
+from baytree._core.limits import check_limit
 from baytree._core.progress import Progress, track
 from baytree._core.randomness import Seed, generator
 from baytree._core.result import Saveable
@@ -18,9 +19,10 @@ from baytree.context.model import Model
 from baytree.context.prediction import sequential
 from baytree.context.prediction.excerpt import scratch_for
 from baytree.context.prediction.sequential import Learner, Outputs
-from baytree.context.trees.base_posterior import TreePosterior
-from baytree.context.trees.context_tree import MAX_CELLS, ContextTree, Filled
+from baytree.context.trees.base_posterior import locked
+from baytree.context.trees.context_tree import MAX_CELLS, ContextTree, CountedTree
 from baytree.context.trees.leaves import context_codes, splits_above
+from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.data.symbols import GAP, Codebook, Sequences, decode, encode, encode_many
 
 if TYPE_CHECKING:
@@ -40,7 +42,7 @@ class DepthFit(Saveable):
     map_tree: ContextTree
 
 
-class ContextPosterior(TreePosterior):
+class ContextPosterior(SymbolPosterior):
     """The exact posterior over context trees and their parameters, as `fit` returns it.
 
     Attributes
@@ -51,7 +53,7 @@ class ContextPosterior(TreePosterior):
         How the data's file was read, if there was one: keywords for `io.read_sequences`.
     """
 
-    _shards: TreePosterior | None = None  # What a fit on an executor found, until an update.
+    _shards: SymbolPosterior | None = None  # What a fit on an executor found, until an update.
 
     def __init__(
         self, model: Model, alphabet: tuple[Hashable, ...], read_options: dict[str, Any]
@@ -59,22 +61,28 @@ class ContextPosterior(TreePosterior):
         super().__init__(alphabet, model.settings)
         self.read_options = read_options
         self._model, self._text = model, model.index.text[: model.index.length]
-        self.log_evidence = model.mixture.log_evidence
+        self.log_evidence = model.tree_law.log_evidence
 
     @classmethod
-    def _of_shards(cls, shards: TreePosterior, text: Ints, read_options: dict[str, Any]) -> Self:
+    def _of_shards(cls, shards: SymbolPosterior, text: Ints, read_options: dict[str, Any]) -> Self:
         self = cls.__new__(cls)
-        TreePosterior.__init__(self, shards.alphabet, shards._settings)
+        SymbolPosterior.__init__(self, shards.alphabet, shards._settings)
         self._shards, self._text, self.read_options = shards, text, read_options
-        self.log_evidence, self.map_tree = shards.log_evidence, shards.map_tree
-        self.n_observations = shards.n_observations
+        self.log_evidence, self._map_tree = shards.log_evidence, shards.map_tree
         return self
+
+    @property
+    @locked
+    def n_observations(self) -> int:
+        """The number of symbols scored."""
+        return (self._shards or self._model).n_observations
 
     @cached_property
     def _model(self) -> Model:  # type: ignore[override]
         """Built here only when needed: after a sharded fit, or an interrupted update."""
         return Model.of_text(self._text.copy(), self._settings)
 
+    @locked
     def top(self, k: int) -> list[ContextTree]:
         """The `k` most probable trees, best first, or all of them if there are fewer."""
         if self._shards and whole_number("k", k, least=1) <= self._shards._most_trees:
@@ -87,23 +95,24 @@ class ContextPosterior(TreePosterior):
 
     @cached_property
     def _learner(self) -> Learner:
-        model, mixture = self._model, self._model.mixture
+        model, tree_law = self._model, self._model.tree_law
         return Learner(
             model.index,
-            mixture.prior,
-            mixture.log_ratio,
+            tree_law.prior,
+            tree_law.log_ratio,
             model.counts,
             self.concentration,
             self._settings.history,
         )
 
+    @locked
     def tree(self, leaves: Iterable[Any]) -> ContextTree:
         """Score the tree with these leaves: tuples of symbols, the most recent first, or strs."""
         contexts = [context_codes(leaf, self._book) for leaf in leaves]
         splits = splits_above(contexts, self.alphabet)
         if (longest := max(map(len, contexts))) > self.depth:
             raise InputError(f"a leaf has length {longest}, but this fit has depth={self.depth}")
-        return self._tree_now(self._model.mixture.given(splits))
+        return self._tree(self._model.tree_law.given(splits))
 
     def by_depth(self, *, progress: Progress = False) -> list[DepthFit]:
         """The evidence and MAP tree for each greatest depth from 0 on, scoring the same symbols."""
@@ -113,24 +122,27 @@ class ContextPosterior(TreePosterior):
         with track(progress, "Comparing depths") as report:
             for depth in range(self.depth + 1):
                 if depth in changes:
-                    log_evidence = model.mixture.under(depth=depth).log_evidence
+                    log_evidence = model.tree_law.under(depth=depth).log_evidence
                 tree = self._tree_later(partial(_best_within, model, depth))
                 fits.append(DepthFit(depth, log_evidence, tree))
                 report(depth / max(self.depth, 1))
         return fits
 
+    @locked
     def split_probability(self, context: Any) -> float:
         """The posterior probability that the tree holds `context` and splits it."""
         from baytree.context.trees.marginals import context_probabilities
 
-        return context_probabilities(self._model.mixture, context_codes(context, self._book))[1]
+        return context_probabilities(self._model.tree_law, context_codes(context, self._book))[1]
 
+    @locked
     def leaf_probability(self, context: Any) -> float:
         """The posterior probability that `context` is a leaf."""
         from baytree.context.trees.marginals import context_probabilities
 
-        return context_probabilities(self._model.mixture, context_codes(context, self._book))[0]
+        return context_probabilities(self._model.tree_law, context_codes(context, self._book))[0]
 
+    @locked
     def memory_length(self) -> Floats:
         """The posterior probability of each memory length from 0 to `depth`.
 
@@ -138,7 +150,7 @@ class ContextPosterior(TreePosterior):
         """
         from baytree.context.trees.marginals import memory_length
 
-        return memory_length(self._model.mixture)
+        return memory_length(self._model.tree_law)
 
     def sample(self, n: int, *, rng: Seed = None) -> list[ContextTree]:
         """`n` exact, independent draws of a tree and its `probabilities`."""
@@ -199,12 +211,14 @@ class ContextPosterior(TreePosterior):
             simulation_error=float(np.sqrt(np.mean(errors**2))),
         )
 
+    @locked
     def _entropy_rates(self, draws: int, rng: Seed, progress: Progress) -> tuple[Floats, Floats]:
         from baytree.context.entropy.rate import draw_entropy_rates
 
         draws = whole_number("draws", draws, least=1, most=MAX_DRAWS)
         return draw_entropy_rates(self._model, self._learner, draws, generator(rng), progress)
 
+    @locked
     def predict(self, history: Any = None) -> Floats:
         """The law of the next symbol, averaged over all trees.
 
@@ -238,6 +252,7 @@ class ContextPosterior(TreePosterior):
         codes, outputs = self._run_ahead(continuation, progress, guesses=True)
         return float((outputs.guesses != codes)[_scored(outputs.surprise)].mean())
 
+    @locked
     def simulate(self, n: int, *, rng: Seed = None, progress: Progress = False) -> Any:
         """Draw the next `n` symbols jointly, averaged over all trees and parameters.
 
@@ -251,6 +266,7 @@ class ContextPosterior(TreePosterior):
             index = sequential.take_in(learner, np.zeros(n, np.int8), outputs, report).index
         return decode(index.text[index.length - n : index.length], self.alphabet)
 
+    @locked
     def update(
         self, continuation: Any = _NOTHING, *, sequences: Any = None, progress: Progress = False
     ) -> None:
@@ -264,7 +280,7 @@ class ContextPosterior(TreePosterior):
         codes = text_of(data, lead=sequences is not None)
         if len(codes) > max(len(self._text) // 4, 4096):  # Sorting afresh is quicker.
             model = Model.of_text(np.concatenate([self._text, codes]), self._settings)
-            self._become(model, model.mixture.log_evidence)
+            self._become(model, model.tree_law.log_evidence)
             return
         learner = sequential.copied(self._learner, 64) if self._is_lent else self._learner
         outputs = sequential.new_outputs(len(codes), len(self.alphabet))
@@ -277,21 +293,21 @@ class ContextPosterior(TreePosterior):
         self._learner = learner
 
     def _become(self, model: Model, log_evidence: float) -> None:
-        for stale in ("map_tree", "n_observations", "_learner", "_shards"):
-            vars(self).pop(stale, None)
+        vars(self).pop("_learner", None)
         text = model.index.text[: model.index.length]
-        vars(self).update(_model=model, _text=text, log_evidence=log_evidence, _is_lent=False)
+        self._replace(
+            _model=model, _text=text, log_evidence=log_evidence, _is_lent=False, _shards=None
+        )
 
+    @locked
     def _run_ahead(
         self, continuation: Any, progress: Progress, **wanted: bool
     ) -> tuple[Ints, Outputs]:
         data = encode(continuation, self._book)
         codes = text_of(data, lead=False)
-        if wanted.get("laws") and len(codes) * len(self.alphabet) > 8 * MAX_CELLS:
-            raise InputError(
-                f"a forecast of {len(codes):,} by {len(self.alphabet):,} is past the limit of "
-                f"{8 * MAX_CELLS:,} cells; surprise and log_loss need no such table"
-            )
+        if wanted.get("laws"):
+            remedy = "surprise and log_loss need no such table"
+            check_limit(len(codes) * len(self.alphabet), 8 * MAX_CELLS, "cells of forecast", remedy)
         outputs = sequential.new_outputs(len(codes), len(self.alphabet), **wanted)
         with track(progress, "Forecasting") as report:
             sequential.take_in(scratch_for(self._learner, codes), codes, outputs, report)
@@ -302,6 +318,7 @@ class ContextPosterior(TreePosterior):
             )
         return data.codes, outputs
 
+    @locked
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"codes": self._text[1:], "read_options": self.read_options}
 
@@ -328,11 +345,11 @@ def _scored(surprise: Floats) -> Any:
     return ~is_missing
 
 
-def _drawn(model: Model, seed: int, seen_only: bool = False) -> Filled:
-    return model.fill(model.mixture.draw(seed, seen_only=seen_only))
+def _drawn(model: Model, seed: int, seen_only: bool = False) -> CountedTree:
+    return model.fill(model.tree_law.draw(seed, seen_only=seen_only))
 
 
-def _best_within(model: Model, depth: int) -> Filled:
-    mixture = model.mixture.under(depth=depth)
-    [(log_posterior, unfold)] = mixture.top(1)
-    return model.fill(unfold(), log_posterior, mixture)
+def _best_within(model: Model, depth: int) -> CountedTree:
+    tree_law = model.tree_law.under(depth=depth)
+    [(log_posterior, unfold)] = tree_law.top(1)
+    return model.fill(unfold(), log_posterior, tree_law)

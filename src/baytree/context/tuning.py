@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from baytree.context.prior import log_split_of
-from baytree.context.trees.tree_law import Mixture
+from baytree.context.trees.tree_law import TreeLaw
 
 DEPTH_TOLERANCE = 0.01
 _CONCENTRATIONS = (1e-6, 1e3)
@@ -14,7 +14,7 @@ _SMALLEST_BETA = 1e-3
 _SETTLED = 1e-4
 
 
-def sufficient_depth(unbounded: Mixture) -> int:
+def sufficient_depth(unbounded: TreeLaw) -> int:
     """A small depth whose evidence is within `DEPTH_TOLERANCE` of the unbounded tree's.
 
     Each depth is compared with the limit, never with its neighbours, so a plateau cannot deceive.
@@ -34,11 +34,11 @@ def sufficient_depth(unbounded: Mixture) -> int:
 
 
 def best_priors(
-    mixture_for: Callable[[float], Mixture], log_split: float | None, concentration: float | None
+    law_for: Callable[[float], TreeLaw], log_split: float | None, concentration: float | None
 ) -> tuple[float, float]:
     """Fill in whichever of log(1 - beta) and the concentration is None, to maximise evidence."""
-    mixture = mixture_for(0.5 if concentration is None else concentration)
-    steepest = max(-log_split_of(None, mixture.index.n_symbols), 30.0)
+    tree_law = law_for(0.5 if concentration is None else concentration)
+    steepest = max(-log_split_of(None, tree_law.index.n_symbols), 30.0)
     chosen_split = -math.log(2) if log_split is None else log_split
     chosen, evidence = concentration or 0.5, -math.inf
     for turn in range(20):
@@ -46,14 +46,14 @@ def best_priors(
         if concentration is None:
 
             def by_concentration(value: float, log_split: float = chosen_split) -> float:
-                return mixture_for(value).under(log_split=log_split).log_evidence
+                return law_for(value).under(log_split=log_split).log_evidence
 
             chosen, evidence = _maximise(by_concentration, *_CONCENTRATIONS, chosen, scan=not turn)
-            mixture = mixture_for(chosen)
+            tree_law = law_for(chosen)
         if log_split is None:
 
-            def by_cost(cost: float, mixture: Mixture = mixture) -> float:
-                return mixture.under(log_split=-cost).log_evidence
+            def by_cost(cost: float, tree_law: TreeLaw = tree_law) -> float:
+                return tree_law.under(log_split=-cost).log_evidence
 
             cost, evidence = _maximise(
                 by_cost, _SMALLEST_BETA, steepest, -chosen_split, scan=not turn

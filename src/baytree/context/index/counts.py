@@ -1,19 +1,16 @@
-"""The leaf model for symbols: counts of what follows each context, under a Dirichlet prior."""
-
-import math
+"""How often each symbol follows each node of an index."""
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Ints
 from baytree._core.casts import int64, uint32
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree.context.index import symbol_rows
 from baytree.context.index.nodes import (
     NODES,
-    ROOT,
     UNSEEN,
     Index,
-    Placement,
+    SortedPositions,
     build_index,
     n_steps,
     node_at,
@@ -32,18 +29,14 @@ from baytree.context.index.symbol_rows import (
 )
 from baytree.context.index.windows import count_windows, n_windows, new_tally
 
-_TABULATED_COUNTS = 512
-
 
 def index_and_count(
     text: Ints, n_symbols: int, depth: int, history: int, first: int
 ) -> tuple[Index, Rows]:
     """Index and count the symbols from position `first` on that `history` symbols precede."""
     if n_windows(n_symbols, depth) > len(text) // 3:
-        index, placement = build_index(
-            text, n_symbols, depth, scored_positions(text, history, first)
-        )
-        return index, count_symbols(index, placement)
+        index, placed = build_index(text, n_symbols, depth, scored_positions(text, history, first))
+        return index, count_symbols(index, placed)
     # Few windows are possible, so most recur: sort one of each, with its number as a weight.
     tally = new_tally(n_windows(n_symbols, depth), with_positions=True)
     count_windows(text, first, n_symbols, depth, history, tally)
@@ -52,23 +45,23 @@ def index_and_count(
     positions = tally.where[cells]
     weights[positions] = table[cells]
     del tally, table, cells
-    index, placement = build_index(text, n_symbols, depth, np.sort(positions), weights)
-    return index, count_symbols(index, placement, weights)
+    index, placed = build_index(text, n_symbols, depth, np.sort(positions), weights)
+    return index, count_symbols(index, placed, weights)
 
 
-def count_symbols(index: Index, placement: Placement, weights: Ints | None = None) -> Rows:
+def count_symbols(index: Index, placed: SortedPositions, weights: Ints | None = None) -> Rows:
     """How often each symbol follows each node of a newly built index."""
     weights = np.zeros(0, np.int32) if weights is None else weights
     n_symbols, n_nodes = index.n_symbols, index.n_nodes
-    n_slots = 4 * len(placement.node) + 2 * n_symbols
+    n_slots = 4 * len(placed.node) + 2 * n_symbols
     while True:
         counts = symbol_rows.empty_rows(n_nodes, n_symbols, n_symbols, n_slots, weights.dtype)
         if counts.width:
             table = counts.values.reshape(n_nodes, n_symbols)
-            _count_dense(index, upward_order(index), placement, weights, table)
+            _count_dense(index, upward_order(index), placed, weights, table)
             return counts
         sums, found = np.zeros(n_symbols, np.int64), np.empty(n_symbols + 1, np.int64)
-        if _count_sparse(index, placement, weights, counts, sums, found):
+        if _count_sparse(index, placed, weights, counts, sums, found):
             symbol_rows.trim(counts, n_nodes)
             return counts
         n_slots *= 2
@@ -76,10 +69,10 @@ def count_symbols(index: Index, placement: Placement, weights: Ints | None = Non
 
 @bare_kernel
 def _count_dense(
-    index: Index, order: Ints, placement: Placement, weights: Ints, counts: Ints
+    index: Index, order: Ints, placed: SortedPositions, weights: Ints, counts: Ints
 ) -> None:
-    for rank in range(len(placement.node)):
-        position, node = uint32(placement.position[rank]), uint32(placement.node[rank])
+    for rank in range(len(placed.node)):
+        position, node = uint32(placed.position[rank]), uint32(placed.node[rank])
         counts[node, uint32(index.text[position])] += weights[position] if len(weights) else 1
     for step in range(n_steps(index, order)):
         node = node_at(index, order, step)
@@ -93,17 +86,17 @@ def _count_dense(
 
 @bare_kernel
 def _count_sparse(
-    index: Index, placement: Placement, weights: Ints, counts: Rows, sums: Ints, found: Ints
+    index: Index, placed: SortedPositions, weights: Ints, counts: Rows, sums: Ints, found: Ints
 ) -> bool:
     """Merge rows through the scratch arrays `sums` and `found`. False if room ran out."""
     rank = 0
     for step in range(index.filled[NODES] - 1):
-        node, n_found = node_at(index, placement.node[:0], step), 0
+        node, n_found = node_at(index, placed.node[:0], step), 0
         if index.depth[node] == index.max_depth:  # Terminal nodes come in sorted order.
-            while placement.node[rank] != node:
+            while placed.node[rank] != node:
                 rank += 1
-            while rank < len(placement.node) and placement.node[rank] == node:
-                position = placement.position[rank]
+            while rank < len(placed.node) and placed.node[rank] == node:
+                position = placed.position[rank]
                 weight = weights[position] if len(weights) else 1
                 n_found = _note(sums, found, n_found, index.text[position], weight)
                 rank += 1
@@ -147,36 +140,6 @@ def _sort_found(sums: Ints, found: Ints, n_found: int) -> None:
             found[place] = found[place - 1]
             place -= 1
         found[place] = symbol
-
-
-def leaf_scores(index: Index, counts: Rows, concentration: float) -> tuple[Floats, Floats]:
-    """Each node's log P_e, and that of a lone observation, which is log(1/m)."""
-    shapes = np.array([[concentration], [concentration * index.n_symbols]])
-    rising = np.zeros((2, _TABULATED_COUNTS))
-    np.cumsum(np.log(shapes + np.arange(_TABULATED_COUNTS - 1)), axis=1, out=rising[:, 1:])
-    log_pe = np.empty(index.n_nodes)
-    _dirichlet_evidence(counts, concentration, index.n_symbols, rising, log_pe)
-    return log_pe, np.array([-math.log(index.n_symbols)])
-
-
-@bare_kernel
-def _dirichlet_evidence(
-    counts: Rows, concentration: float, n_symbols: int, rising: Floats, log_pe: Floats
-) -> None:
-    """P_e = product of a (a + 1) ... (a + count - 1), over ma (ma + 1) ... (ma + total - 1)."""
-    for node in range(ROOT, len(log_pe)):
-        value, seen = 0.0, int64(0)
-        for slot in slots(counts, node):
-            value += _log_rising(rising[0], concentration, int64(counts.values[slot]))
-            seen += counts.values[slot]
-        log_pe[node] = value - _log_rising(rising[1], n_symbols * concentration, seen)
-
-
-@bare_inline
-def _log_rising(table: Floats, base: float, count: int) -> float:
-    if count < _TABULATED_COUNTS:
-        return float(table[uint32(count)])
-    return math.lgamma(base + count) - math.lgamma(base)
 
 
 @bare_inline

@@ -15,8 +15,8 @@ import numpy as np
 
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.casts import int64, uint32
-from baytree._core.errors import InputError
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.limits import check_limit
 from baytree.context.index import symbol_rows
 from baytree.context.index.sorting import sort_contexts
 from baytree.context.index.symbol_rows import Rows, append, get, padded, reserve, span
@@ -47,7 +47,7 @@ class Index(NamedTuple):
         return int(self.filled[TEXT])
 
 
-class Placement(NamedTuple):
+class SortedPositions(NamedTuple):
     """The observations in sorted order, and the deepest node that holds each."""
 
     position: Ints
@@ -70,11 +70,8 @@ def text_of(sequences: Sequences, *, lead: bool = True) -> Ints:
 
 
 def check_length(length: int) -> None:
-    if length > MAX_LENGTH:
-        raise InputError(
-            f"{length:,} symbols is past the limit of {MAX_LENGTH:,} for one index; "
-            "fit in shards, from files, with context.fit(files=...)"
-        )
+    remedy = "fit in shards, from files, with context.fit(files=...)"
+    check_limit(length, MAX_LENGTH, "symbols in one index", remedy)
 
 
 def scored_positions(text: Ints, history: int, first: int = 0) -> Ints:
@@ -95,7 +92,7 @@ def _list_scored(text: Ints, history: int, first: int, positions: Ints) -> int:
 
 def build_index(
     text: Ints, n_symbols: int, depth: int, positions: Ints, weights: Ints | None = None
-) -> tuple[Index, Placement]:
+) -> tuple[Index, SortedPositions]:
     """Index the observations at `positions` (int32, at least one) by their contexts.
 
     ``weights[p]``, if given, is the number of observations that position p stands for.
@@ -119,7 +116,7 @@ def build_index(
     index.depth.resize(index.n_nodes, refcheck=False)
     index.position.resize(index.n_nodes, refcheck=False)
     symbol_rows.trim(index.children, index.n_nodes)
-    return index, Placement(order, common[:-2])
+    return index, SortedPositions(order, common[:-2])
 
 
 @bare_kernel
@@ -242,7 +239,7 @@ def node_at(index: Index, order: Ints, step: int) -> int:
 def fold_up(index: Index, statistics: Floats) -> None:
     """Add each node's row of `statistics` to all its ancestors', in place.
 
-    Start from the sums over the observations that a `Placement` gives each node.
+    Start from the sums over the observations that a `SortedPositions` gives each node.
     """
     _fold_up(index, upward_order(index), statistics)
 
@@ -279,3 +276,6 @@ def with_text(index: Index, codes: Ints) -> Index:
     index.text[start:stop] = codes
     index.filled[TEXT] = stop
     return index
+
+
+Placement = SortedPositions

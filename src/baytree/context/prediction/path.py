@@ -19,10 +19,11 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64
 from baytree._core.jit import bare_inline
+from baytree.context.ctw import log_weight
 from baytree.context.index.nodes import NODES, ROOT, UNSEEN, Index, depth_of, position_of, symbol_at
 from baytree.context.index.sorting import first_difference
 from baytree.context.index.symbol_rows import get, has_room, put, reserve
-from baytree.context.prior import Prior, log_weight
+from baytree.context.prior import TreePrior
 from baytree.data.symbols import GAP
 
 
@@ -42,7 +43,7 @@ def new_path(depth: int) -> Path:
 
 @bare_inline
 def find_path(
-    index: Index, prior: Prior, log_ratio: Floats, text: Ints, position: int, path: Path
+    index: Index, prior: TreePrior, log_ratio: Floats, text: Ints, position: int, path: Path
 ) -> int:
     """Follow the context of `position` in `text`, and return the length of the path.
 
@@ -97,7 +98,7 @@ def reweigh(path: Path, length: int, unseen_chance: float) -> float:
 
 
 @bare_inline
-def reweigh_logs(prior: Prior, path: Path, length: int, unseen_chance: float) -> float:
+def reweigh_logs(prior: TreePrior, path: Path, length: int, unseen_chance: float) -> float:
     """`reweigh` for densities that may underflow: takes logs, and returns the log."""
     mixed = unseen_chance
     for step in range(length - 1, -1, -1):

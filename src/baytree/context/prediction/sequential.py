@@ -1,7 +1,7 @@
 """Predict symbols one at a time, averaged over all trees, and learn from each."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,11 +9,11 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.progress import Report
+from baytree._core.slicing import WORK_PER_SLICE, slices
 from baytree.context.index import symbol_rows
 from baytree.context.index.counts import copy_counts, draw_from_urn, urn_mass
 from baytree.context.index.nodes import UNSEEN, Index, enlarged, with_text
 from baytree.context.index.symbol_rows import Rows, add, get, has_room, span, symbol_in
-from baytree.context.model import Settings
 from baytree.context.prediction.path import (
     Path,
     find_path,
@@ -23,15 +23,16 @@ from baytree.context.prediction.path import (
     reweigh,
     room_for,
 )
-from baytree.context.prior import Prior, tree_prior
+from baytree.context.prior import TreePrior, tree_prior
 from baytree.data.symbols import GAP
 
-_WORK_PER_SLICE = 1 << 22
+if TYPE_CHECKING:
+    from baytree.context.model import Settings
 
 
 class Learner(NamedTuple):
     index: Index  # type: ignore[assignment]
-    prior: Prior
+    prior: TreePrior
     log_ratio: Floats
     counts: Rows
     concentration: float
@@ -74,7 +75,7 @@ def _grown(learner: Learner) -> Learner:
     return copied(learner, learner.index.n_nodes // 4 + 64)
 
 
-def empty_learner(text: Ints, settings: Settings) -> Learner:
+def empty_learner(text: Ints, settings: "Settings") -> Learner:
     """A learner over `text` that has seen none of it."""
     m, depth = settings.n_symbols, settings.depth
     children, filled = symbol_rows.empty_rows(2, m + 1, m, 0, np.int32), np.array([2, 2, len(text)])
@@ -101,13 +102,11 @@ def _extended(learner: Learner, codes: Ints) -> tuple[Learner, Ints]:
 
 def learn_positions(learner: Learner, positions: Ints, outputs: Outputs, report: Report) -> Learner:
     """Learn the symbols at new `positions` (int32) of the text, in the order given."""
-    path, done, step = new_path(learner.prior.depth), 0, _slice_length(learner, outputs)
-    while done < len(positions):
-        stop = min(done + step, len(positions))
-        done = _learn(learner, positions, done, stop, path, outputs)
-        if done < stop:
+    path = new_path(learner.prior.depth)
+    for part in slices(len(positions), _work_each(learner, outputs), report=report):
+        done = part.start
+        while (done := _learn(learner, positions, done, part.stop, path, outputs)) < part.stop:
             learner = _grown(learner)
-        report(done / len(positions))
     return learner
 
 
@@ -119,7 +118,7 @@ def score_each(learner: Learner, codes: Ints, starts: Ints) -> Floats:
     original = learner.log_ratio[: learner.index.n_nodes].copy()
     learner, positions = _extended(learner, codes)
     outputs = new_outputs(len(codes), learner.index.n_symbols, undo=True)
-    path, step = new_path(learner.prior.depth), _slice_length(learner, outputs)
+    path, step = new_path(learner.prior.depth), WORK_PER_SLICE // _work_each(learner, outputs) + 1
     cursor = np.zeros(3, np.int64)
     while cursor[0] < len(codes):
         if not _learn_and_forget(learner, original, positions, starts, cursor, step, path, outputs):
@@ -127,12 +126,9 @@ def score_each(learner: Learner, codes: Ints, starts: Ints) -> Floats:
     return outputs.surprise
 
 
-def _slice_length(learner: Learner, outputs: Outputs) -> int:
+def _work_each(learner: Learner, outputs: Outputs) -> int:
     whole_rows = len(outputs.laws) or len(outputs.uniforms)
-    return (
-        _WORK_PER_SLICE // (learner.prior.depth + 8 + learner.index.n_symbols * bool(whole_rows))
-        + 1
-    )
+    return 4 * (learner.prior.depth + 8 + learner.index.n_symbols * bool(whole_rows))
 
 
 def next_law(learner: Learner, text: Ints, position: int) -> Floats:

@@ -21,9 +21,9 @@ from baytree.context.index.nodes import MAX_LENGTH
 from baytree.context.index.windows import n_windows
 from baytree.context.model import Settings
 from baytree.context.sharded import tasks
-from baytree.context.sharded.stitching import MAX_SHARDED_TOP, Digest, joined, stitch
-from baytree.context.sharded.tasks import Plan, Source
-from baytree.context.trees.base_posterior import TreePosterior
+from baytree.context.sharded.stitching import MAX_SHARDED_TOP, Stumps, joined, stitch
+from baytree.context.sharded.tasks import BlockSource, Plan
+from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.data.symbols import Codebook
 
 Item = TypeVar("Item")
@@ -39,7 +39,7 @@ _FEWEST_TREES = 10
 _WINDOWS_PER_KEPT_TREE = 32
 
 
-class ShardedPosterior(TreePosterior):
+class ShardedPosterior(SymbolPosterior):
     """The exact evidence and best trees of a fit from files, which keeps no index of the data.
 
     It has `alphabet`, `depth`, `n_observations`, `log_evidence`, `map_tree` and `top`. To predict
@@ -47,24 +47,25 @@ class ShardedPosterior(TreePosterior):
     """
 
     def __init__(
-        self, digest: Digest, alphabet: tuple[Hashable, ...], settings: Settings, most_trees: int
+        self, kept: Stumps, alphabet: tuple[Hashable, ...], settings: Settings, most_trees: int
     ) -> None:
         super().__init__(alphabet, settings)
         self._most_trees = most_trees
-        self._digest, self._model = digest, stitch(digest, settings)
+        self._kept, self._model = kept, stitch(kept, settings)
+        self.log_evidence = self._model.tree_law.log_evidence
 
     def _state(self) -> dict[str, Any]:
-        return super()._state() | self._digest._asdict() | {"most_trees": self._most_trees}
+        return super()._state() | self._kept._asdict() | {"most_trees": self._most_trees}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        digest = Digest(*(state[field] for field in Digest._fields))
-        return cls(digest, state["alphabet"], cls._settings_in(state), state["most_trees"])
+        kept = Stumps(*(state[field] for field in Stumps._fields))
+        return cls(kept, state["alphabet"], cls._settings_in(state), state["most_trees"])
 
 
 def open_files(
     files: Any, alphabet: Iterable[Hashable] | None, executor: Executor | None
-) -> tuple[list[Source], tuple[Hashable, ...]]:
+) -> tuple[list[BlockSource], tuple[Hashable, ...]]:
     """Have the workers open each file, and settle one alphabet for all of them."""
     from baytree.io.sequences.streams import SequenceStream
 
@@ -88,21 +89,21 @@ def fit_in_shards(plan: Plan, executor: Executor | None, report: Report) -> Shar
     room = MAX_LENGTH // (_WINDOWS_PER_KEPT_TREE * (plan.settings.depth + 2))
     n_best = min(max(room // len(plan.alphabet) ** length, _FEWEST_TREES), MAX_SHARDED_TOP)
     plan = plan._replace(prefix_length=length, n_best=n_best)
-    task: Callable[[Any], list[Digest]] = (
-        partial(tasks.digest_table, plan._replace(sources=()))
+    task: Callable[[Any], list[Stumps]] = (
+        partial(tasks.stumps_from_table, plan._replace(sources=()))
         if by_table
-        else partial(tasks.digest_text, plan)
+        else partial(tasks.stumps_from_text, plan)
     )
-    digests: list[Digest] = []
+    parts: list[Stumps] = []
     for done, result in enumerate(_run(task, shard_list, executor), 1):
-        digests += result
+        parts += result
         report(done / n_shards)
-    if not digests:
+    if not parts:
         raise InputError(
             f"no symbol is left to score at depth {plan.settings.depth} with "
             f"start={plan.settings.start!r}"
         )
-    return ShardedPosterior(joined(digests), plan.alphabet, plan.settings, n_best)
+    return ShardedPosterior(joined(parts), plan.alphabet, plan.settings, n_best)
 
 
 def _largest_table(plan: Plan) -> int:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Bools, Floats, Ints
-from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
+from baytree._core.limits import check_limit
 from baytree.context import ctw, mapt
 from baytree.context.index.counts import count_symbols, counts_of
 from baytree.context.index.nodes import (
@@ -27,15 +27,16 @@ from baytree.context.index.nodes import (
     node_at,
 )
 from baytree.context.index.symbol_rows import entries, slots
+from baytree.context.mapt import log_best
 from baytree.context.model import Model, Settings
-from baytree.context.prior import Prior, log_best
+from baytree.context.prior import TreePrior
 from baytree.data.symbols import GAP
 
 MAX_SHARDED_TOP = 1000
 _TIE = 1e-9
 
 
-class Digest(NamedTuple):
+class Stumps(NamedTuple):
     """One row for each context that stands for a subtree, and each symbol that followed it."""
 
     windows: Ints  # The context, oldest symbol first, and then the symbol.
@@ -52,26 +53,22 @@ def count_type(total: int) -> Any:
 def model_of_windows(windows: Ints, counts: Ints, settings: Settings) -> tuple[Model, Ints]:
     """Index distinct windows. Also returns the deepest node that holds each."""
     n_windows, width = len(windows), settings.depth + 2
-    if n_windows * width > MAX_LENGTH:
-        raise InputError(
-            f"the best trees need {n_windows:,} contexts of length {settings.depth:,}, which is "
-            f"past the limit of {MAX_LENGTH:,} symbols for one index; lower depth"
-        )
+    check_limit(n_windows * width, MAX_LENGTH, "symbols of the best trees' contexts", "lower depth")
     text = np.full((n_windows, width), GAP, windows.dtype)
     weights = np.empty((n_windows, width), count_type(int(counts.sum(dtype=np.int64))))
     text[:, 1:], weights[:, -1] = windows, counts
     positions = np.arange(width - 1, text.size, width, dtype=np.int32)
-    index, placement = build_index(
+    index, placed = build_index(
         text.ravel(), settings.n_symbols, settings.depth, positions, weights.ravel()
     )
     nodes = np.empty(n_windows, np.int32)
-    nodes[placement.position // width] = placement.node
-    return Model(index, count_symbols(index, placement, weights.ravel()), settings), nodes
+    nodes[placed.position // width] = placed.node
+    return Model(index, count_symbols(index, placed, weights.ravel()), settings), nodes
 
 
-def digest_of(model: Model, prefix_length: int, n_best: int) -> Digest:
+def stumps_of(model: Model, prefix_length: int, n_best: int) -> Stumps:
     """Condense a model that holds all the observations of some prefixes of this length."""
-    index, mixture = model.index, model.mixture
+    index, tree_law = model.index, model.tree_law
     cut = np.array([ROOT])
     if index.max_depth:
         is_kept = _could_split(model, prefix_length, n_best)
@@ -84,8 +81,8 @@ def digest_of(model: Model, prefix_length: int, n_best: int) -> Digest:
     for back in range(1, index.max_depth + 1):
         windows[:, -1 - back] = index.text[np.maximum(positions - back, 0)]
     windows[:, -1] = symbols
-    return Digest(
-        windows, counts, index.depth[nodes], mixture.log_ratio[nodes], mixture.best[nodes]
+    return Stumps(
+        windows, counts, index.depth[nodes], tree_law.log_ratio[nodes], tree_law.best[nodes]
     )
 
 
@@ -95,10 +92,10 @@ def _could_split(model: Model, prefix_length: int, n_best: int) -> Bools:
     Each node that would rather stop gives a different subtree when it is forced to split. So the
     regret of the k-th such node bounds the regret of the k-th best subtree.
     """
-    index, mixture = model.index, model.mixture
+    index, tree_law = model.index, model.tree_law
     is_shallow = index.depth < prefix_length
     regret, is_forced = np.where(is_shallow, 0.0, np.inf), np.zeros(index.n_nodes, np.bool_)
-    _regrets(index, mixture.prior, mixture.order, mixture.best, prefix_length, regret, is_forced)
+    _regrets(index, tree_law.prior, tree_law.order, tree_law.best, prefix_length, regret, is_forced)
     shallow = np.flatnonzero(is_shallow)
     tops = np.union1d(shallow, np.maximum(entries(index.children, shallow)[2], ROOT))
     for before, top in pairwise(tops.tolist()):  # Each subtree is numbered up to its top.
@@ -113,7 +110,7 @@ def _could_split(model: Model, prefix_length: int, n_best: int) -> Bools:
 @bare_kernel
 def _regrets(
     index: Index,
-    prior: Prior,
+    prior: TreePrior,
     order: Ints,
     best: Floats,
     prefix_length: int,
@@ -132,23 +129,23 @@ def _regrets(
                 regret[child], is_forced[child] = regret[node] + loss, loss > _TIE
 
 
-def joined(digests: Sequence[Digest]) -> Digest:
-    return Digest(*map(np.concatenate, zip(*digests, strict=True)))
+def joined(parts: Sequence[Stumps]) -> Stumps:
+    return Stumps(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def stitch(digest: Digest, settings: Settings) -> Model:
+def stitch(kept: Stumps, settings: Settings) -> Model:
     """The whole tree, as far down as the shards kept it."""
-    model, nodes = model_of_windows(digest.windows, digest.counts, settings)
-    is_stump = digest.stump_depth < settings.depth
-    stumps, depths = nodes[is_stump], digest.stump_depth[is_stump]
+    model, nodes = model_of_windows(kept.windows, kept.counts, settings)
+    is_stump = kept.stump_depth < settings.depth
+    stumps, depths = nodes[is_stump], kept.stump_depth[is_stump]
     model.index.depth[stumps] = depths
-    mixture = model.mixture
-    log_ratio, best = mixture.gains.copy(), mixture.gains.copy()
-    log_ratio[stumps] = digest.log_ratio[is_stump]
+    tree_law = model.tree_law
+    log_ratio, best = tree_law.gains.copy(), tree_law.gains.copy()
+    log_ratio[stumps] = kept.log_ratio[is_stump]
     # The pass adds what unseen children are worth, and all of a stump's children look unseen.
-    unseen = settings.n_symbols * mixture.prior.best_unseen[depths + 1]
-    best[stumps] = digest.log_best[is_stump] - unseen
-    ctw.weigh(model.index, mixture.prior, mixture.order, log_ratio)
-    mapt.maximise(model.index, mixture.prior, mixture.order, best)
-    mixture.log_ratio, mixture.best = log_ratio, best
+    unseen = settings.n_symbols * tree_law.prior.best_unseen[depths + 1]
+    best[stumps] = kept.log_best[is_stump] - unseen
+    ctw.weigh(model.index, tree_law.prior, tree_law.order, log_ratio)
+    mapt.maximise(model.index, tree_law.prior, tree_law.order, best)
+    tree_law.log_ratio, tree_law.best = log_ratio, best
     return model

@@ -13,17 +13,18 @@ import numpy as np
 from baytree._core.arrays import Ints
 from baytree._core.casts import int64, uint32, uint64
 from baytree._core.jit import bare_kernel
+from baytree._core.slicing import slices
 from baytree.context.index.counts import count_symbols
 from baytree.context.index.nodes import build_index, check_length, text_type
 from baytree.context.index.windows import count_windows, n_windows, new_tally
 from baytree.context.model import Model, Settings
-from baytree.context.sharded.stitching import Digest, digest_of, model_of_windows
+from baytree.context.sharded.stitching import Stumps, model_of_windows, stumps_of
 from baytree.data.symbols import GAP, Sequences
 
 _BLOCK = 1 << 22
 
 
-class Source(NamedTuple):
+class BlockSource(NamedTuple):
     """Blocks of codes that run on from one another, and can be read again and again."""
 
     blocks: Iterable[Ints]
@@ -31,18 +32,18 @@ class Source(NamedTuple):
 
 
 class Plan(NamedTuple):
-    sources: Sequence[Source]
+    sources: Sequence[BlockSource]
     alphabet: tuple[Hashable, ...]
     settings: Settings
     prefix_length: int = 0
     n_best: int = 0
 
 
-def open_file(alphabet: tuple[Hashable, ...] | None, file: Any) -> Source:
+def open_file(alphabet: tuple[Hashable, ...] | None, file: Any) -> BlockSource:
     from baytree.io.sequences.streams import SequenceStream, stream_sequences
 
     stream = file if isinstance(file, SequenceStream) else stream_sequences(file, alphabet=alphabet)
-    return Source(replace(stream, block_size=min(stream.block_size, _BLOCK)), stream.alphabet)
+    return BlockSource(replace(stream, block_size=min(stream.block_size, _BLOCK)), stream.alphabet)
 
 
 def _stretches(plan: Plan) -> Iterator[tuple[Ints, int]]:
@@ -53,8 +54,8 @@ def _stretches(plan: Plan) -> Iterator[tuple[Ints, int]]:
         for block in source.blocks:
             as_read = Sequences(block, np.array([0, len(block)]), source.alphabet)
             codes = as_read.recode(plan.alphabet).codes
-            for start in range(0, len(codes), _BLOCK):
-                text = np.concatenate([np.full(1, GAP, dtype), past, codes[start : start + _BLOCK]])
+            for part in slices(len(codes), budget=_BLOCK):
+                text = np.concatenate([np.full(1, GAP, dtype), past, codes[part]])
                 yield text, 1 + len(past)
                 past = text[max(len(text) - depth, 1) :]
 
@@ -67,7 +68,7 @@ def count_table(depth: int, history: int, plan: Plan) -> Ints:
     return tally.counts()
 
 
-def digest_table(plan: Plan, shard: tuple[int, list[Ints]]) -> list[Digest]:
+def stumps_from_table(plan: Plan, shard: tuple[int, list[Ints]]) -> list[Stumps]:
     """Takes a shard's first prefix, and its (older symbols, prefix, symbol) cells by length."""
     m, depth, (first_prefix, levels) = len(plan.alphabet), plan.settings.depth, shard
     counts = np.concatenate([level[level > 0] for level in levels])
@@ -80,7 +81,7 @@ def digest_table(plan: Plan, shard: tuple[int, list[Ints]]) -> list[Digest]:
         _spell(numbers, m, length + 1, windows[done : done + len(numbers)])
         done += len(numbers)
     model = model_of_windows(windows, counts, plan.settings)[0]
-    return [digest_of(model, plan.prefix_length, plan.n_best)]
+    return [stumps_of(model, plan.prefix_length, plan.n_best)]
 
 
 @bare_kernel
@@ -91,7 +92,7 @@ def _spell(numbers: Ints, n_symbols: int, length: int, windows: Ints) -> None:
             numbers[row], windows[row, windows.shape[1] - 1 - back] = number // base, number % base
 
 
-def digest_text(plan: Plan, shard: tuple[int, int]) -> list[Digest]:
+def stumps_from_text(plan: Plan, shard: tuple[int, int]) -> list[Stumps]:
     """Read all the sources, and index the observations whose prefix lies in the shard."""
     settings, texts, positions, length = plan.settings, [], [], 0
     for text, first in _stretches(plan):
@@ -108,10 +109,10 @@ def digest_text(plan: Plan, shard: tuple[int, int]) -> list[Digest]:
         return []
     text, found = np.concatenate(texts), np.concatenate(positions)
     del texts, positions
-    index, placement = build_index(text, settings.n_symbols, settings.depth, found)
-    model = Model(index, count_symbols(index, placement), settings)
-    del found, placement
-    return [digest_of(model, plan.prefix_length, plan.n_best)]
+    index, placed = build_index(text, settings.n_symbols, settings.depth, found)
+    model = Model(index, count_symbols(index, placed), settings)
+    del found, placed
+    return [stumps_of(model, plan.prefix_length, plan.n_best)]
 
 
 @bare_kernel

@@ -1,34 +1,54 @@
-"""The part of a posterior that a fit in memory and a fit in shards have in common."""
+"""What every posterior over context trees has, whatever its leaves hold."""
 
 import math
-from collections.abc import Callable, Hashable
-from functools import cached_property, partial
-from typing import Any
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Generic, TypeVar, cast
 
 from baytree._core.errors import whole_number
 from baytree._core.result import Result
-from baytree.context.index.nodes import MAX_DEPTH
 from baytree.context.k_mapt import MAX_TOP
-from baytree.context.model import Model, Settings
-from baytree.context.trees.context_tree import ContextTree, Filled
 from baytree.context.trees.shapes import Shape
-from baytree.data.symbols import abridged
+
+Tree = TypeVar("Tree")
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-class TreePosterior(Result):
-    """What follows from the posterior over trees alone: the evidence and the best trees."""
+def locked(method: Method) -> Method:
+    """One thread at a time, for a method that changes a posterior's model or reads it."""
 
-    _model: Model
+    @wraps(method)
+    def holding_lock(self: "BasePosterior[Any]", *arguments: Any, **options: Any) -> Any:
+        with self._lock:
+            return method(self, *arguments, **options)
+
+    return cast(Method, holding_lock)
+
+
+class BasePosterior(Result, ABC, Generic[Tree]):
+    """The evidence and the best trees.
+
+    A subclass has `_settings`, with a depth and a log_split, and a `_model`, with a `tree_law` and
+    `n_observations`. It sets `log_evidence`, and changes only through `_replace`.
+    """
+
+    log_evidence: float
+    """The log probability of the data, summed over all trees and their parameters."""
+
+    _settings: Any
+    _model: Any
+    _map_tree: Tree | None = None
     _most_trees = MAX_TOP
 
-    def __init__(self, alphabet: tuple[Hashable, ...], settings: Settings) -> None:
-        self.alphabet, self._settings = alphabet, settings
-        self._is_lent = False  # To trees that read the model only when they are asked something.
+    def __init__(self, settings: Any) -> None:
+        self._settings, self._lock = settings, threading.RLock()
 
     @property
     def depth(self) -> int:
         """The longest context allowed."""
-        return self._settings.depth
+        return int(self._settings.depth)
 
     @property
     def beta(self) -> float:
@@ -36,71 +56,37 @@ class TreePosterior(Result):
         return -math.expm1(self._settings.log_split)
 
     @property
-    def concentration(self) -> float:
-        return self._settings.concentration
+    @locked
+    def n_observations(self) -> int:
+        """The number of symbols or values scored."""
+        return int(self._model.n_observations)
 
     @property
-    def start(self) -> str:
-        return self._settings.start
-
-    @cached_property
-    def n_observations(self) -> int:
-        """The number of symbols scored."""
-        return self._model.n_observations
-
-    @cached_property
-    def log_evidence(self) -> float:
-        """The log probability of the data, summed over all trees and their parameters."""
-        return self._model.mixture.log_evidence
-
-    @cached_property
-    def map_tree(self) -> ContextTree:
+    @locked
+    def map_tree(self) -> Tree:
         """The most probable tree."""
-        [(log_posterior, unfold)] = self._model.mixture.top(1)
-        return self._tree_now(unfold(), log_posterior)
+        if self._map_tree is None:
+            [(log_posterior, unfold)] = self._ranked(1)
+            self._map_tree = self._tree(unfold(), log_posterior)
+        return self._map_tree
 
-    def top(self, k: int) -> list[ContextTree]:
+    @locked
+    def top(self, k: int) -> list[Tree]:
         """The `k` most probable trees, best first, or all of them if there are fewer."""
-        model = self._lend()
-        ranked = model.mixture.top(whole_number("k", k, least=1, most=self._most_trees))
-        return [self._tree_later(partial(_fill, model, *entry)) for entry in ranked]
+        return [self._tree(unfold(), log_posterior) for log_posterior, unfold in self._ranked(k)]
 
-    def _lend(self) -> Model:
-        self._is_lent = True
-        return self._model
+    def _ranked(self, k: int) -> list[tuple[float, Callable[[], Shape]]]:
+        k = whole_number("k", k, least=1, most=self._most_trees)
+        return list(self._model.tree_law.top(k))
 
-    def _tree_now(self, shape: Shape, log_posterior: float | None = None) -> ContextTree:
-        filled = self._model.fill(shape, log_posterior)
-        return self._tree_later(lambda: filled)
+    @abstractmethod
+    def _tree(self, shape: Shape, log_posterior: float) -> Tree:
+        """The tree of this shape, with its own copy of all that it needs."""
 
-    def _tree_later(self, whole: Callable[[], Filled], **draw: Any) -> ContextTree:
-        return ContextTree(self.alphabet, self.concentration, whole, **draw)
+    def _replace(self, **attributes: Any) -> None:
+        """Take on new data in one step, which Ctrl-C cannot split."""
+        vars(self).update(attributes, _map_tree=None)
 
-    def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}(alphabet={abridged(self.alphabet)}, depth={self.depth}, "
-            f"n_observations={self.n_observations:,}, log_evidence={self.log_evidence:.4f})"
-        )
-
+    @locked
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from_state, (self._state(),)
-
-    def _state(self) -> dict[str, Any]:
-        return {
-            "alphabet": self.alphabet,
-            "depth": self.depth,
-            "log_one_minus_beta": self._settings.log_split,
-            "concentration": self.concentration,
-            "start": self.start,
-            "n_leading": self._settings.n_leading,
-        }
-
-    @staticmethod
-    def _settings_in(state: dict[str, Any]) -> Settings:
-        whole_number("the saved depth", state["depth"], most=MAX_DEPTH)
-        keys = ("depth", "log_one_minus_beta", "concentration", "start", "n_leading")
-        return Settings(len(state["alphabet"]), *(state[key] for key in keys))
-
-
-def _fill(model: Model, log_posterior: float, unfold: Callable[[], Shape]) -> Filled:
-    return model.fill(unfold(), log_posterior)

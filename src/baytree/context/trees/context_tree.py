@@ -10,6 +10,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.floats import check_level
+from baytree._core.limits import check_limit
 from baytree._core.result import Result
 from baytree.context.trees.leaves import Context
 from baytree.context.trees.shapes import Shape
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 MAX_CELLS = 1 << 27
 
 
-class Filled(NamedTuple):
+class CountedTree(NamedTuple):
     """A shape with what was observed in it: ``counts[i]`` of ``symbols[i]`` after ``which[i]``."""
 
     shape: Shape
@@ -75,20 +76,20 @@ class ContextTree(Result):
         self,
         alphabet: tuple[Hashable, ...],
         concentration: float,
-        whole: Callable[[], Filled],
+        whole: Callable[[], CountedTree],
         *,
-        seen: Callable[[], Filled] | None = None,
+        seen: Callable[[], CountedTree] | None = None,
         seed: int | None = None,
     ) -> None:
         self.alphabet, self.concentration = alphabet, concentration
         self._make_whole, self._make_seen, self._seed = whole, seen, seed
 
     @cached_property
-    def _whole(self) -> Filled:
+    def _whole(self) -> CountedTree:
         return self._make_whole()
 
     @cached_property
-    def _seen(self) -> Filled:
+    def _seen(self) -> CountedTree:
         return self._whole if self._make_seen is None else self._make_seen()
 
     @property
@@ -214,11 +215,8 @@ class ContextTree(Result):
         return f"ContextTree({size}, log_posterior={self.log_posterior:.4f})"
 
     def _check_size(self, cells_per_leaf: int, verb: str) -> None:
-        if self.n_leaves * cells_per_leaf > MAX_CELLS:
-            raise InputError(
-                f"{self.n_leaves:,} leaves are too many to {verb} (the limit is "
-                f"{MAX_CELLS // cells_per_leaf:,} here); walk() visits those that were seen"
-            )
+        remedy = "walk() visits those that were seen"
+        check_limit(self.n_leaves, MAX_CELLS // cells_per_leaf, f"leaves to {verb}", remedy)
 
     def _state(self) -> dict[str, Any]:
         shape, which, symbols, counts, log_prior, log_posterior = self._whole
@@ -240,7 +238,9 @@ class ContextTree(Result):
         no_nodes = np.zeros(len(state["parent"]), np.int32)
         shape = Shape(state["parent"], state["symbol"], state["depth"], state["is_split"], no_nodes)
         which, symbols, counts = state["counts"].T
-        whole = Filled(shape, which, symbols, counts, state["log_prior"], state["log_posterior"])
+        whole = CountedTree(
+            shape, which, symbols, counts, state["log_prior"], state["log_posterior"]
+        )
         seed = state["parameter_seed"]
         return cls(state["alphabet"], state["concentration"], lambda: whole, seed=seed)
 

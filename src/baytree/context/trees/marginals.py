@@ -8,41 +8,42 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64
 from baytree._core.jit import bare_kernel
+from baytree.context.ctw import log_weight
 from baytree.context.index.nodes import ROOT, Index, child_of, depth_of
 from baytree.context.index.symbol_rows import entries, span
-from baytree.context.prior import Prior, log_weight
+from baytree.context.prior import TreePrior
 from baytree.context.trees.shapes import DRAW, split_log_odds
-from baytree.context.trees.tree_law import Mixture
+from baytree.context.trees.tree_law import TreeLaw
 
 _NEGLIGIBLE = 1e-18
 
 
-def context_probabilities(mixture: Mixture, context: Sequence[int]) -> tuple[float, float]:
+def context_probabilities(tree_law: TreeLaw, context: Sequence[int]) -> tuple[float, float]:
     """The probabilities that `context` is a leaf, and that it is split."""
-    index, prior = mixture.index, mixture.prior
+    index, prior = tree_law.index, tree_law.prior
     if len(context) > prior.depth:
         return 0.0, 0.0
     node, log_split = ROOT, 0.0
     for depth in range(len(context) + 1):
         if depth:
             node = child_of(index, node, depth - 1, context[depth - 1])
-        log_odds = split_log_odds(index, prior, mixture.log_ratio, DRAW, node, depth)
+        log_odds = split_log_odds(index, prior, tree_law.log_ratio, DRAW, node, depth)
         log_leaf = log_split - np.logaddexp(0.0, log_odds)
         log_split -= np.logaddexp(0.0, -log_odds)
     return math.exp(log_leaf), math.exp(log_split)
 
 
-def memory_length(mixture: Mixture) -> Floats:
+def memory_length(tree_law: TreeLaw) -> Floats:
     """The law of 1 + the depth of the deepest split at which observations part, or 0 if none.
 
     Subtrees that the tree enters with probability under 1e-18 are left out.
     """
-    index, prior = mixture.index, mixture.prior
+    index, prior = tree_law.index, tree_law.prior
     at_most = np.ones(prior.depth + 1)
     if prior.depth:
         node, parent = np.empty((2, index.n_nodes), np.int32)
         split, reach = np.empty((2, index.n_nodes))
-        size = _list_likely(index, prior, mixture.log_ratio, node, parent, split, reach)
+        size = _list_likely(index, prior, tree_law.log_ratio, node, parent, split, reach)
         depth = index.depth[node[:size]].astype(np.int32)
         order = np.argsort(depth, kind="stable")
         parent, split = np.argsort(order).astype(np.int32)[parent[order]], split[order]
@@ -61,7 +62,7 @@ def memory_length(mixture: Mixture) -> Floats:
 @bare_kernel
 def _list_likely(
     index: Index,
-    prior: Prior,
+    prior: TreePrior,
     log_ratio: Floats,
     nodes: Ints,
     parent: Ints,

@@ -17,17 +17,19 @@ from baytree._core.progress import Progress, Report
 from baytree._core.randomness import Seed
 from baytree._core.result import Result
 from baytree._core.runs import independent_runs
+from baytree._core.slicing import slices
 from baytree.context.index.nodes import ROOT, UNSEEN, child_of
 from baytree.context.k_mapt import MAX_TOP
-from baytree.context.trees.context_tree import ContextTree, Filled
+from baytree.context.trees.context_tree import ContextTree, CountedTree
 from baytree.context.trees.shapes import Shape, scramble
-from baytree.context.trees.tree_law import Mixture
+from baytree.context.trees.tree_law import TreeLaw
 
 if TYPE_CHECKING:
     from baytree.context.posterior import ContextPosterior
 
 MAX_STEPS = 100_000_000
-_SLICE = 4096
+_WORK_PER_STEP = 4096
+_UNIFORMS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -90,13 +92,13 @@ class TreeSample(Result, Sequence[ContextTree]):
     def _trees(self) -> dict[int, ContextTree]:
         return {}
 
-    def _replay(self, chain: int, step: int) -> Filled:
+    def _replay(self, chain: int, step: int) -> CountedTree:
         history, model = self.histories[chain], self.posterior._model
         changes = history["changes"][: history["n_changes"][step]]
         splits: dict[int, tuple[int, ...]] = {}
         for at in np.flatnonzero(np.bincount(changes) % 2).tolist():  # Parents come first.
             splits[at] = (*splits[history["parent"][at]], int(history["symbol"][at])) if at else ()
-        return model.fill(model.mixture.given(splits.values()))
+        return model.fill(model.tree_law.given(splits.values()))
 
     def __repr__(self) -> str:
         chains, steps = self.fingerprints.shape
@@ -140,18 +142,17 @@ def _run_chain(
     rng: np.random.Generator,
     report: Report,
 ) -> tuple[Floats, Array, int, dict[str, Array]]:
-    walker = _Walker(posterior._model.mixture, k, _uniforms(rng))
+    walker = _TreeWalker(posterior._model.tree_law, k, _uniforms(rng))
     log_posteriors, (fingerprints, n_changes) = np.empty(n), np.empty((2, n), np.int64)
     n_moves = 0
-    for step in range(-burn_in, n):
-        before = walker.fingerprint
-        walker.step(jump)
-        if step >= 0:
-            log_posteriors[step], fingerprints[step] = walker.log_posterior, walker.fingerprint
-            n_changes[step] = len(walker.changes)
-            n_moves += walker.fingerprint != before
-        if step % _SLICE == 0:
-            report((step + burn_in) / (n + burn_in))
+    for part in slices(n, _WORK_PER_STEP, start=-burn_in, report=report):
+        for step in range(part.start, part.stop):
+            before = walker.fingerprint
+            walker.step(jump)
+            if step >= 0:
+                log_posteriors[step], fingerprints[step] = walker.log_posterior, walker.fingerprint
+                n_changes[step] = len(walker.changes)
+                n_moves += walker.fingerprint != before
     history: dict[str, Array] = {
         "parent": np.array([context.parent for context in walker.contexts], np.int32),
         "symbol": np.array([context.symbol for context in walker.contexts], np.int32),
@@ -163,7 +164,7 @@ def _run_chain(
 
 def _uniforms(rng: np.random.Generator) -> Iterator[float]:
     while True:
-        yield from rng.random(_SLICE).tolist()
+        yield from rng.random(_UNIFORMS_AT_ONCE).tolist()
 
 
 @dataclass(slots=True)
@@ -194,12 +195,12 @@ class _Bag:
             self.items[place], self.places[last] = last, place
 
 
-class _Walker:
+class _TreeWalker:
     """The current tree, as a set of split contexts. A step costs the same in a tree of any size."""
 
-    def __init__(self, mixture: Mixture, k: int, uniforms: Iterator[float]) -> None:
-        self.mixture, self.uniform = mixture, uniforms.__next__
-        self.n_symbols, self.max_depth = mixture.index.n_symbols, mixture.prior.depth
+    def __init__(self, tree_law: TreeLaw, k: int, uniforms: Iterator[float]) -> None:
+        self.tree_law, self.uniform = tree_law, uniforms.__next__
+        self.n_symbols, self.max_depth = tree_law.index.n_symbols, tree_law.prior.depth
         self.contexts = [self._describe(-1, 0, 0, ROOT, 1)]
         self.numbers: dict[tuple[int, int], int] = {}
         self.splits: set[int] = set()
@@ -207,7 +208,7 @@ class _Walker:
         self.roomy = _Bag()  # Splits whose children are above the greatest depth.
         self.changes: list[int] = []
         self.fingerprint, self.log_posterior = 0, 0.0
-        self.best = [(score, self._splits_in(unfold())) for score, unfold in mixture.top(k)]
+        self.best = [(score, self._splits_in(unfold())) for score, unfold in tree_law.top(k)]
         self.best_scores: dict[int, float] = {}
         for score, splits in reversed(self.best):
             self._move_to(score, splits)
@@ -282,16 +283,16 @@ class _Walker:
     def _child(self, number: int, symbol: int) -> int:
         if (number, symbol) not in self.numbers:
             above = self.contexts[number]
-            node = child_of(self.mixture.index, above.node, above.depth, symbol)
+            node = child_of(self.tree_law.index, above.node, above.depth, symbol)
             fingerprint = scramble(above.fingerprint ^ symbol)
             self.numbers[number, symbol] = len(self.contexts)
             self.contexts.append(self._describe(number, symbol, above.depth + 1, node, fingerprint))
         return self.numbers[number, symbol]
 
     def _describe(self, parent: int, symbol: int, depth: int, node: int, mark: int) -> _Context:
-        prior = self.mixture.prior
+        prior = self.tree_law.prior
         new_stops = self.n_symbols * (depth + 1 < prior.depth)
         log_odds = prior.log_split + (new_stops - 1) * prior.log_stop
-        if node > UNSEEN and self.mixture.index.depth[node] == depth:
-            log_odds += float(self.mixture.gains[node])
+        if node > UNSEEN and self.tree_law.index.depth[node] == depth:
+            log_odds += float(self.tree_law.gains[node])
         return _Context(parent, symbol, depth, node, log_odds, mark)

@@ -7,8 +7,9 @@ import numpy as np
 
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.casts import int64, uint64
-from baytree._core.errors import InputError
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.limits import check_limit
+from baytree.context.ctw import log_weight
 from baytree.context.index.nodes import (
     ROOT,
     UNSEEN,
@@ -19,7 +20,8 @@ from baytree.context.index.nodes import (
     symbol_at,
 )
 from baytree.context.index.symbol_rows import first_slot_from, span, symbol_in
-from baytree.context.prior import Prior, log_best, log_weight
+from baytree.context.mapt import log_best
+from baytree.context.prior import TreePrior
 
 Symbol = TypeVar("Symbol")
 
@@ -30,6 +32,10 @@ STOP, BEST, DRAW, DRAW_SEEN = range(4)
 
 _TIE = 1e-12
 _UNGUIDED = -1
+_TOO_LARGE = (
+    "unseen contexts keep splitting when beta is small, so raise beta or lower depth, or walk() "
+    "the contexts that were seen"
+)
 
 
 class Shape(NamedTuple):
@@ -54,7 +60,7 @@ class Shape(NamedTuple):
     def n_leaves(self, n_symbols: int) -> int:
         return 1 + (n_symbols - 1) * int(np.count_nonzero(self.is_split))
 
-    def log_prior(self, n_symbols: int, prior: Prior) -> float:
+    def log_prior(self, n_symbols: int, prior: TreePrior) -> float:
         depths = self.depth[self.is_split]
         at_limit = n_symbols * np.count_nonzero(depths == prior.depth - 1) + (prior.depth == 0)
         stopped = self.n_leaves(n_symbols) - at_limit
@@ -110,7 +116,7 @@ _NO_GUIDE = guide_to([], 1)
 
 def unfold(
     index: Index,
-    prior: Prior,
+    prior: TreePrior,
     values: Floats,
     rule: int,
     *,
@@ -127,7 +133,8 @@ def unfold(
     are listed below each split. A tree of over `most` contexts is refused.
     """
     room, most = 0, most or MAX_CONTEXTS
-    while room < most:
+    while True:
+        check_limit(room + 1, most, "or more contexts in one tree", _TOO_LARGE)
         room = min(max(16 * room, 256), most)
         table, is_split = np.empty((5, room), np.int32), np.empty(room, np.bool_)
         shape = Shape(table[0], table[1], table[2], is_split, table[3])
@@ -135,16 +142,12 @@ def unfold(
         table[:, 0], work.noise[0] = (-1, 0, start[1], start[0], 0), seed
         if size := _unfold(index, prior, values, rule, guide, unseen_leaves, shape, work):
             return Shape._make(column[:size].copy() for column in shape), work.log_odds[:size]
-    raise InputError(
-        f"this tree has over {most:,} contexts, which is past the limit; unseen contexts "
-        "keep splitting when beta is small, so raise beta or lower depth"
-    )
 
 
 @bare_kernel
 def _unfold(
     index: Index,
-    prior: Prior,
+    prior: TreePrior,
     values: Floats,
     rule: int,
     guide: Guide,
@@ -193,7 +196,7 @@ def _unfold(
 
 @bare_inline
 def split_log_odds(
-    index: Index, prior: Prior, values: Floats, rule: int, node: int, depth: int
+    index: Index, prior: TreePrior, values: Floats, rule: int, node: int, depth: int
 ) -> float:
     """Splitting against stopping, at `depth` in a node's run: over all subtrees, or the best."""
     if rule == STOP or depth >= prior.depth or (rule == DRAW_SEEN and node == UNSEEN):

@@ -8,10 +8,9 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.interrupts import interruptible
-from baytree.context import ctw, mapt
+from baytree.context import ctw, k_mapt, mapt
 from baytree.context.index.nodes import ROOT, UNSEEN, Index, upward_order
-from baytree.context.k_mapt import cheapest_reversals
-from baytree.context.prior import Prior, tree_prior
+from baytree.context.prior import TreePrior, tree_prior
 from baytree.context.trees.shapes import BEST, DRAW, DRAW_SEEN, STOP, Shape, guide_to, unfold
 
 LeafScores: TypeAlias = Callable[[], tuple[Floats, Floats]]
@@ -19,7 +18,7 @@ LeafScores: TypeAlias = Callable[[], tuple[Floats, Floats]]
 position in the text, or one for all."""
 
 
-class Mixture:
+class TreeLaw:
     """All trees over an index, weighted by prior and evidence. Everything is computed on demand.
 
     Make a new one whenever the index changes. If `lean`, finding the evidence and the MAP tree
@@ -27,7 +26,7 @@ class Mixture:
     """
 
     def __init__(
-        self, index: Index, prior: Prior, leaf_scores: LeafScores | None, *, lean: bool = False
+        self, index: Index, prior: TreePrior, leaf_scores: LeafScores | None, *, lean: bool = False
     ) -> None:
         self.index, self.prior = index, prior
         self._leaf_scores, self._lean = leaf_scores, lean
@@ -95,12 +94,12 @@ class Mixture:
     def log_evidence(self) -> float:
         return self.log_bayes_factor + self.log_root
 
-    def under(self, *, depth: int | None = None, log_split: float | None = None) -> "Mixture":
+    def under(self, *, depth: int | None = None, log_split: float | None = None) -> "TreeLaw":
         """The same observations under a lower depth or another beta, sharing only the gains."""
         depth = self.prior.depth if depth is None else depth
         log_split = self.prior.log_split if log_split is None else log_split
         prior = tree_prior(self.index.n_symbols, depth, log_split)
-        other = Mixture(self.index, prior, None, lean=True)
+        other = TreeLaw(self.index, prior, None, lean=True)
         other.gains, other._log_root, other.order = self.gains, self.log_root, self.order
         return other
 
@@ -111,7 +110,7 @@ class Mixture:
             log_best += max(self.prior.log_stop, self.prior.log_split + float(self.best[ROOT]))
         return [
             (min(log_best, 0.0) - regret, partial(self._reversed_at, contexts))
-            for regret, contexts in cheapest_reversals(self.index, self.prior, self.best, k)
+            for regret, contexts in k_mapt.best_trees(self.index, self.prior, self.best, k)
         ]
 
     def _reversed_at(self, contexts: list[list[int]]) -> Shape:
@@ -134,3 +133,6 @@ class Mixture:
         gain = self.gains[nodes[self.index.depth[nodes] == shape.depth[splits]]].sum()
         log_prior = shape.log_prior(self.index.n_symbols, self.prior)
         return min(log_prior + float(gain) - self.log_bayes_factor, 0.0)
+
+
+Mixture = TreeLaw

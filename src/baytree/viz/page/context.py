@@ -3,7 +3,7 @@
 from typing import Any
 
 from baytree.context import ContextTree
-from baytree.context.trees.base_posterior import TreePosterior
+from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.page.content import Content, content, details
 from baytree.viz.palette import COLOURS, GREYS
 from baytree.viz.text.context_outline import FEW_SYMBOLS, outline
@@ -15,7 +15,7 @@ _MOST_CONTEXTS = 50_000
 
 
 @content.register
-def _posterior(result: TreePosterior, k: int | None, summary: Summary | None) -> Content:
+def _posterior(result: SymbolPosterior, k: int | None, summary: Summary | None) -> Content:
     summary = summary or summarise(result, result.top(k or 5))
     return Content("Context trees", summary, _context_nodes(result.map_tree))
 

@@ -13,10 +13,10 @@ from baytree.viz.text.summary import Listing, Summary, branch_lines
 if TYPE_CHECKING:
     from baytree.context import ContextTree
     from baytree.context.posterior import DepthFit
-    from baytree.context.trees.base_posterior import TreePosterior
+    from baytree.context.trees.symbol_posterior import SymbolPosterior
 
 
-def describe_fit(posterior: "TreePosterior") -> Summary:
+def describe_fit(posterior: "SymbolPosterior") -> Summary:
     """The data and the settings, which every summary of a fit begins with."""
     alphabet = listed(map(symbol_name, posterior.alphabet), 24, " ")
     beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
@@ -29,7 +29,7 @@ def describe_fit(posterior: "TreePosterior") -> Summary:
     )
 
 
-def summarise(posterior: "TreePosterior", trees: list["ContextTree"]) -> Summary:
+def summarise(posterior: "SymbolPosterior", trees: list["ContextTree"]) -> Summary:
     """What a fit found, given its best trees."""
     summary, best = describe_fit(posterior), trees[0]
     bits = -posterior.log_evidence / posterior.n_observations / math.log(2)
@@ -49,7 +49,7 @@ def summarise(posterior: "TreePosterior", trees: list["ContextTree"]) -> Summary
     return summary
 
 
-def _memory(posterior: "TreePosterior") -> list[str]:
+def _memory(posterior: "SymbolPosterior") -> list[str]:
     if not isinstance(posterior, ContextPosterior):
         return []
     return [

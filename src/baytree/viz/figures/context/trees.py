@@ -12,7 +12,7 @@ from baytree._core.arrays import Floats
 from baytree._core.errors import InputError, one_of, whole_number
 from baytree.context import ContextPosterior, ContextTree, TreeSample
 from baytree.context.chain import Chain
-from baytree.context.trees.base_posterior import TreePosterior
+from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.figures import canvas
 from baytree.viz.figures.drawing import draw
 from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RED, ink_on
@@ -28,7 +28,7 @@ _ROW_INCHES = 0.19
 
 @draw.register
 def posterior(
-    result: TreePosterior,
+    result: SymbolPosterior,
     ax: Axes | None,
     *,
     kind: str = "tree",
