@@ -14,8 +14,8 @@ As in `ctw`, the code divides by P_e(s), and takes a run of contexts in one step
     M(s) = max(beta, (1 - beta) B(s)),    B(s) = G(s) prod_j M(sj)
 
 Each node stores log B. Unlike W, M is not 1 at an unseen context, but it depends only on the depth
-(`TreePrior.best_unseen`). The best tree stops at the top of a run or else splits all the way down it,
-and pays for m - 1 unseen children at each step (`TreePrior.run_cost`).
+(`TreePrior.best_unseen`). The best tree stops at the top of a run or else splits all the way
+down it, and pays for m - 1 unseen children at each step (`TreePrior.run_cost`).
 """
 
 from baytree._core.arrays import Floats, Ints
