@@ -190,7 +190,7 @@ def has_one_peak(mutation_rate: float, merge_rate: float, patience: float) -> bo
 
 @bare_kernel
 def best_height(
-    pair: Pair, terms: Floats, merge_rate: float, lowest: float, patience: float
+    pair: Pair, terms: Floats, merge_rate: float, lowest: float, patience: float = 0.0
 ) -> float:
     """The h, from `lowest` and the floor up, that maximises log Z(h) - merge_rate * h.
 
