@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 import sys
 from io import StringIO
 
@@ -15,11 +17,10 @@ LINKAGE = [[0, 1, 1, 2], [2, 4, 2, 3], [3, 5, 4, 4]]
 
 
 def by_dendropy(text):
-    return dendropy.Tree.get(data=text, schema="newick")
+    return dendropy.Tree.get(data=text, schema="newick", preserve_underscores=True)
 
 
-# Biopython drops a leading apostrophe, whatever its quoting.
-LABELS = st.text("aA_ '\"()[],:;é1", min_size=2).filter(lambda label: label[0] != "'")
+LABELS = st.text('aA_ "()[]{},:;=#&é1', min_size=2)
 
 
 @given(
@@ -41,15 +42,29 @@ def test_labels_and_distances_survive_both_readers(labels, seed):
 
 
 def test_repeated_labels_and_control_characters():
-    tree = by_dendropy(io.to_newick(LINKAGE, ["a", "a", "a (2)", "b\x1b\n"]))
-    assert sorted(tree.taxon_namespace.labels()) == ["a", "a (2)", "a (3)", r"b\x1b\n"]
+    tree = by_dendropy(io.to_newick(LINKAGE, ["a", "a", "a.2", "b\x1b\n"]))
+    assert sorted(tree.taxon_namespace.labels()) == ["a", "a.2", "a.3", r"b\x1b\n"]
 
 
 def test_labels_that_would_derail_a_reader_gain_a_space():
     text = io.to_newick(LINKAGE, ["a\\", "b\\')", ",", "c\\d"])
-    expected = ["c\\d", ", ", "a\\ ", "b\\ ')"]
+    expected = ["c\\d", ", ", "a\\ ", "b\\\u2019)"]
     assert by_dendropy(text).taxon_namespace.labels() == expected
     assert [leaf.name for leaf in Phylo.read(StringIO(text), "newick").get_terminals()] == expected
+
+
+def test_labels_are_bare_wherever_readers_allow():
+    text = io.to_newick(LINKAGE, ["s_1", "s_1", "O'Brien", "é#2&%"])
+    assert text == "(é#2&%:4.0,(O\u2019Brien:2.0,(s_1:1.0,s_1.2:1.0):1.0):2.0);"
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R, with ape")
+def test_ape_reads_the_labels(tmp_path):
+    labels = ["s_1", "B.1.1.7|x/y", "a+b#2", "-3"]
+    io.write_text(path := tmp_path / "tree.nwk", io.to_newick(LINKAGE, labels, support=[1] * 3))
+    program = "cat(ape::read.tree(commandArgs(TRUE))$tip.label)"
+    read = subprocess.check_output(["Rscript", "-e", program, path], encoding="utf-8")
+    assert sorted(read.split()) == sorted(labels)
 
 
 def test_support_intervals_and_collapse():
@@ -71,6 +86,7 @@ def chain(n):
     return np.column_stack([steps, np.append(0, n + steps[:-1] - 1), steps, steps + 1])
 
 
+@pytest.mark.compiled
 def test_long_chains():
     clade, depth = Phylo.read(StringIO(io.to_newick(chain(100_000))), "newick").root, 0
     while clade.clades:

@@ -20,7 +20,7 @@ def printable(text: object) -> str:
     return re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], text)
 
 
-def distinct_names(names: list[str]) -> list[str]:
+def distinct_names(names: list[str], pattern: str = "{} ({})") -> list[str]:
     """Number the repeats of any name, as "name (2)"."""
     taken = set(names)
     if len(taken) == len(names):
@@ -31,7 +31,7 @@ def distinct_names(names: list[str]) -> list[str]:
         new = name
         uses[name] = uses.get(name, 0) + 1
         if uses[name] > 1:
-            while (new := f"{name} ({uses[name]})") in taken:
+            while (new := pattern.format(name, uses[name])) in taken:
                 uses[name] += 1
         distinct.append(new)
     return distinct

@@ -11,7 +11,8 @@ from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
 from baytree._core.text import distinct_names, printable
 
-_NEEDS_NO_QUOTES = re.compile(r"[A-Za-z0-9.|/+-]+")
+# ape keeps a label's quotes, so they are used only where some reader fails without them.
+_NEEDS_QUOTES = re.compile(r'[\s()\[\]{},:;="\\]')
 
 
 def to_newick(
@@ -30,11 +31,11 @@ def to_newick(
         (n - 1, 4) merges.
     labels
         One for each leaf; by default its number. Tree programs refuse two leaves of one name, so
-        a repeated label gains " (2)", " (3)" and so on.
+        a repeated label gains ".2", ".3" and so on.
     support
         (n - 1,) written as the names of the inner nodes.
     intervals
-        (n - 1, 2) bounds of each node's height, written as comments that FigTree reads.
+        (n - 1, 2) bounds of each node's height, as comments that FigTree reads and ete refuses.
     min_support
         A node with less support is dissolved, and its children join its parent.
 
@@ -112,11 +113,14 @@ def _for_each_merge(name: str, values: ArrayLike, shape: tuple[int, ...]) -> Flo
 
 
 def _leaf_names(labels: Iterable[object]) -> list[str]:
-    names = distinct_names(list(map(printable, labels)))
-    return [name if _NEEDS_NO_QUOTES.fullmatch(name) else _quoted(name) for name in names]
+    # ape loses a label that holds an apostrophe, however it is escaped.
+    names = [printable(label).replace("'", "\N{RIGHT SINGLE QUOTATION MARK}") for label in labels]
+    return [
+        _quoted(name) if not name or _NEEDS_QUOTES.search(name) else name
+        for name in distinct_names(names, "{}.{}")
+    ]
 
 
 def _quoted(name: str) -> str:
     # Biopython takes \' for an escape, and DendroPy a lone "(" for a bracket. A space stops both.
-    name = re.sub(r"(\\(?='|$)|^[(),:;]$)", r"\1 ", name)
-    return "'" + name.replace("'", "''") + "'"
+    return "'" + re.sub(r"(\\$|^[(),:;]$)", r"\1 ", name) + "'"
