@@ -36,4 +36,6 @@ def data_dir(shared):
 
 @pytest.fixture(scope="session")
 def reference(shared):
-    return lambda name: json.loads((shared / "reference" / f"{name}.json").read_text())
+    return lambda name: json.loads(
+        (shared / "reference" / f"{name}.json").read_text(encoding="utf-8")
+    )

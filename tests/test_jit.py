@@ -3,7 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import baytree
+
+pytestmark = pytest.mark.compiled
 
 INNER = "from baytree._core.jit import kernel\n\n@kernel\ndef inner():\n    return {}\n"
 OUTER = """from baytree._core.jit import kernel
@@ -30,3 +34,22 @@ def test_the_cache_follows_kernels_in_other_files(tmp_path):
         return int(done.stdout), "compiling" in done.stderr
 
     assert [run_with(value) for value in (1, 1, 2)] == [(1, True), (1, False), (2, True)]
+
+
+def test_a_neighbour_can_compile_functions_that_have_no_module():
+    program = """
+import numba, baytree.bp.sum_product
+from numba.experimental import jitclass
+
+exec("def twice(x): return 2 * x", generated := {})
+assert generated["twice"].__module__ is None
+
+@jitclass([("x", numba.int64)])
+class Box:
+    def __init__(self, x):
+        self.x = x
+
+print(numba.njit(generated["twice"])(Box(21).x))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert (int(done.stdout), done.stderr) == (42, b"")
