@@ -44,6 +44,7 @@ def test_matches_enumeration(seed):
 
 
 @pytest.mark.parametrize(("n", "k", "zeros"), [(10**6, 2, 0), (3000, 40, 0), (30_000, 5, 0.5)])
+@pytest.mark.compiled
 def test_long_chains_match_the_tree_algorithm(rng, n, k, zeros):
     initial, transition = random_model(rng, k, zeros)
     logs = rng.normal(size=(n, k)) - 1000

@@ -48,6 +48,7 @@ def test_plain_potentials_in_any_layout_and_a_blank_table_at_the_root(rng):
 
 @pytest.mark.parametrize("shape", ["chain", "star"])
 @pytest.mark.parametrize("scale", [1e-200, 1e200])
+@pytest.mark.compiled
 def test_a_million_nodes_neither_overflow_nor_underflow(shape, scale):
     n, keep = 10**6, np.array([[0.9, 0.1], [0.3, 0.7]])
     parent = np.arange(n) - 1 if shape == "chain" else np.minimum(np.arange(n) - 1, 0)

@@ -43,13 +43,13 @@ VALUES = st.recursive(
 @settings(max_examples=100)
 @given(VALUES)
 def test_values_keep_their_types(file, value):
-    io.save(holding(value), path := file(""))
+    io.save(holding(value), path := file("", suffix=".baytree"))
     assert repr(baytree.load(path).content) == repr(value)
 
 
 def test_what_is_shared_is_stored_once_and_arrays_are_writable(file):
     table = io.as_table(np.eye(3))
-    io.save(holding([table, table, table.numeric]), path := file(""))
+    io.save(holding([table, table, table.numeric]), path := file("", suffix=".baytree"))
     first, second, numeric = baytree.load(path).content
     assert first is second
     assert numeric is first.numeric
@@ -62,14 +62,24 @@ def test_what_cannot_be_saved_leaves_no_file(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["x.csv", "x.CSV", "x.png", "x.nwk", "x.baytree.gz"])
+def test_an_archive_is_never_written_under_another_formats_name(name, tmp_path):
+    with pytest.raises(InputError, match=r"end its name in \.baytree"):
+        io.save(io.as_table(np.eye(2)), tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.fixture
 def result(file):
-    io.save(io.as_table(np.eye(9)), path := file(""))
+    io.save(io.as_table(np.eye(9)), path := file("", suffix=".baytree"))
     return path
 
 
 def rewritten(path, file, **changes):
-    with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy := file(""), "w") as new:
+    with (
+        zipfile.ZipFile(path) as old,
+        zipfile.ZipFile(copy := file("", suffix=".baytree"), "w") as new,
+    ):
         for name in old.namelist():
             data = old.read(name)
             new.writestr(name, json.dumps(json.loads(data) | changes) if "json" in name else data)
@@ -97,7 +107,7 @@ def test_a_changed_byte_never_changes_the_result(result, file):
 
 def test_foreign_and_newer_files(result, file, tmp_path):
     np.savez(other := tmp_path / "other.npz", x=1)
-    for path in other, file("a,b\n"), file(""):
+    for path in other, file("a,b\n"), file("", suffix=".baytree"):
         assert not io.is_saved(path)
         with pytest.raises(InputError, match="not a saved baytree result"):
             baytree.load(path)

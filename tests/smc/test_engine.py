@@ -69,6 +69,7 @@ def test_the_evidence_is_unbiased_even_when_runs_die_out(scheme):
 
 
 @pytest.mark.parametrize("threshold", [0, 0.5, 1])
+@pytest.mark.compiled
 def test_the_reported_error_is_the_real_one(rng, threshold):
     options = {"n_particles": 400, "ess_threshold": threshold, "rng": rng}
     runs = [smc.run(initial, extend, 10, **options) for _ in range(200)]

@@ -68,6 +68,7 @@ def test_threads_and_progress(name):
         assert_same(DRIVERS[name](executor=pool), here)
 
 
+@pytest.mark.compiled
 def test_processes_with_a_compiled_model():
     driver = partial(smc.particle_filter, models.compiled_volatility(*models.VOLATILITY), SERIES)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

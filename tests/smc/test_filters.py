@@ -28,6 +28,7 @@ def nile(request, data_dir, reference):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.compiled
 def test_nile_filter(nile, method):
     flow, exact = nile
     model, stds = models.local_level(**models.NILE), np.sqrt(exact["filtered_var"])
@@ -38,6 +39,7 @@ def test_nile_filter(nile, method):
 
 
 @pytest.mark.parametrize("method", ["bootstrap", "auxiliary"])
+@pytest.mark.compiled
 def test_nile_smoother(nile, method):
     flow, exact = nile
     model, stds = models.local_level(**models.NILE), np.sqrt(exact["smoothed_var"])
@@ -49,6 +51,7 @@ def test_nile_smoother(nile, method):
 
 
 @pytest.mark.parametrize("build", [models.volatility, models.compiled_volatility])
+@pytest.mark.compiled
 def test_stochastic_volatility(data_dir, reference, build):
     exact, returns = reference("smc")["stochastic_volatility"], models.read_returns(data_dir)
     result = smc.particle_filter(build(*models.VOLATILITY), returns, n_particles=20_000, rng=0)
@@ -56,6 +59,7 @@ def test_stochastic_volatility(data_dir, reference, build):
     assert np.abs(result.means - exact["filtered_mean"]).mean() < 0.01
 
 
+@pytest.mark.compiled
 def test_smoothed_volatility(data_dir, reference):
     model, returns = models.volatility(*models.VOLATILITY), models.read_returns(data_dir)
     result = smc.smooth(model, returns, n_particles=3000, rng=0)
@@ -64,6 +68,7 @@ def test_smoothed_volatility(data_dir, reference):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.compiled
 def test_the_likelihood_is_unbiased_and_runs_pool(method):
     log_likelihood, means, variances = models.kalman(SERIES)
     pooled = smc.particle_filter(WALK, SERIES, n_particles=8, n_runs=800, method=method, rng=0)
@@ -82,6 +87,7 @@ def test_guidance_cuts_the_error():
     assert max(guided, auxiliary) < plain / 5
 
 
+@pytest.mark.compiled
 def test_vector_states_with_partly_missing_rows():
     model = smc.StateSpaceModel(
         lambda n, rng: rng.normal(size=(n, 2)),
@@ -213,6 +219,7 @@ def test_bad_requests():
             request()
 
 
+@pytest.mark.compiled
 def test_compiled_vector_model_and_its_smoother():
     def transition(t, x, rng, step):
         return x[0] + step * rng.standard_normal(), x[0]
@@ -232,6 +239,7 @@ def test_compiled_vector_model_and_its_smoother():
     assert_array_equal(paths[:, 1:, 1], paths[:, :-1, 0])
 
 
+@pytest.mark.compiled
 def test_compiled_blocks_give_one_result_on_any_threads(monkeypatch):
     model, results = models.compiled_volatility(*models.VOLATILITY), []
     for threads in "13":
@@ -303,6 +311,7 @@ def test_pmmh_finds_the_exact_posterior_with_a_noisy_filter():
     assert chains.std[0] == pytest.approx(std, rel=0.2)
 
 
+@pytest.mark.compiled
 def test_pmmh_under_a_vague_prior_on_a_variance():
     series, grid = SERIES[:5] * 4, np.geomspace(1e-2, 1e6, 400)
     prior = stats.invgamma(0.001, scale=0.001)

@@ -43,6 +43,7 @@ def test_each_move_keeps_its_target(rng, kind):
 
 
 @pytest.mark.parametrize("with_gradient", [False, True])
+@pytest.mark.compiled
 def test_tempering_a_regression(rng, with_gradient):
     problem = models.Regression(40, 8, rng)
     gradient = problem.gradient if with_gradient else None
@@ -56,6 +57,7 @@ def test_tempering_a_regression(rng, with_gradient):
     assert_allclose(result.ess[:-1], 0.7 * 3001, rtol=0.01)
 
 
+@pytest.mark.compiled
 def test_sonar_by_default_with_a_gradient(data_dir, reference):
     exact = reference("smc")["sonar_logistic"]
     result = smc.temper(*models.logistic(*models.read_sonar(data_dir)), rng=0)
@@ -82,6 +84,7 @@ def test_too_few_moves_are_owned_up_to(rng):
         (np.negative, -1e300),
     ],
 )
+@pytest.mark.compiled
 def test_a_likelihood_that_is_zero_on_most_of_the_space(gradient, nothing):
     def log_likelihood(x):
         return np.where((x > 1).all(axis=1), -0.5 * (x**2).sum(axis=1), nothing)
@@ -100,6 +103,7 @@ def test_a_likelihood_that_hardly_any_draw_of_the_prior_meets():
     assert result.std[1] == pytest.approx(0.1, rel=0.1)
 
 
+@pytest.mark.compiled
 def test_a_batch_that_rules_out_nearly_every_particle():
     """Uniform draws on (0, x), under a Pareto prior."""
 
@@ -112,6 +116,7 @@ def test_a_batch_that_rules_out_nearly_every_particle():
 
 
 @pytest.mark.parametrize("power", [1, -1])
+@pytest.mark.compiled
 def test_the_customary_vague_priors_on_a_precision_and_a_variance(power):
     """Half of their draws are beyond floating point."""
     prior = stats.gamma(0.001, scale=1000) if power == 1 else stats.invgamma(0.001, scale=0.001)
@@ -177,6 +182,7 @@ def test_functions_see_only_the_support_and_may_change_their_argument():
     assert result.mean[0] == pytest.approx(51 / 52, abs=0.003)
 
 
+@pytest.mark.compiled
 def test_two_far_modes_get_their_shares():
     def log_likelihood(x):
         left, right = (models.log_normal(x, centre, 0.01).sum(axis=1) for centre in (-2, 2))
@@ -187,6 +193,7 @@ def test_two_far_modes_get_their_shares():
     assert (result.particles[:, 0] > 0).mean() == pytest.approx(0.8, abs=0.06)
 
 
+@pytest.mark.compiled
 def test_units_and_thin_ridges_do_not_matter():
     scales = np.array([1e-9, 1e9])
     result = smc.temper(
@@ -224,6 +231,7 @@ def test_every_kind_of_prior(rng, law, slope):
 
 
 @pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs SciPy 1.15")
+@pytest.mark.compiled
 def test_scipys_newer_distributions():
     prior = [stats.Normal(mu=[0, 1]), stats.Uniform(a=0, b=4)]
     result = smc.temper(prior, lambda x: models.log_normal(x, 2, 0.01).sum(axis=1), rng=0)
@@ -241,6 +249,7 @@ def test_built_in_densities_are_scipys(rng, family, parameters):
 
 
 @pytest.mark.parametrize("with_gradient", [False, True])
+@pytest.mark.compiled
 def test_sequential_bayes_after_every_batch(rng, with_gradient):
     problem, ends = models.Regression(40, 3, rng), [1, 2, 20, 21, 22, 40]
     batches = map(slice, [0, *ends], ends)
@@ -258,6 +267,7 @@ def test_sequential_bayes_after_every_batch(rng, with_gradient):
 
 
 @pytest.mark.parametrize("d", [1, 20])
+@pytest.mark.compiled
 def test_a_gaussian_tail_of_one_in_a_trillion(d):
     threshold = stats.norm.isf(1e-12)
     result = smc.rare_event(
@@ -285,6 +295,7 @@ def test_an_event_out_of_reach():
         smc.rare_event(BOX, lambda x: np.minimum(x[:, 0], 1), 2, n_particles=200, rng=0)
 
 
+@pytest.mark.compiled
 def test_rastrigin_in_ten_dimensions():
     shift = np.linspace(-3, 3, 10)
     best = smc.minimize(

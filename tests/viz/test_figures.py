@@ -5,70 +5,44 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
-from scipy import stats
 
 import baytree
-from baytree import InputError, bp, coalescent, context, smc, viz
+from baytree import InputError, coalescent, context, viz
 from baytree._core.result import Result
 from baytree.viz.dispatch import load_handlers
 from baytree.viz.figures.drawing import draw
+from tests.results import RESULTS, SONG, WAVE
 
 matplotlib.use("agg")
-SONG = "aab" * 60 + "abb" * 60
-WAVE = np.sin(np.arange(150) / 3) + np.random.default_rng(0).normal(0, 0.1, 150)
-ROWS = [[1.0, "a"], [1.2, "a"], [None, "a"], [5.0, "b"], [5.1, None], [5.3, "b"]]
-WALK = smc.StateSpaceModel(
-    initial=lambda n, rng: rng.normal(size=n),
-    transition=lambda t, x, rng: x + rng.normal(size=len(x)),
-    log_likelihood=lambda t, x, y: -((x - y) ** 2),
-)
-HMM = [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], np.column_stack([WAVE, -WAVE])
-
-
-def factor_posterior():
-    tree = bp.FactorTree()
-    tree.add_variable("rain", ["no", "yes"])
-    tree.add_factor(["rain"], [0.8, 0.2])
-    return tree.infer()
-
-
-def square(x):
-    return (x**2).sum(axis=1)
-
-
-FIGURES = {
-    "tree": (lambda: context.fit(SONG), {}, "next symbol"),
-    "no memory": (lambda: context.fit("a"), {}, "No memory"),
-    "top": (lambda: context.fit(SONG), {"kind": "top", "k": 3}, "most probable"),
-    "depth": (lambda: context.fit(SONG), {"kind": "depth"}, "memory length"),
-    "surprise": (lambda: context.fit(SONG), {"kind": "surprise", "continuation": SONG}, "nats"),
-    "chain": (lambda: context.Chain({"0": [0.9, 0.1], "1": [0.5, 0.5]}), {}, "next symbol"),
-    "mcmc": (lambda: context.fit(SONG).mcmc(50, rng=0), {}, "log posterior"),
-    "entropy": (lambda: context.fit(SONG).entropy(20, rng=0), {}, "plug-in"),
-    "changes": (lambda: context.changepoints(SONG, n_changes=1), {}, "Changes: 1"),
-    "autoregression": (lambda: context.autoregress(WAVE, thresholds=0), {}, "90% interval"),
-    "regression tree": (lambda: context.autoregress(WAVE, thresholds=0).map_tree, {}, "lag 1"),
-    "dendrogram": (lambda: coalescent.fit(ROWS), {"k": 2}, "imputed"),
-    "two rows": (lambda: coalescent.fit([[0.0], [1.0]]), {}, "2 rows"),
-    "bhc": (lambda: coalescent.bhc(ROWS), {}, "missing"),
-    "gaps": (lambda: coalescent.fit(ROWS).missing_cells(), {}, "imputed"),
-    "placement": (lambda: coalescent.fit(ROWS).place([[1.1, "a"]]), {}, "a new row joins"),
-    "support": (lambda: coalescent.sample(ROWS), {}, "clade support"),
-    "tree trace": (lambda: coalescent.sample(ROWS), {"kind": "trace"}, "ESS"),
-    "filter": (lambda: smc.particle_filter(WALK, WAVE, n_particles=50, rng=0), {}, "ESS"),
-    "temper": (lambda: smc.temper(stats.norm(), lambda x: -square(x), rng=0), {}, "log evidence"),
-    "rare event": (lambda: smc.rare_event(stats.norm(), square, 9, rng=0), {}, "score"),
-    "minimum": (lambda: smc.minimize(square, stats.norm(), rng=0), {}, "lowest so far"),
-    "pmmh": (
-        lambda: smc.ParameterChains(WAVE.reshape(3, 25, 2), WAVE[:75].reshape(3, 25), np.ones(3)),
-        {},
-        "parameter 1",
-    ),
-    "hmm": (lambda: bp.forward_backward(*HMM), {}, "probability"),
-    "viterbi": (lambda: bp.viterbi(*HMM), {}, "most probable state"),
-    "marginals": (lambda: bp.tree_marginals([-1, 0], np.ones((2, 2)), np.eye(2)), {}, "node"),
-    "factors": (factor_posterior, {}, "yes 20%"),
-}
+FIGURES = [
+    ("tree", {}, "next symbol"),
+    ("no memory", {}, "No memory"),
+    ("tree", {"kind": "top", "k": 3}, "most probable"),
+    ("tree", {"kind": "depth"}, "memory length"),
+    ("tree", {"kind": "surprise", "continuation": SONG}, "nats"),
+    ("chain", {}, "next symbol"),
+    ("mcmc", {}, "log posterior"),
+    ("entropy", {}, "plug-in"),
+    ("changes", {}, "Changes: 1"),
+    ("autoregression", {}, "90% interval"),
+    ("regression tree", {}, "lag 1"),
+    ("dendrogram", {"k": 2}, "imputed"),
+    ("two rows", {}, "2 rows"),
+    ("bhc", {}, "missing"),
+    ("gaps", {}, "imputed"),
+    ("placement", {}, "a new row joins"),
+    ("support", {}, "clade support"),
+    ("support", {"kind": "trace"}, "ESS"),
+    ("filter", {}, "ESS"),
+    ("temper", {}, "log evidence"),
+    ("rare event", {}, "score"),
+    ("minimum", {}, "lowest so far"),
+    ("pmmh", {}, "parameter 1"),
+    ("hmm", {}, "probability"),
+    ("viterbi", {}, "most probable state"),
+    ("marginals", {}, "node"),
+    ("factors", {}, "yes 20%"),
+]
 
 
 def drawn_text(result, path, **options):
@@ -76,10 +50,9 @@ def drawn_text(result, path, **options):
     return [element.text for element in ET.parse(path).findall(".//{*}text")]
 
 
-@pytest.mark.parametrize("name", FIGURES)
-def test_each_figure_is_drawn(name, tmp_path):
-    make, options, phrase = FIGURES[name]
-    result = make()
+@pytest.mark.parametrize(("name", "options", "phrase"), FIGURES)
+def test_each_figure_is_drawn(name, options, phrase, tmp_path):
+    result = RESULTS[name]()
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # Such as a layout that collapses.
         assert any(phrase in text for text in drawn_text(result, tmp_path / "f.svg", **options))

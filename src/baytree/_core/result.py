@@ -2,7 +2,9 @@
 
 import dataclasses
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from baytree._core.stored import require_axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,6 +18,9 @@ class Saveable:
     and tuples, lists and dicts of those.
     """
 
+    _axes: ClassVar[dict[str, str]] = {}
+    """For arrays of the state whose sizes must agree, as `stored.require_axes` takes them."""
+
     def _state(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {field.name: getattr(self, field.name) for field in fields if field.init}
@@ -23,6 +28,7 @@ class Saveable:
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         """Build it from a file's state, after checking that with `baytree._core.stored`."""
+        require_axes(state, cls._axes)
         return cls(**state)
 
     @classmethod

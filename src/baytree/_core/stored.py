@@ -32,3 +32,20 @@ def require_array(
     if values.size:
         require(low is None or values.min() >= low, f"{name} is at least {low}")
         require(high is None or values.max() <= high, f"{name} is at most {high}")
+
+
+def require_axes(state: dict[str, Any], axes: dict[str, str]) -> None:
+    """Arrays of numbers whose axes, named by letters, have one size for each letter.
+
+    In ``{"means": "t*", "weights": "tn?"}``, "*" allows more axes and "?" allows None. No named
+    axis is empty, unless its letter is a capital.
+    """
+    sizes: dict[str, int] = {}
+    for name, pattern in axes.items():
+        if (values := state[name]) is None and "?" in pattern:
+            continue
+        letters, shape = pattern.rstrip("*?"), np.shape(values)
+        for letter, size in zip(letters, shape, strict=False):
+            require(sizes.setdefault(letter, size) or letter.isupper(), f"{name} is not empty")
+        more = shape[len(letters) :] if "*" in pattern else ()
+        require_array(values, name, "biuf", *map(sizes.get, letters), *more)

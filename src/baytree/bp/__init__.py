@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from baytree.bp.chains import ChainPosterior, forward_backward
-    from baytree.bp.decoding import viterbi
     from baytree.bp.factors import FactorTree
     from baytree.bp.max_product import BestStates
     from baytree.bp.queries import FactorPosterior
+    from baytree.bp.smoothing import ChainPosterior, forward_backward
     from baytree.bp.trees import TreePosterior, tree_marginals
+    from baytree.bp.viterbi_path import viterbi
 
 __all__ = [
     "BestStates",
@@ -31,11 +31,11 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
     BestStates="max_product",
-    ChainPosterior="chains",
+    ChainPosterior="smoothing",
     FactorPosterior="queries",
     FactorTree="factors",
     TreePosterior="trees",
-    forward_backward="chains",
+    forward_backward="smoothing",
     tree_marginals="trees",
-    viterbi="decoding",
+    viterbi="viterbi_path",
 )

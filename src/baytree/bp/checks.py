@@ -29,8 +29,3 @@ def whole_numbers(values: Any, name: str) -> Any:
     if array.ndim != 1 or not (np.abs(array) < 2**53).all() or (array != np.rint(array)).any():
         raise InputError(f"{name} must be a vector of whole numbers")
     return array.astype(np.intp)
-
-
-def room_for(n_cells: int, what: str, most: int = MOST_CELLS) -> None:
-    if n_cells > most:
-        raise InputError(f"{what} would hold {n_cells:,} numbers, past the limit of {most:,}")

@@ -9,8 +9,8 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.exp import fast_exp, fast_max
 from baytree._core.jit import kernel
+from baytree._core.slicing import slices
 
-_WORK_PER_SLICE = 2**23
 _NAMED_IN_LOOP = 12
 
 
@@ -54,9 +54,8 @@ class Forest(NamedTuple):
 
     def slices(self, *, downward: bool = False, work: int = 0) -> Iterator[Ints]:
         """`order` in pieces short enough for Ctrl-C, given any extra `work` for each node."""
-        size = max(1, _WORK_PER_SLICE // (self.most_states() ** 2 + work))
         order = self.order[::-1].copy() if downward else self.order
-        return (order[start : start + size] for start in range(0, len(order), size))
+        return (order[part] for part in slices(len(order), self.most_states() ** 2 + work))
 
 
 def describe_loop(names: list[str]) -> str:

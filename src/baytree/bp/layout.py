@@ -13,7 +13,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
-from baytree.bp.checks import room_for
+from baytree._core.limits import check_limit
 from baytree.bp.forest import Forest
 
 MOST_MESSAGE_CELLS = 2**27
@@ -110,10 +110,10 @@ class Layout:
             self._parent[nodes[0]], self._tables[nodes[0]] = above, table
             return
         shape = table.shape[1:]
-        room_for(
+        check_limit(
             math.prod(shape) * sum(shape),
-            f"the messages of the factor over {[name, *children]}",
             MOST_MESSAGE_CELLS,
+            f"cells of messages for the factor over {[name, *children]}",
         )
         for node, part in zip(nodes, np.indices(shape), strict=True):
             agrees = part.reshape(-1, 1) == np.arange(self._sizes[node])

@@ -1,7 +1,7 @@
 """Max-product on a forest: the states that are most probable together."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class BestStates(Result):
 
     states: Ints
     log_joint: float
+
+    _axes: ClassVar = {"states": "n"}
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.states, dtype=dtype, copy=copy)

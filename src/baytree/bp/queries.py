@@ -10,8 +10,10 @@ import numpy as np
 
 from baytree._core.arrays import Array, Floats
 from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
 from baytree._core.randomness import Seed
 from baytree._core.result import Result
+from baytree._core.stored import require_array
 from baytree.bp import checks, sum_product
 from baytree.bp.layout import Factor, Layout, unknown
 from baytree.bp.max_product import maximise
@@ -112,11 +114,8 @@ class FactorPosterior(Result):
     def _joint_by_clamping(self, names: tuple[Hashable, ...]) -> Floats:
         cells = [self._layout.cells(name) for name in names]
         shape = [len(self._layout.states[name]) for name in names]
-        if (passes := math.prod(shape[:-1])) > MOST_JOINT_PASSES:
-            raise InputError(
-                f"this joint law needs {passes:,} passes, past the limit of {MOST_JOINT_PASSES:,}: "
-                "use sample instead"
-            )
+        passes = math.prod(shape[:-1])
+        check_limit(passes, MOST_JOINT_PASSES, "passes for this joint law", "use sample instead")
         joint = np.zeros(shape)
         for states in np.ndindex(*shape[:-1]):
             potentials = self._potentials.copy()
@@ -150,6 +149,9 @@ class FactorPosterior(Result):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         factors = [Factor(**factor) for factor in state["factors"]]
+        for variables, table in factors:
+            require_array(table, "a factor", "f", *(len(state["states"][v]) for v in variables))
+            checks.log_potentials(table, "a factor", log=True)
         return cls(Layout(state["states"], factors), state["evidence"])
 
 

@@ -14,13 +14,13 @@ from baytree._core.arrays import Bools, Floats
 from baytree._core.exp import fast_exp
 from baytree._core.jit import bare_kernel, kernel, vector_kernel
 from baytree._core.progress import Report
-from baytree.bp.markov import Chains
+from baytree.bp.hidden_markov import ObservedChains
 
 # While predictions and normalisers exceed this, what underflows is under 1e-27 of any of them.
 _SAFE = 1e-140
 
 
-class Laws(NamedTuple):
+class StateLaws(NamedTuple):
     """Filtered and smoothed laws, and the log likelihood of each sequence that has a step."""
 
     filtered: Floats
@@ -28,7 +28,7 @@ class Laws(NamedTuple):
     log_likelihoods: Floats
 
 
-def forward_backward(chains: Chains, report: Report) -> Laws | None:
+def forward_backward(chains: ObservedChains, report: Report) -> StateLaws | None:
     """None if these chains need logs."""
     shape, blocks, states = chains.log_likelihoods.shape, chains.blocks(), chains.states()
     # Until the backward pass reaches a step, its smoothed law holds the prediction.
@@ -49,7 +49,7 @@ def forward_backward(chains: Chains, report: Report) -> Laws | None:
     for start, stop in reversed(blocks):
         _backward(states, chains.transition, chains.first, start, stop, filtered, smoothed, spare)
         report(1 - start / shape[0] / 2)
-    return Laws(filtered, smoothed, totals)
+    return StateLaws(filtered, smoothed, totals)
 
 
 @kernel

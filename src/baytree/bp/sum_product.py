@@ -15,8 +15,9 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.limits import check_limit
 from baytree._core.randomness import Seed, generator
-from baytree.bp.checks import room_for
+from baytree.bp.checks import MOST_CELLS
 from baytree.bp.forest import Forest
 
 # A sum this large has lost nothing that matters to underflow.
@@ -58,7 +59,7 @@ def pair_marginals(
     forest: Forest, inward: Inward, marginals: Floats, places: Ints, size: int
 ) -> Floats:
     """`size` cells, with each node's joint law with its parent added in from its `places` on."""
-    room_for(size, "the pair marginals")
+    check_limit(size, MOST_CELLS, "cells of pair marginals")
     pairs, row = np.zeros(size), np.empty(forest.most_states())
     for nodes in forest.slices():
         _add_pairs(forest, nodes, inward, marginals, places, pairs, row)
@@ -68,7 +69,7 @@ def pair_marginals(
 def draw(forest: Forest, inward: Inward, n: int, rng: Seed) -> Ints:
     """`n` independent draws of all nodes' states, as (n, nodes)."""
     n, random = whole_number("n", n), generator(rng)
-    room_for(n * len(forest.parent), "the draws")
+    check_limit(n * len(forest.parent), MOST_CELLS, "drawn states", "draw fewer at a time")
     states, row = np.empty((len(forest.parent), n), dtype=np.intp), np.empty(forest.most_states())
     for nodes in forest.slices(downward=True, work=n * len(row)):
         _draw(forest, nodes, inward, random.random((len(nodes), n)), states, row)

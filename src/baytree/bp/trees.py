@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -71,6 +72,11 @@ class TreePosterior(Result):
             f"TreePosterior({n:,} nodes, {n_states:,} states, "
             f"log_partition={self.log_partition:.3f})"
         )
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> "TreePosterior":
+        potentials = state["log_node_potentials"], state["log_edge_potentials"]
+        return tree_marginals(state["parent"], *potentials, log=True)
 
 
 def _impossible(node: int) -> str:

@@ -63,6 +63,10 @@ class Destinations:
             raise InputError(f"two outputs would go to {name}; give each its own file")
         if self.inputs.count("-") > 1:
             raise InputError("standard input can be read only once")
+        if output.save is not None:
+            from baytree.io.saved import check_name
+
+            check_name(output.save)
         if output.plot is not None:
             from baytree.viz.figures.drawing import format_of
 

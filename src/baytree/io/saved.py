@@ -7,6 +7,7 @@ import datetime
 import json
 import math
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -20,6 +21,7 @@ import numpy as np
 
 import baytree
 from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
 from baytree._core.result import Saveable
 from baytree.data import limits
 from baytree.io.output import Path, whole_file
@@ -31,6 +33,11 @@ _DOCUMENT = "baytree.json"
 _SUBPACKAGES = ("bp", "coalescent", "context", "io", "smc")
 _PLAIN = {type(None), bool, int, str}
 _ZIP_START = b"PK\x03\x04"
+_OTHER_FORMATS = re.compile(
+    r"\.(csv|tsv|txt|json|xlsx?|parquet|html?|png|svg|pdf|jpe?g|nwk|newick|tre|nex|fa|fasta|bed"
+    r"|npy|pkl|pickle|gz|bz2|xz)$",
+    re.IGNORECASE,
+)
 
 
 def _pandas() -> Any:
@@ -77,6 +84,7 @@ def save(result: Saveable, path: Path) -> None:
     """
     if not isinstance(result, Saveable):
         raise InputError(f"only baytree's results can be saved, not {type(result).__name__}")
+    check_name(path)
     with whole_file(path) as file, zipfile.ZipFile(file, "w", compresslevel=1) as archive:
         archive.writestr(zipfile.ZipInfo(_MARK), "")
         writer = _Writer(archive)
@@ -89,6 +97,15 @@ def save(result: Saveable, path: Path) -> None:
         }
         with writer.open(_DOCUMENT) as member:
             member.write(json.dumps(document, allow_nan=False, separators=(",", ":")).encode())
+
+
+def check_name(path: Path) -> None:
+    """Refuse a name that promises another kind of file."""
+    if found := _OTHER_FORMATS.search(os.fspath(path)):
+        raise InputError(
+            f"a saved result is baytree's own archive, not a {found[0]} file; end its name in "
+            ".baytree. Tables are written by write_csv or --csv, and figures by --plot"
+        )
 
 
 def is_saved(path: Path) -> bool:
@@ -220,8 +237,7 @@ class _Reader:
         if _DOCUMENT not in self.archive.namelist():
             raise InputError("this archive is not a saved baytree result")
         size = sum(member.file_size for member in self.archive.filelist)
-        if size > limits.MAX_SAVED_BYTES:
-            raise InputError(f"{size:,} bytes are past the limit of {limits.MAX_SAVED_BYTES:,}")
+        check_limit(size, limits.MAX_SAVED_BYTES, "bytes")
         document = json.loads(self.archive.read(_DOCUMENT))
         if document["version"] > FORMAT_VERSION:
             raise InputError(

@@ -11,11 +11,11 @@ from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from baytree.smc.checks import MixingWarning
+    from baytree.smc.filters.backward_sampling import SmoothedPaths, smooth
     from baytree.smc.filters.compiled import CompiledModel
     from baytree.smc.filters.filtering import FilteredStates, ParticleFilter, particle_filter
-    from baytree.smc.filters.models import StateSpaceModel
     from baytree.smc.filters.particle_mcmc import ParameterChains, pmmh
-    from baytree.smc.filters.smoothing import SmoothedPaths, smooth
+    from baytree.smc.filters.state_space import StateSpaceModel
     from baytree.smc.growing import run
     from baytree.smc.population import Population, Trace
     from baytree.smc.resampling import resample
@@ -59,8 +59,8 @@ __getattr__, __dir__ = lazy_names(
     Population="population",
     RareEvent="static.splitting",
     SequentialPosterior="static.batches",
-    SmoothedPaths="filters.smoothing",
-    StateSpaceModel="filters.models",
+    SmoothedPaths="filters.backward_sampling",
+    StateSpaceModel="filters.state_space",
     Trace="population",
     minimize="static.annealing",
     particle_filter="filters.filtering",
@@ -69,6 +69,6 @@ __getattr__, __dir__ = lazy_names(
     resample="resampling",
     run="growing",
     sequential="static.batches",
-    smooth="filters.smoothing",
+    smooth="filters.backward_sampling",
     temper="static.tempering",
 )

@@ -7,6 +7,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError, whole_number
+from baytree._core.limits import check_limit
 
 MOST_PARTICLES = 10**8
 MOST_RUNS = 10**6
@@ -47,11 +48,7 @@ def optional_functions(**named: object) -> None:
 
 def room_for(n_values: int, what: str, remedy: str) -> None:
     """Refuse to store more float64 values than `MOST_STORED_BYTES` allows."""
-    if 8 * n_values > MOST_STORED_BYTES:
-        raise InputError(
-            f"{what} would take {8 * n_values / 2**30:,.0f} GiB, past the limit of "
-            f"{MOST_STORED_BYTES // 2**30} GiB; {remedy}"
-        )
+    check_limit(8 * n_values, MOST_STORED_BYTES, f"bytes for {what}", remedy)
 
 
 def returned(values: Any, shape: tuple[int, ...], source: str, step: int) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
+from baytree._core.slicing import slices
 from baytree.smc import checks
 from baytree.smc.static.support import LARGEST, Support
 
@@ -78,11 +79,10 @@ class Law:
             return (self.terms(x + steps, step) - self.terms(x - steps, step)) / (2 * steps)
         shifts = np.concatenate([np.diag(steps), -np.diag(steps)])
         slopes = np.empty_like(x)
-        rows = max(1, 2**16 // shifts.size)
-        for start in range(0, len(x), rows):
-            shifted = (x[start : start + rows, None] + shifts).reshape(-1, self.width)
+        for rows in slices(len(x), shifts.size, budget=2**16):
+            shifted = (x[rows, None] + shifts).reshape(-1, self.width)
             ends = self.terms(shifted, step).sum(axis=1).reshape(-1, 2, self.width)
-            slopes[start : start + rows] = (ends[:, 0] - ends[:, 1]) / (2 * steps)
+            slopes[rows] = (ends[:, 0] - ends[:, 1]) / (2 * steps)
         return slopes
 
 

@@ -1,7 +1,7 @@
 """What a sampler returns."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,9 @@ from baytree._core.errors import InputError, whole_number
 from baytree._core.floats import as_floats
 from baytree._core.randomness import Seed, generator
 from baytree._core.result import Result, Saveable
+from baytree._core.stored import require
 from baytree.smc.checks import MOST_PARTICLES
-from baytree.smc.containers import take
+from baytree.smc.containers import check_particles, take
 from baytree.smc.resampling import multinomial
 from baytree.smc.summaries import moments, quantiles
 
@@ -45,6 +46,16 @@ class Trace(Saveable):
     moves: Ints | None = None
     mixed: Bools | None = None
 
+    _axes: ClassVar = {
+        "ess": "t",
+        "log_evidence": "t",
+        "resampled": "t",
+        "levels": "t?",
+        "acceptance": "t?",
+        "moves": "t?",
+        "mixed": "t?",
+    }
+
     def __repr__(self) -> str:
         return f"Trace({len(self.ess):,} steps, {self.resampled.sum():,} resampled)"
 
@@ -71,6 +82,8 @@ class Population(Result):
     log_evidence: float
     log_evidence_error: float
     traces: tuple[Trace, ...]
+
+    _axes: ClassVar = {"weights": "n"}
 
     @property
     def trace(self) -> Trace:
@@ -103,12 +116,15 @@ class Population(Result):
 
     def sample(self, n: int, *, rng: Seed = None) -> Any:
         """Draw `n` equally weighted particles."""
+        check_particles(self.particles, len(self.weights), "the model", len(self.ess) - 1)
         random = generator(rng)
         chosen = multinomial(self.weights, whole_number("n", n, most=MOST_PARTICLES), random)
         return take(self.particles, random.permutation(chosen))
 
     def _array(self) -> Floats:
-        if not isinstance(self.particles, np.ndarray | list):
+        if not isinstance(self.particles, np.ndarray | list) or len(self.particles) != len(
+            self.weights
+        ):
             raise InputError("summaries need one array of particles; use .particles and .weights")
         return as_floats(self.particles, "particles")
 
@@ -118,3 +134,12 @@ class Population(Result):
             f"log_evidence={self.log_evidence:.3f} ± {self.log_evidence_error:.2g}"
             f"{'' if self.mixed else ', not mixed'})"
         )
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        loaded = super()._from_state(state)
+        weights, particles = loaded.weights, loaded.particles
+        require(weights.min() >= 0 and np.isclose(weights.sum(), 1), "the weights sum to one")
+        if isinstance(particles, np.ndarray):  # With `select`, they may lie along any axis.
+            require(len(weights) in particles.shape, "each particle has a weight")
+        return loaded

@@ -13,8 +13,8 @@ from baytree._core.interrupts import uninterrupted
 from baytree._core.jit import NumbaError
 from baytree._core.threads import parallel_map
 from baytree.smc import checks
-from baytree.smc.filters.models import StateSpaceModel
 from baytree.smc.filters.scalar_functions import compile_scalar, compile_uncached
+from baytree.smc.filters.state_space import StateSpaceModel
 
 Function = Callable[..., Any]
 

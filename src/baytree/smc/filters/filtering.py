@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +19,8 @@ from baytree._core.randomness import Seed
 from baytree._core.runs import first_stream
 from baytree.smc import checks, summaries
 from baytree.smc.engine import ParticleSystem
-from baytree.smc.filters.models import StateSpaceModel, restricted
 from baytree.smc.filters.observations import as_series, read_observation, read_observations
+from baytree.smc.filters.state_space import StateSpaceModel, restricted
 from baytree.smc.filters.stepping import advance
 from baytree.smc.normals import QuickNormals
 from baytree.smc.pooling import pool, pool_steps, surviving_runs
@@ -48,6 +48,15 @@ class FilteredStates(Population):
     log_predictive: Floats
     observations: Floats | None
     quantiles: Floats | None
+
+    _axes: ClassVar = {
+        "weights": "n",
+        "means": "t*",
+        "stds": "t*",
+        "log_predictive": "t",
+        "observations": "t*?",
+        "quantiles": "t*?",
+    }
 
     @property
     def log_likelihood(self) -> float:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,8 +26,8 @@ from baytree._core.result import Result
 from baytree._core.runs import independent_runs
 from baytree.smc import checks
 from baytree.smc.engine import ParticleSystem
-from baytree.smc.filters.models import StateSpaceModel, restricted
 from baytree.smc.filters.observations import read_observations
+from baytree.smc.filters.state_space import StateSpaceModel, restricted
 from baytree.smc.filters.stepping import advance
 from baytree.smc.normals import QuickNormals
 from baytree.smc.priors import Prior, spreads
@@ -55,6 +55,8 @@ class ParameterChains(Result):
     draws: Floats
     log_likelihoods: Floats
     acceptance: Floats
+
+    _axes: ClassVar = {"draws": "cnd", "log_likelihoods": "cn", "acceptance": "c"}
 
     @property
     def mean(self) -> Floats:

@@ -9,7 +9,7 @@ from baytree._core.errors import InputError
 from baytree._core.jit import kernel
 from baytree.smc import checks
 from baytree.smc.engine import ParticleSystem
-from baytree.smc.filters.models import StateSpaceModel
+from baytree.smc.filters.state_space import StateSpaceModel
 from baytree.smc.summaries import FLOAT, flat
 
 

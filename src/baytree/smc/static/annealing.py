@@ -5,7 +5,7 @@ import warnings
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -48,6 +48,8 @@ class Minimum(Result):
     n_evaluations: int
     best: Floats
     trace: Trace
+
+    _axes: ClassVar = {"x": "d", "best": "t"}
 
     def __repr__(self) -> str:
         point = np.array2string(self.x, precision=4, threshold=12, suppress_small=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class SequentialPosterior(Population):
     log_evidences: Floats
     means: Floats
     stds: Floats
+
+    _axes: ClassVar = {"weights": "n", "log_evidences": "b", "means": "b*", "stds": "b*"}
 
 
 def sequential(

@@ -9,7 +9,7 @@ from baytree.smc.static.targets import Points, Target
 _LONGEST_JUMP = 3.0
 
 
-class Mixture:
+class MoveChoice:
     """All moves that suit a target.
 
     A move's gain in a coordinate, or in the score, is its mean squared change there for each

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from baytree._core.arrays import Bools, Floats
+from baytree._core.slicing import slices
 from baytree.smc import checks
 from baytree.smc.priors import Prior
 
@@ -91,8 +92,8 @@ class Target:
         values, indices = np.empty((len(x), *row_shape)), wanted.nonzero()[0]
         if len(indices) < len(x):
             values.fill(otherwise)
-        for start in range(0, len(indices), _ROWS_PER_CALL):
-            rows = indices[start : start + _ROWS_PER_CALL]
+        for part in slices(len(indices), budget=_ROWS_PER_CALL):
+            rows = indices[part]
             outcome = function(x.take(rows, axis=0))
             if len(rows) == 1 and np.ndim(outcome) == len(row_shape):  # SciPy squeezes a lone row.
                 outcome = np.asarray(outcome)[None]

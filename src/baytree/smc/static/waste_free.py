@@ -22,7 +22,7 @@ from baytree.smc.engine import ParticleSystem
 from baytree.smc.normals import QuickNormals
 from baytree.smc.population import Population
 from baytree.smc.static.geometry import Geometry, Sample
-from baytree.smc.static.move_choice import Mixture, columns
+from baytree.smc.static.move_choice import MoveChoice, columns
 from baytree.smc.static.moves import Chains
 from baytree.smc.static.targets import Points, Target
 
@@ -67,7 +67,7 @@ class Sampler:
         self.system = ParticleSystem(n, rng)
         self.points = self._draw()
         self._dropped_draws = self.points.base.min() == -np.inf
-        self._mixture = Mixture(target)
+        self._mixture = MoveChoice(target)
         self._spacing = 1
         self.levels: list[float] = []
         self._moves: dict[int, tuple[float, int, bool]] = {}

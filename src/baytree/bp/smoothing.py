@@ -7,7 +7,7 @@ step's inward belief is its filtered law.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +16,11 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.progress import Progress, track
 from baytree._core.randomness import Seed
 from baytree._core.result import Result
+from baytree._core.stored import require, require_array
 from baytree.bp import scaled, sum_product
 from baytree.bp.checks import log_potentials
 from baytree.bp.forest import Forest
-from baytree.bp.markov import Chains, read_chains
+from baytree.bp.hidden_markov import ObservedChains, read_chains
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +48,15 @@ class ChainPosterior(Result):
     lengths: Ints
     transition: Floats
     log_filtered: Floats | None = None
+
+    _axes: ClassVar = {
+        "filtered": "Tk",
+        "smoothed": "Tk",
+        "log_likelihoods": "s",
+        "lengths": "s",
+        "transition": "kk",
+        "log_filtered": "Tk?",
+    }
 
     @property
     def log_likelihood(self) -> float:
@@ -109,6 +119,16 @@ class ChainPosterior(Result):
             f"log_likelihood={self.log_likelihood:.3f})"
         )
 
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        loaded = super()._from_state(state)
+        n_steps = len(loaded.filtered)
+        require_array(loaded.lengths, "lengths", "i", None, low=0, high=n_steps)
+        require(loaded.lengths.sum() == n_steps, "the lengths add up to the steps")
+        for name in ("filtered", "smoothed", "transition"):
+            require_array(state[name], name, "f", None, None, low=0, high=1 + 1e-9)
+        return loaded
+
 
 def forward_backward(
     initial: ArrayLike,
@@ -166,7 +186,7 @@ def _as_forest(transition: Floats, lengths: Ints) -> Forest:
     return Forest.uniform(parent, log_potentials(transition.T, "transition", log=False))
 
 
-def _in_logs(chains: Chains) -> tuple[scaled.Laws, Floats]:
+def _in_logs(chains: ObservedChains) -> tuple[scaled.StateLaws, Floats]:
     shape = chains.log_likelihoods.shape
     potentials = chains.observed(0, shape[0]).copy()
     potentials[chains.first] += log_potentials(chains.initial, "initial", log=False)
@@ -176,4 +196,6 @@ def _in_logs(chains: Chains) -> tuple[scaled.Laws, Floats]:
     smoothed = sum_product.distribute(forest, inward).reshape(shape)
     filtered = inward.values.reshape(shape)
     sums = np.einsum("tk->t", filtered)[:, None]
-    return scaled.Laws(filtered / sums, smoothed, totals), inward.logs.reshape(shape) - np.log(sums)
+    return scaled.StateLaws(filtered / sums, smoothed, totals), inward.logs.reshape(shape) - np.log(
+        sums
+    )

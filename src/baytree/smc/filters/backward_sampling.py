@@ -7,7 +7,7 @@ particles by weight. The cost is then linear in the particles.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from baytree._core.result import Result
 from baytree._core.runs import first_stream
 from baytree.smc import checks
 from baytree.smc.engine import ParticleSystem
-from baytree.smc.filters.models import StateSpaceModel, restricted
 from baytree.smc.filters.observations import as_series, read_observations
+from baytree.smc.filters.state_space import StateSpaceModel, restricted
 from baytree.smc.filters.stepping import advance
 from baytree.smc.normals import QuickNormals
 from baytree.smc.resampling import multinomial, systematic
@@ -45,6 +45,8 @@ class SmoothedPaths(Result):
     log_likelihood: float
     ess: Floats
     observations: Floats | None
+
+    _axes: ClassVar = {"paths": "nt*", "ess": "t", "observations": "t*?"}
 
     @property
     def means(self) -> Floats:

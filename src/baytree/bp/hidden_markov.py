@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.floats import as_floats
+from baytree._core.slicing import slices
 from baytree.bp import checks
 
 _SUM_TOLERANCE = 1e-5
@@ -17,7 +18,7 @@ _MOST_UNROLLED = 8
 _STEPS_WORTH_COMPILING = 200_000
 
 
-class Chains(NamedTuple):
+class ObservedChains(NamedTuple):
     """Sequences laid end to end. `first` marks the step at which each begins."""
 
     initial: Floats
@@ -29,8 +30,7 @@ class Chains(NamedTuple):
     def blocks(self) -> list[tuple[int, int]]:
         """Ranges of steps that fit in the processor's cache, and are short enough for Ctrl-C."""
         n_steps, n_states = self.log_likelihoods.shape
-        size = max(1, _CELLS_PER_BLOCK // n_states)
-        return [(start, min(start + size, n_steps)) for start in range(0, n_steps, size)]
+        return [(s.start, s.stop) for s in slices(n_steps, n_states, budget=_CELLS_PER_BLOCK)]
 
     def states(self) -> Sized:
         """Something whose length tells a kernel the number of states.
@@ -68,7 +68,7 @@ class Chains(NamedTuple):
 
 def read_chains(
     initial: ArrayLike, transition: ArrayLike, log_likelihoods: Any, lengths: ArrayLike | None
-) -> Chains:
+) -> ObservedChains:
     start, moves = as_floats(initial, "initial"), as_floats(transition, "transition")
     if start.ndim != 1 or not start.size or moves.shape != (start.size, start.size):
         raise InputError(
@@ -84,7 +84,7 @@ def read_chains(
             raise InputError(f"lengths must be non-negative and add up to the {len(table):,} steps")
     first = np.zeros(len(table), dtype=bool)
     first[(sizes.cumsum() - sizes)[sizes > 0]] = True
-    return Chains(start, moves, table, sizes, first)
+    return ObservedChains(start, moves, table, sizes, first)
 
 
 def _as_laws(laws: Floats, name: str) -> Floats:

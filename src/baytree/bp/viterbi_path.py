@@ -11,7 +11,7 @@ from baytree._core.errors import InputError
 from baytree._core.jit import kernel
 from baytree._core.progress import Progress, track
 from baytree.bp.checks import log_potentials
-from baytree.bp.markov import read_chains
+from baytree.bp.hidden_markov import read_chains
 from baytree.bp.max_product import BestStates
 
 
