@@ -41,6 +41,10 @@ class _SheetReading(Options):
     encoding: str | None = None
     """The text's encoding, if it is not UTF-8."""
 
+    def given(self) -> dict[str, Any]:
+        given = super().given()
+        return given | {name: False for name in ("time", "long") if given.get(name) == "none"}
+
 
 @Parameter(name="*", group=_READING)
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +74,10 @@ class SequenceReading(_SheetReading):
 class SeriesReading(_SheetReading):
     column: str | None = None
     """The column that holds the series."""
+    time: str | None = None
+    """The column of times, or several as year,month. 'none' keeps the order of the rows."""
+    time_format: str | None = None
+    """How those times are written, such as %d/%m/%Y."""
 
 
 @Parameter(name="*", group=_READING)

@@ -135,6 +135,11 @@ class Column:
         values = (distinct.astype(np.int64) if whole else distinct).tolist()
         return Column(self.name, "category", values=values, codes=codes)
 
+    def spelled(self) -> "Column":
+        """This column with its values as text."""
+        column = self.coded()
+        return column.renamed(list(map(str, column.values)), "text")
+
     def without(self, unwanted: Collection[Any]) -> "Column":
         """This column with the `unwanted` values made null."""
         kept = ~np.fromiter(map(unwanted.__contains__, self.values), bool, len(self.values))

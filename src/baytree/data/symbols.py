@@ -10,6 +10,7 @@ import numpy as np
 
 from baytree._core.arrays import Array, Ints
 from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
 
 GAP = -1
 MAX_ALPHABET = 1 << 20
@@ -100,8 +101,7 @@ class Codebook(dict[Hashable, int]):
             book = cls(zip(symbols, range(len(symbols)), strict=True))
         except TypeError:
             raise InputError(f"alphabet must list the symbols, not be {alphabet!r:.60}") from None
-        if len(symbols) > MAX_ALPHABET:
-            raise InputError(f"the alphabet is past the limit of {MAX_ALPHABET:,} symbols")
+        check_limit(len(symbols), MAX_ALPHABET, "or more symbols in the alphabet")
         if len(book) < len(symbols):
             twice = next(symbol for code, symbol in enumerate(symbols) if book[symbol] != code)
             raise InputError(f"alphabet lists {twice!r} more than once")
@@ -113,8 +113,7 @@ class Codebook(dict[Hashable, int]):
 
 def code_type(n_symbols: int) -> type[np.signedinteger[Any]]:
     """The narrowest type for the codes of an alphabet of this size."""
-    if n_symbols > MAX_ALPHABET:
-        raise InputError(f"{n_symbols:,} different symbols is past the limit of {MAX_ALPHABET:,}")
+    check_limit(n_symbols, MAX_ALPHABET, "different symbols")
     return np.int8 if n_symbols < 1 << 7 else np.int16 if n_symbols < 1 << 15 else np.int32
 
 
@@ -240,9 +239,12 @@ def factorize(values: Any) -> tuple[Ints, tuple[Hashable, ...]]:
         codes, tokens = values.factorize()
         return _sort_codes(codes, list(tokens))
     if hasattr(values, "replace_strict") and values.dtype.to_python() is str:  # polars
-        words = values.cast(str)
+        from polars import Int32, String
+
+        words = values.cast(String)
         tokens = words.unique().drop_nulls().to_list()
-        codes = words.replace_strict(tokens, range(len(tokens)), default=GAP, return_dtype=int)
+        numbers = list(range(len(tokens)))
+        codes = words.replace_strict(tokens, numbers, default=GAP, return_dtype=Int32)
         return _sort_codes(codes.to_numpy(), tokens)
     if hasattr(values, "__array__"):
         array = np.asanyarray(values)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,13 @@ class Table(Saveable):
     unseen
         Flat indices into `codes` of the cells that `encode` made missing, since their category
         was new.
+    censored, bounds
+        Flat indices into `numeric` of the missing cells that were given as "<0.5" or ">100", and
+        (len(censored), 2) limits between which each lies.
+    ordered
+        The categorical columns whose `categories` are in a declared order.
+    integers
+        The numeric columns that were of an integer type, or spelled without a decimal mark.
     """
 
     numeric: Floats
@@ -50,6 +57,10 @@ class Table(Saveable):
     notes: tuple[str, ...] = ()
     origin: Origin = field(default_factory=Origin)
     unseen: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    censored: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    bounds: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    ordered: tuple[Hashable, ...] = ()
+    integers: tuple[Hashable, ...] = ()
 
     def __len__(self) -> int:
         return len(self.numeric)
@@ -101,3 +112,21 @@ class Table(Saveable):
         from baytree.data.filling import restore
 
         return restore(self, numeric, codes)
+
+    def _state(self) -> dict[str, Any]:
+        from baytree.data.storing import saved_origin
+
+        return super()._state() | {"origin": saved_origin(self)}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        from baytree.data.storing import check_table
+
+        check_table(table := cls(**state))
+        return table
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        from baytree.data.storing import upgraded
+
+        return upgraded(state)

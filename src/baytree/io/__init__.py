@@ -6,9 +6,11 @@ from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from baytree._core.text import printable
+    from baytree.data.calendars import Calendar
     from baytree.data.frames import as_table
     from baytree.data.newick import to_newick
     from baytree.data.origin import Origin
+    from baytree.data.series import Series, as_series
     from baytree.data.symbols import Sequences
     from baytree.data.table import Table
     from baytree.io.csv_output import write_clusters, write_csv, write_imputed
@@ -16,15 +18,17 @@ if TYPE_CHECKING:
     from baytree.io.saved import is_saved, load, save
     from baytree.io.sequences.sequence_files import read_sequences
     from baytree.io.sequences.streams import SequenceStream, stream_sequences
-    from baytree.io.series_files import Series, read_series
+    from baytree.io.series_files import read_series
     from baytree.io.tables.table_files import read_table
 
 __all__ = [
+    "Calendar",
     "Origin",
     "SequenceStream",
     "Sequences",
     "Series",
     "Table",
+    "as_series",
     "as_table",
     "check_output",
     "is_saved",
@@ -45,11 +49,13 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
+    Calendar="..data.calendars",
     Origin="..data.origin",
     SequenceStream="sequences.streams",
     Sequences="..data.symbols",
-    Series="series_files",
+    Series="..data.series",
     Table="..data.table",
+    as_series="..data.series",
     as_table="..data.frames",
     check_output="output",
     is_saved="saved",

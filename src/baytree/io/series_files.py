@@ -1,59 +1,34 @@
 """Real-valued series from files."""
 
-import dataclasses
 import re
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
 from baytree._core.text import counted
-from baytree.data.columns import Column, Source, listed, select_one
+from baytree.data.columns import Column, ColumnNames, Source, listed, select, select_one
 from baytree.data.guessing import guess
 from baytree.data.numerals import as_numbers, is_number
+from baytree.data.series import Series, in_time_order, repeated_row
+from baytree.data.times import day_or_month_error
 from baytree.io.opening import Input, open_input
 from baytree.io.output import Path
 from baytree.io.sequences.plain import without_brackets
 from baytree.io.tables.layout import ONE_COLUMN
 from baytree.io.tables.sheets import Sheet, SheetOptions, open_sheet, text_sheet, used_columns
-from baytree.io.tables.times import time_order
+from baytree.io.tables.time_columns import Timeline, time_columns, timeline
 
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Series:
-    """Real values in the order of a file's rows, or its reverse if their dates fall.
-
-    Attributes
-    ----------
-    values
-        Finite, or NaN for a gap.
-    name
-        The column that holds them.
-    notes
-        How the source was read, in short phrases for a person.
-    """
-
-    values: Floats
-    name: str
-    notes: tuple[str, ...] = ()
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __array__(self, dtype: type | None = None, copy: bool | None = None) -> Floats:
-        return np.array(self.values, dtype, copy=copy)
-
-    def __repr__(self) -> str:
-        return f"Series({len(self):,} values of {self.name!r})"
+_IN_FILE_ORDER = "give --time none to take the rows as they stand"
 
 
 def read_series(
     source: Path,
     *,
     column: Hashable = None,
+    time: ColumnNames = None,
+    time_format: str | None = None,
     missing: str | Iterable[str] | None = None,
     header: bool | None = None,
     delimiter: str | None = None,
@@ -64,16 +39,30 @@ def read_series(
 ) -> Series:
     r"""Read real values: one to a line, all on one line, or a column of a table.
 
-    `column` is needed if several columns hold numbers other than ids, years or times. The other
-    options are those of `read_table`.
+    If the table has dates, the values are put in their order, with a gap for each absent date.
+
+    Parameters
+    ----------
+    source
+        A path, or "-" for standard input.
+    column
+        Needed if several columns hold numbers other than ids or times.
+    time
+        The column of times, or several such as "year,month". By default it is found from the
+        cells. False keeps the order of the rows.
+    time_format
+        For `datetime.strptime`, if the times are neither numbers nor in a plain form.
+    missing, header, delimiter, decimal, skip_rows, sheet, encoding
+        As for `read_table`.
 
     Examples
     --------
     >>> from pathlib import Path
     >>> path = Path("flow.csv")
-    >>> _ = path.write_text("year,volume\n1871,1120\n1872,NA\n1873,963\n")
-    >>> read_series(path).values.tolist()
-    [1120.0, nan, 963.0]
+    >>> _ = path.write_text("year,volume\n1874,1210\n1873,963\n1871,1120\n", encoding="utf-8")
+    >>> flow = read_series(path)
+    >>> flow.values.tolist(), flow.calendar
+    ([1120.0, nan, 963.0, 1210.0], Calendar(every year from 1871))
     """
     options = SheetOptions(
         missing=missing,
@@ -84,89 +73,138 @@ def read_series(
         sheet=sheet,
     )
     with open_input(source, encoding) as opened:
-        return input_series(opened, options, column)
+        return input_series(opened, options, column, time, time_format)
 
 
-def input_series(opened: Input, options: SheetOptions, wanted: Hashable) -> Series:
+def input_series(
+    opened: Input,
+    options: SheetOptions,
+    wanted: Hashable,
+    time: ColumnNames = None,
+    time_format: str | None = None,
+) -> Series:
     """The series in a column, or in the only place that could hold one."""
-    if opened.is_binary_sheet or wanted is not None:
-        sheet = open_sheet(opened, options)
-    else:
-        pieces = opened.pieces()
-        if (line := _one_line(pieces)) is not None:
-            pieces = [_row_as_column(line, options["decimal"])]
-            options = options | {"delimiter": ONE_COLUMN}
-        sheet = text_sheet(pieces, opened.name, options)
+    sheet = _sheet(opened, options, may_be_list=wanted is None)
     source, notes = sheet.source, list(sheet.notes)
-    if wanted is not None:
-        columns = sheet.columns(sorted({0, select_one(wanted, sheet.names, source, "--column")}))
-    elif not (columns := list(used_columns(sheet).values())):
+    declared = select(time, sheet.names, source, "--time")
+    columns = used_columns(sheet, declared)
+    at = None if wanted is None else select_one(wanted, sheet.names, source, "--column")
+    if not columns or not len(next(iter(columns.values()))) or at not in (None, *columns):
         raise InputError(f"{source.name} holds no numbers")
-    is_settled = wanted is not None or len(columns) == 1
-    column = columns[-1] if is_settled else _only_measurement(columns, sheet)
+    groups = [[columns[at] for at in declared if at in columns]] if declared else []
+    if time is None and len(columns) > 1:
+        groups = time_columns([c for other, c in columns.items() if other != at], source)
+    column = _only_measurement(list(columns.values()), groups, sheet) if at is None else columns[at]
     if np.isnan(values := as_numbers(column, source)).all():
         raise InputError(f"{source.name} holds no numbers")
     if sheet.has_header or len(sheet.names) > 1:
         notes.append(f"column {column.name!r}")
-    if columns[0].name != column.name and _runs_backwards(columns[0], source):
-        values = values[::-1].copy()
-        notes.append(f"reversed, since {columns[0].name!r} has the latest first")
-    if gaps := int(np.isnan(values).sum()):
-        notes.append(counted(gaps, "gap"))
-    return Series(values, str(column.name), tuple(notes))
+    series = Series(values, str(column.name), tuple(notes))
+    if groups := [group for group in groups if group and column not in group]:
+        series = _timed(series, groups, time_format, source)
+    elif time_format:
+        raise source.error(f"--time-format needs --time, with one of {listed(sheet.names)}")
+    gaps = int(np.isnan(series.values).sum())
+    return replace(series, notes=(*series.notes, counted(gaps, "gap"))) if gaps else series
 
 
-def _one_line(pieces: list[str]) -> str | None:
+def _sheet(opened: Input, options: SheetOptions, may_be_list: bool) -> Sheet:
+    if opened.is_binary_sheet or not may_be_list:
+        return open_sheet(opened, options)
+    pieces = opened.pieces()
+    if (line := _one_line("".join(pieces).strip())) is not None:
+        pieces = [_row_as_column(line, options["decimal"], opened.name)]
+        options = options | {"delimiter": ONE_COLUMN}
+    return text_sheet(pieces, opened.name, options)
+
+
+def _one_line(text: str) -> str | None:
     """The values, if they are on one line, in a printed list, or wrapped as R's `write` does."""
-    first, _, rest = pieces[0].strip().partition("\n")
-    width, last = len(first.split()), "".join(pieces[-2:]).rstrip().rpartition("\n")[2]
-    is_wrapped = width >= 5 and width > len(last.split()) and all(map(is_number, first.split()))
-    if is_wrapped and all(map(is_number, last.split())):
-        lines = "".join(pieces).strip().split("\n")
-        return " ".join(lines) if {len(line.split()) for line in lines[:-1]} == {width} else None
-    if rest and not first.startswith(("[", "c(")):
+    first, last = text[: text.find("\n")], text[text.rfind("\n") + 1 :]
+    if "\n" not in text or text.startswith(("[", "c(")):
+        line = without_brackets(text)
+        return None if "\n" in line else line
+    width = len(first.split())
+    if (
+        width < 5
+        or width <= len(last.split())
+        or not all(map(is_number, f"{first} {last}".split()))
+    ):
         return None
-    line = without_brackets("".join(pieces).strip())
-    return None if "\n" in line else line
+    lines = text.split("\n")
+    return " ".join(lines) if {len(line.split()) for line in lines[:-1]} == {width} else None
 
 
-def _row_as_column(line: str, decimal: str | None) -> str:
-    has_decimal_commas = decimal == "," or re.search(r";|,\d+\s+[^\s,]", line)
-    separator = r"\s*;\s*|\s+" if has_decimal_commas else r"\s*,\s*|\s+"
-    return re.sub(separator, "\n", line)
+def _row_as_column(line: str, decimal: str | None, name: str) -> str:
+    """Where spaces or semicolons part the values, a comma between digits is part of a number."""
+    if decimal == "," or ";" in line or (re.search(r"\d,\d", line) and re.search(r"\d,?\s", line)):
+        return re.sub(r"\s*;\s*|,?\s+", "\n", line)
+    if re.search(r"\b[1-9]\d{0,2},0\d\d\b", line):
+        raise InputError(f"{name}: commas both group digits and part values; put one on each line")
+    return re.sub(r"\s*,\s*|\s+", "\n", line)
 
 
-def _only_measurement(columns: list[Column], sheet: Sheet) -> Column:
+def _only_measurement(columns: list[Column], groups: list[list[Column]], sheet: Sheet) -> Column:
+    if len(columns) == 1:
+        return columns[0]
     source = sheet.source
-    readings = [guess(column, source) for column in columns]
-    numeric = [reading.column for reading in readings if reading.role == "numeric"]
-    measured = [column for column in numeric if not _is_clock(column)]
-    if len(numeric) == 1:
-        return numeric[0]
-    if len(measured) != 1:
-        names = [column.name for column in measured or columns]
-        choice = source.option("column", names[-1])
-        if len(columns) == 2 and not sheet.has_header and "comma-separated" in sheet.notes:
-            choice += ", or give --decimal , if each line is one number"
-        raise source.error(f"choose one of the columns {listed(names)}, as in {choice}")
-    return measured[0]
+    numeric = [column for column in columns if guess(column, source).role == "numeric"]
+    untimed = [column for column in numeric if not any(column in group for group in groups)]
+    uneven = [column for column in untimed if not _counts_up(as_numbers(column, source))]
+    if len(measured := uneven or untimed or numeric) == 1:
+        return measured[0]
+    names = [column.name for column in measured or columns]
+    choice = source.option("column", names[-1])
+    if len(columns) == 2 and not sheet.has_header and "comma-separated" in sheet.notes:
+        choice += ", or give --decimal , or --decimal . if each line is one number"
+    raise source.error(f"choose one of the columns {listed(names)}, as in {choice}")
 
 
-def _is_named_year(column: Column) -> bool:
-    return str(column.name).lower() in ("year", "jahr", "année", "año", "anno")
+def _counts_up(numbers: np.ndarray) -> bool:
+    steps = np.diff(numbers)
+    return len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05, atol=0)
 
 
-def _is_clock(column: Column) -> bool:
-    steps = np.diff(column.numbers)
-    is_even = len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05, atol=0)
-    return is_even or _is_named_year(column)
+def _timed(
+    series: Series, groups: list[list[Column]], time_format: str | None, source: Source
+) -> Series:
+    """The series in the order of its times. Of several columns, those that can order it agree."""
+    found, refusals = {}, []
+    for group in groups:
+        try:
+            times = timeline(group, time_format, source)
+            found[times.name] = _in_order(series, times, source)
+        except InputError as error:
+            refusals.append(error)
+    if not found:
+        raise InputError(f"{refusals[0]}; or {_IN_FILE_ORDER}")
+    first, *others = sorted(found.values(), key=lambda one: one.calendar is None)
+    if not all(np.array_equal(_known(first), _known(other)) for other in others):
+        choice = source.option("time", next(iter(found)))
+        raise source.error(f"{listed(found)} order the rows differently; choose, as in {choice}")
+    return first
 
 
-def _runs_backwards(column: Column, source: Source) -> bool:
-    """Whether a column holds dates or years that fall, as banks and price sites list them."""
-    start = dataclasses.replace(column, numbers=column.numbers[:400], codes=column.codes[:400])
-    start = start if start.is_numbers else start.keeping(start.counts() > 0)
-    with suppress(InputError):
-        if len(start) > 1 and (_is_named_year(start) or guess(start, source).reason == "dates"):
-            return bool(np.all(np.diff(time_order(start, None, source)) == -1))
-    return False
+def _known(series: Series) -> np.ndarray:
+    return series.values[~np.isnan(series.values)]  # type: ignore[no-any-return]
+
+
+def _in_order(series: Series, times: Timeline, source: Source) -> Series:
+    series = replace(series, notes=(*series.notes, f"times from {times.name!r}"))
+    if (row := repeated_row(next(iter(times.readings.values())))) is not None:
+        message = "an earlier row has this time, and a series has one value for each; correct it"
+        raise source.cell_error(row, times.name, message)
+    readings = {form: in_time_order(series, each) for form, each in times.readings.items()}
+    first, *others = readings.values()
+    # 01/02/2024, 01/03/2024 and so on for years are months, and not a few days of each January.
+    regular = [
+        form
+        for form, each in times.readings.items()
+        if readings[form].calendar and len(set(each[1:] > each[:-1])) == 1
+    ]
+    if not others or len(regular) == 1:
+        return readings[regular[0]] if others else first
+    if not all(np.array_equal(first.values, other.values, equal_nan=True) for other in others):
+        raise day_or_month_error(times.columns[0], list(readings), source)
+    note = "the dates may start with the day or the month; --time-format decides"
+    return replace(series, values=first.values, notes=(*series.notes, note))

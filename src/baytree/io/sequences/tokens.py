@@ -29,7 +29,7 @@ from baytree.data.symbols import GAP, Sequences, code_type
 from baytree.io.sequences.plain import find_separator, is_word_wrapped, settle_lines
 from baytree.io.tables.layout import rows_of
 from baytree.io.tables.sheets import Sheet
-from baytree.io.tables.times import time_order
+from baytree.io.tables.time_columns import timeline
 
 Bins: TypeAlias = int | str | Iterable[float] | None
 
@@ -168,7 +168,7 @@ def column_tokens(
     notes = [*sheet.notes, f"column {states.name!r}"]
     order: Ints = np.arange(len(states))
     if "time" in found:
-        order = time_order(found["time"], time_format, source)
+        order = timeline([found["time"]], time_format, source).order(source)
         notes.append(f"in order of {found['time'].name!r}")
     if "id" not in found:
         return one_sequence(dataclasses.replace(states, codes=states.codes[order]), notes)

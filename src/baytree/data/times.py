@@ -1,0 +1,216 @@
+"""Dates and times as people spell them, to their full precision."""
+
+import datetime
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+
+import numpy as np
+
+from baytree._core.arrays import Array
+from baytree._core.errors import InputError
+from baytree.data.columns import Column, Source, factorize
+from baytree.data.numerals import NO_NUMBER, as_numbers, is_number
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[,. ]+)"
+CLOCK = (
+    r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:z|utc|gmt)? ?(?:([-+])(\d\d):?(\d\d)?)?"
+)
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{{4}}"
+    rf"|\d\d\.\d\d\.\d\d|(?:\d\d?[-. ]*)?{_MONTH}[- ]?\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+    rf"|[12]\d{{3}}(?:[-/][01]\d|[-/: ]?(?:q[1-4]|[mw]\d\d?|{_MONTH}))"
+    r"|(?:q[1-4][-/ ]?|[01]?\d/)\d{4}"
+)
+_DATE = rf"(?i){_WEEKDAY}?(?:{_DAY})(?:[ t,]+{CLOCK})?|{CLOCK}"
+_ISO_LINES = r"(?:\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?Z?)?)?\n)++"
+_DAY_FORMS = [
+    *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
+    *(f"%{a}{mark}%{b}{mark}%{year}" for a, b in ("dm", "md") for mark in "/-" for year in "Yy"),
+    *("%d.%m.%Y", "%d.%m.%y", "%Y-%m", "%Y/%m", "%m/%Y", "%Y%m%d"),
+]
+_WORDED_FORMS = ["%d %b %Y", "%d %b %y", "%b %d %Y", "%b %Y", "%b %y", "%Y %b", "%Y %b %d"]
+_DATE_NAME = (
+    r"(?i)(.*([\W_]|(?-i:[a-z](?=[A-Z]))))?(date|time|datetime|timestamp|datum|fecha|dob|epoch)"
+    r"([\W_]+(utc|gmt|local|[mun]?s|of[\W_].*|[a-z]+ed)\W*)?|day|ts|unix\w*|\w+ed_(at|on)"
+)
+_AMOUNT_NAME = r"(?i)(^|[\W_])(to|at|by|per|on|since|until)[\W_].|(?-i:[a-z](To|At|By|Per)[A-Z])"
+_TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell has the look of a date, a month, a quarter or a time of day."""
+    return re.search(r"\d\d", cell) is not None and re.fullmatch(_DATE, cell) is not None
+
+
+def has_date_name(column: Column) -> bool:
+    """Whether it is called "SampleDate" or "timestamp", say, and not "sales to date"."""
+    name = str(column.name)
+    return bool(re.fullmatch(_DATE_NAME, name)) and not re.search(_AMOUNT_NAME, name)
+
+
+def numbered_dates(numbers: Array, is_named: bool) -> Array | None:
+    """The dates that numbers stand for, if all are as 20240131.
+
+    Under a date's name they may also be a spreadsheet's days or Unix's time.
+    """
+    low, high = numbers.min(), numbers.max()
+    if 19e6 < low <= high < 21.1e6 and (is_named or len(numbers) > 2) and not np.any(numbers % 1):
+        whole = numbers.astype(np.int64)
+        return dates_of(whole // 10_000, whole // 100 % 100, whole % 100)
+    if is_named and 10_000 < low <= high < 60_000:
+        return np.datetime64("1899-12-30") + np.rint(numbers * 86_400).astype("m8[s]")
+    for unit, ticks in _TICKS.items():
+        if is_named and 1e8 * ticks < low <= high < 4.2e9 * ticks:
+            if not np.any(numbers % 1):
+                return numbers.astype(np.int64).astype(f"M8[{unit}]")
+            return (numbers * (10**9 // ticks)).astype(np.int64).astype("M8[ns]")
+    return None
+
+
+def dates_of(years: Array, months: Array, days: Array) -> Array | None:
+    """The dates with these parts, or None if one does not exist."""
+    firsts = ((years - 1970) * 12 + months - 1).astype("M8[M]")
+    dates: Array = firsts.astype("M8[D]") + (days - 1)
+    exist = (months >= 1) & (months <= 12) & (dates.astype("M8[M]") == firsts)
+    return dates if exist.all() else None
+
+
+def read_times(column: Column, time_format: str | None, source: Source) -> dict[str, Array]:
+    """Each row's time, as a datetime64 or an exact number, under each format that fits them all."""
+    if column.is_numbers:
+        is_absent = np.isnan(column.numbers)
+    else:
+        column = column.without(NO_NUMBER | source.missing)
+        is_absent = column.codes < 0
+    if is_absent.any():
+        raise source.cell_error(int(is_absent.argmax()), column.name, "the time is missing")
+    if time_format:
+        column = column.spelled()
+    elif column.is_numbers or not column.values or is_number(column.values[0]):
+        return {"": _exact_numbers(column, source)}
+    parse = partial(_in_format, time_format) if time_format else _in_known_forms
+    if readings := parse(column.values):
+        return {form: times[column.codes] for form, times in readings.items()}
+    row = column.first_row(np.arange(len(column.values)) == _first_misfit(column.values, parse))
+    raise source.cell_error(
+        row,
+        column.name,
+        f"{column.values[column.codes[row]]!r} is not a time in the form of the others, or in a "
+        "known one; correct it, or give the form, as in --time-format '%d/%m/%Y %H:%M'",
+    )
+
+
+def day_or_month_error(column: Column, forms: list[str], source: Source) -> InputError:
+    return source.error(
+        f"dates such as {column.values[0]!r} in column {column.name!r} may start with the day or "
+        f"the month; give {' or '.join(source.option('time-format', form) for form in forms)}"
+    )
+
+
+def _first_misfit(values: list[str], parse: Callable[[list[str]], dict[str, Array]]) -> int:
+    import bisect
+
+    return bisect.bisect(range(len(values)), False, key=lambda at: not parse(values[: at + 1]))
+
+
+def _exact_numbers(column: Column, source: Source) -> Array:
+    """Floats would round nanoseconds since 1970."""
+    if max(map(len, map(str, column.values)), default=0) > 15:
+        for exact, dtype in [(int, np.int64), (Decimal, object)]:
+            with suppress(ValueError, ArithmeticError):
+                return np.array(list(map(exact, column.values)), dtype)[column.codes]
+    return as_numbers(column, source)
+
+
+def _in_format(form: str, values: list[str]) -> dict[str, Array]:
+    finer = re.compile(r"(?<=[.,]\d{6})\d+" if "%f" in form else "$^")  # Than strptime takes.
+    try:
+        moments = [datetime.datetime.strptime(finer.sub("", value), form) for value in values]
+    except (ValueError, re.error):
+        return {}
+    extra = [int("".join(finer.findall(value))[:3].ljust(3, "0")) for value in values]
+    zones = [(moment.utcoffset() or datetime.timedelta()).total_seconds() for moment in moments]
+    times = np.array([moment.replace(tzinfo=None) for moment in moments], "M8[us]")
+    return {form: _shifted(_in_one_century(times, form), np.array(extra), np.array(zones, int))}
+
+
+def _in_known_forms(values: list[str]) -> dict[str, Array]:
+    if re.fullmatch(_ISO_LINES, lines := "\n".join(values) + "\n"):
+        with suppress(ValueError):
+            return {"ISO": np.array(lines.replace("Z", "").split("\n")[:-1], "M8")}
+    split = re.compile(rf"(?is){_WEEKDAY}?(.*?)(?:(?:^|[ ,]+|(?<=\d)t){CLOCK})?").fullmatch
+    parts = [found.groups("") for found in map(split, values) if found]
+    days, day_at = factorize([part[0] for part in parts])
+    try:
+        nanoseconds, zones = np.array([_clock(*part[1:]) for part in parts]).T
+    except ValueError:
+        return {}
+    _, hour, _, second, fraction, half, sign, *_ = parts[0]
+    clock = f" %{'I' if half else 'H'}:%M" * bool(hour) + ":%S" * bool(second)
+    clock += ".%f" * bool(fraction) + " %p" * bool(half) + "%z" * bool(sign)
+    return {
+        form + clock: _shifted(dates[day_at], nanoseconds, zones)
+        for form, dates in _day_readings(days).items()
+    }
+
+
+def _clock(*parts: str) -> tuple[int, int]:
+    """Nanoseconds since midnight, and the zone's offset in seconds."""
+    hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = parts
+    hours = int(hour or 0) % 12 + 12 * (half in "pP") if half else int(hour or 0)
+    seconds = 3600 * hours + 60 * int(minute or 0) + int(second or 0)
+    zone = int(f"{sign}1") * (3600 * int(zone_hours or 0) + 60 * int(zone_minutes or 0))
+    return seconds * 10**9 + int(fraction[:9].ljust(9, "0")), zone
+
+
+def _shifted(times: Array, nanoseconds: Array, zones: Array) -> Array:
+    """All in the zone that is furthest ahead, so that summer time moves no midnight back a day."""
+    shifts = (nanoseconds + (zones.max() - zones) * 10**9).astype("m8[ns]")
+    return times + (shifts if np.any(nanoseconds % 1000) else shifts.astype("m8[us]"))
+
+
+def _day_readings(days: list[str]) -> dict[str, Array]:
+    if days == [""]:
+        return {"": np.zeros(1, "M8[D]")}
+    days = list(map(_plain_day, days))
+    readings = {}
+    for form in _WORDED_FORMS if re.search("[a-z]", days[0]) else _DAY_FORMS:
+        with suppress(ValueError):
+            dates = np.array([datetime.datetime.strptime(day, form) for day in days], "M8[D]")
+            readings[form] = _in_one_century(dates, form)
+    return readings
+
+
+def _plain_day(day: str) -> str:
+    """A quarter or a week as its first day, and "5-Sept-24" as "5 sep 24"."""
+    day = re.sub(r"^(q\d)\W?(\d{4})$", r"\2\1", day.lower())
+    if period := re.fullmatch(r"(\d{4})\W?([qmw])(\d\d?)", day):
+        year, number = int(period[1]), int(period[3])
+        with suppress(ValueError):
+            if period[2] == "w":
+                return datetime.date.fromisocalendar(year, number, 1).isoformat()
+            return datetime.date(
+                year, number if period[2] == "m" else 3 * number - 2, 1
+            ).isoformat()
+    if not re.search("[a-z]{3}", day):
+        return day
+    return " ".join(
+        part[:3] if part.isalpha() else part for part in re.findall(r"\d+|[a-z]{3,}", day)
+    )
+
+
+def _in_one_century(times: Array, form: str) -> Array:
+    """Two-digit years run on through 68 and 69, where strptime jumps, and are not far ahead."""
+    if "%y" not in form:
+        return times
+    years = np.unique(times.astype("M8[Y]")).astype(int) + 1970
+    latest = years[np.diff(years, append=years[0] + 100).argmax()]
+    months = times.astype("M8[M]")
+    centuries = (months.astype("M8[Y]").astype(int) + 1970 > latest).astype(int)
+    centuries += latest > datetime.date.today().year + 10
+    return (months - 1200 * centuries).astype(times.dtype) + (times - months)  # type: ignore[no-any-return]

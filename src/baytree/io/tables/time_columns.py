@@ -1,0 +1,210 @@
+"""Which columns of a table tell the time, wherever they stand, and the time of each row."""
+
+import datetime
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from baytree._core.arrays import Array, Ints
+from baytree._core.errors import InputError
+from baytree.data.calendars import find_grid
+from baytree.data.columns import Column, Source, listed
+from baytree.data.numerals import NO_NUMBER, as_numbers, is_number
+from baytree.data.times import (
+    CLOCK,
+    dates_of,
+    day_or_month_error,
+    has_date_name,
+    is_date,
+    numbered_dates,
+    read_times,
+)
+
+_PARTS = {
+    "year": "year|yr|jahr|année|annee|año|ano|anno",
+    "quarter": "quarter|qtr|quartal|trimestre",
+    "month": "month|mon|mo|monat|mois|mes|mese",
+    "week": "week|wk|woche|semaine|semana",
+    "day": "day|tag|jour|día|dia|giorno",
+    "hour": "hour|hr",
+    "minute": "minute",
+}
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+
+
+class Timeline(NamedTuple):
+    """The columns that tell the time together, and each row's time under every format that fits."""
+
+    columns: list[Column]
+    readings: dict[str, Array]
+
+    @property
+    def name(self) -> str:
+        """As --time takes it."""
+        return ",".join(str(column.name) for column in self.columns)
+
+    def order(self, source: Source) -> Ints:
+        """The rows from earliest to latest. Those of one time keep the file's order."""
+        first, *others = (np.argsort(times, kind="stable") for times in self.readings.values())
+        if not all(np.array_equal(first, other) for other in others):
+            raise day_or_month_error(self.columns[0], list(self.readings), source)
+        return first
+
+
+def time_columns(columns: Sequence[Column], source: Source) -> list[list[Column]]:
+    """Each column of dates, or group such as year and month, that could order the rows."""
+    by_part = {part: column for column in reversed(columns) if (part := _part(column.name))}
+    clocks = [column for column in columns if _mostly(column, CLOCK)][:1]
+    finer = clocks or [by_part[part] for part in ("hour", "minute") if part in by_part]
+    dates = [
+        column
+        for column in columns
+        if not _mostly(column, CLOCK) and (_mostly(column) or _are_dates(column, source))
+    ]
+    if dates:
+        return [
+            [date] if _has_hours(date) or _all_differ(date) else [date, *finer] for date in dates
+        ]
+    if "year" in by_part and _are_years(by_part["year"], source, least=1):
+        within = next((part for part in ("month", "quarter", "week") if part in by_part), None)
+        if within is None or _all_differ(by_part["year"]):
+            return [[by_part["year"]]]
+        days = [by_part["day"], *finer] if within == "month" and "day" in by_part else []
+        return [[by_part["year"], by_part[within], *days]]
+    return [[column] for column in columns if _is_counted_time(column, source)]
+
+
+def timeline(columns: list[Column], time_format: str | None, source: Source) -> Timeline:
+    """Read a column of times, or a date's parts from the largest down."""
+    first, *rest = columns
+    readings = read_times(first, time_format, source)
+    if "" in readings and readings[""].dtype.kind != "M":
+        readings = {"": _as_dates(first, readings[""])}
+    for column in rest:
+        readings = {form: _refined(times, column, source) for form, times in readings.items()}
+    return Timeline(columns, readings)
+
+
+def _part(name: Hashable) -> str | None:
+    return next(
+        (part for part, names in _PARTS.items() if re.fullmatch(names, str(name).lower())), None
+    )
+
+
+def _mostly(column: Column, pattern: str | None = None) -> bool:
+    """Whether most of a column's values look like dates, or match the pattern."""
+    if column.is_numbers:
+        return False
+    sample = [v for v in column.values[:: len(column.values) // 50 + 1] if v not in NO_NUMBER]
+    looks = re.compile(pattern, re.IGNORECASE).fullmatch if pattern else is_date
+    return 2 * sum(map(bool, map(looks, map(str, sample)))) > len(sample)
+
+
+def _has_hours(column: Column) -> bool:
+    return (
+        bool(column.values)
+        and re.search(r":(?!00(:00)?$|00:00)", str(column.values[-1])) is not None
+    )
+
+
+def _all_differ(column: Column) -> bool:
+    return len(column.coded().values) == len(column)
+
+
+def _known_numbers(column: Column, source: Source) -> Array:
+    if column.is_numbers or all(map(is_number, column.values[:1])):
+        with suppress(InputError):
+            return (numbers := as_numbers(column, source))[~np.isnan(numbers)]
+    return np.empty(0)
+
+
+def _are_dates(column: Column, source: Source) -> bool:
+    """Whether numbers are dates: by their name, or as 20240131, 202401 or Unix's whole minutes."""
+    if len(numbers := _known_numbers(column, source)) < 2:
+        return False
+    is_paced = numbers.min() > 6e8 and _is_paced(numbers) and not np.any(np.diff(numbers) % 60)
+    if numbered_dates(numbers, has_date_name(column) or is_paced) is not None:
+        return True
+    return _months(numbers) is not None and (len(numbers) > 12 or _part(column.name) == "month")
+
+
+def _is_paced(numbers: Array) -> bool:
+    """Whether distinct numbers lie on a grid."""
+    rising = np.unique(numbers)
+    return len(rising) == len(numbers) > 2 and find_grid(rising) is not None
+
+
+def _are_years(column: Column, source: Source, least: int) -> bool:
+    years = _known_numbers(column, source)
+    return len(years) > 0 and least <= years.min() <= years.max() <= 2200
+
+
+def _is_counted_time(column: Column, source: Source) -> bool:
+    """Whether numbers are evenly spaced, and either years in order or named for a time."""
+    if not _is_paced(numbers := _known_numbers(column, source)):
+        return False
+    if _part(column.name) or has_date_name(column) or str(column.name).lower() in ("t", "period"):
+        return True
+    steps = np.diff(numbers)
+    return _are_years(column, source, least=1500) and abs(np.sign(steps).sum()) == len(steps) > 3
+
+
+def _months(numbers: Array) -> Array | None:
+    if not 180_000 < numbers.min() <= numbers.max() < 211_000 or np.any(numbers % 1):
+        return None
+    years, months = np.divmod(numbers.astype(np.int64), 100)
+    return dates_of(years, months, np.ones_like(years))
+
+
+def _as_dates(column: Column, numbers: Array) -> Array:
+    """Times that are numbers as dates, if they stand for any."""
+    if not len(numbers):
+        return numbers
+    least = 1 if _part(column.name) == "year" else 1500
+    if least <= numbers.min() <= numbers.max() <= 2200 and numbers.dtype != object:
+        months = (numbers - 1970) * 12  # R writes February 1949 as 1949.083.
+        is_months = np.abs(months - np.rint(months)).max() < 0.07
+        return np.rint(months).astype("M8[M]") if is_months else numbers
+    is_named = has_date_name(column) or numbers.min() > 6e8
+    for dates in numbered_dates(numbers, is_named), _months(numbers):
+        if dates is not None and len(np.unique(dates)) == len(np.unique(numbers)):
+            return dates
+    return numbers
+
+
+def _refined(times: Array, column: Column, source: Source) -> Array:
+    """Times to which a column adds the month, the day, the hour or the like."""
+    if times.dtype.kind == "M" and _mostly(column, CLOCK):
+        (clock,) = read_times(column, None, source).values()
+        return times + (clock - np.datetime64(0, "D"))  # type: ignore[no-any-return]
+    if times.dtype.kind != "M" or (part := _part(column.name)) in (None, "year"):
+        raise source.error(
+            f"--time takes a column of times, or a date or year and then any of {listed(_PARTS)}"
+        )
+    counts = read_times(_numbered(column), None, source).get("", np.full(1, -1))
+    most = {"quarter": 4, "month": 12, "week": 53, "day": 31, "hour": 24, "minute": 59}[str(part)]
+    if (odd := (counts < (part not in ("hour", "minute"))) | (counts > most)).any():
+        raise source.cell_error(int(odd.argmax()), column.name, f"this is no {part}")
+    counts = counts.astype(np.int64)
+    if part == "week":
+        return np.array(list(_mondays(times, counts)), "M8[D]")
+    if part in ("hour", "minute"):
+        return times + counts.astype(f"m8[{part[0]}]")  # type: ignore[no-any-return]
+    steps = (counts - 1) * (3 if part == "quarter" else 1)
+    return times.astype("M8[D]" if part == "day" else "M8[M]") + steps  # type: ignore[no-any-return]
+
+
+def _numbered(column: Column) -> Column:
+    """ "March", "M03" and "Q3" as 3."""
+    if column.is_numbers:
+        return column
+    words = [re.sub(r"^[qmw](?=\d)", "", str(value).lower()) for value in column.values]
+    return column.renamed([str(_MONTHS.index(w[:3]) + 1) if w[:3] in _MONTHS else w for w in words])
+
+
+def _mondays(years: Array, weeks: Ints) -> Iterator[datetime.date]:
+    for start, week in zip(years.astype("M8[D]").tolist(), weeks.tolist(), strict=True):
+        yield datetime.date.fromisocalendar(start.year, 1, 1) + datetime.timedelta(weeks=week - 1)
