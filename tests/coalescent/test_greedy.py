@@ -22,18 +22,18 @@ def test_each_merge_is_the_best_of_all_pairs(kind, method, noise):
     case.greedy().check(tree.children, tree.heights, method)
 
 
-@pytest.mark.parametrize("patience", [0.0, 1.0])
 @pytest.mark.parametrize("kind", KINDS)
-def test_weights_and_patience(kind, patience, rng):
+def test_weights(kind, rng):
     case = example(2, 9, noise=0.01, **KINDS[kind])
-    problem = prepare(case.table, model=case.model)
-    weights = rng.exponential(size=problem.n_columns)
+    modelled = prepare(case.table, model=case.model)
+    weights = rng.exponential(size=modelled.n_columns)
     weights[1::3] = 0
-    children, heights = rate1(problem, weights=weights, patience=patience)
-    n_twins = (first_twins(*problem.cells(weights)) != np.arange(9)).sum()
-    case.greedy(weights).check(children, heights, "rate1", patience, n_twins)
+    children, heights = rate1(modelled, weights=weights)
+    n_twins = (first_twins(*modelled.cells(weights)) != np.arange(9)).sum()
+    case.greedy(weights).check(children, heights, "rate1", n_twins)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(
     ("n_columns", "noise", "offset"),
     [(1, 0, 0), (2, 0.01, 0), (3, 0, 1e6), (6, 0.1, 0), (21, 0, 0)],
@@ -47,10 +47,10 @@ def test_spatial_search_is_exact(n_columns, noise, offset, rng):
     np.testing.assert_allclose(tree.heights, expected[:, 2], rtol=1e-5, atol=1e-12)
 
 
-def assert_no_pair_was_missed(problem, children, heights, patience, true_rate):
+def assert_no_pair_was_missed(modelled, children, heights, true_rate):
     """Replay a tree, and solve for every pair that the screen may have skipped."""
-    process, messages = problem.leaves()
-    n, terms = problem.n_rows, pairs.workspace(process)
+    process, messages = modelled.leaves()
+    n, terms = modelled.n_rows, pairs.workspace(process)
     born, died = np.append(np.zeros(n, int), np.arange(1, n)), np.zeros(2 * n - 1, int)
     for step, (left, right) in enumerate(children):
         merge(process, messages, left, right, n + step, heights[step])
@@ -60,24 +60,25 @@ def assert_no_pair_was_missed(problem, children, heights, patience, true_rate):
             last = min(died[node], died[other])
             rate = (n - last) * (n - last - 1) / 2 if true_rate else 1.0
             pair = pairs.compare(process, messages, node, other, terms)
-            best = pairs.best_height(pair, terms, rate, 0.0, patience)
+            best = pairs.best_height(pair, terms, rate, 0.0)
             assert best >= heights[last] * (1 - 1e-6)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("seed", [*range(32), 126, 176, 260, 286])
 def test_the_screen_misses_no_pair(seed):
     rng = np.random.default_rng(seed)
-    patience, true_rate = [(0.0, False), (0.0, False), (1.0, False), (0.0, True)][seed // 8 % 4]
+    true_rate = seed // 8 % 4 == 3
     noise = rng.choice([0.0, 1e-6, 0.02, 3.0])
     case = example(seed, 90, noise=noise, **list(KINDS.values())[seed % 8])
     case.variances *= rng.choice([1e-20, 1e-4, 1, 1, 1e4, 1e20])
     case.rates *= rng.choice([1e-9, 1e-2, 1, 1, 100, 1e6])
     if noise and rng.random() < 0.5:
         case.table.numeric.round(out=case.table.numeric)
-    problem = prepare(case.table, model=case.model)
-    children, heights = rate1(problem, patience=patience, true_rate=true_rate)
+    modelled = prepare(case.table, model=case.model)
+    children, heights = rate1(modelled, true_rate=true_rate)
     assert np.isfinite(heights).all()
-    assert_no_pair_was_missed(problem, children, heights, patience, true_rate)
+    assert_no_pair_was_missed(modelled, children, heights, true_rate)
 
 
 @pytest.mark.parametrize("kind", ["numeric", "categorical", "mixed with gaps"])
@@ -87,7 +88,7 @@ def test_maxprobs_bounds_miss_no_pair(kind, spread):
     case.variances *= spread
     case.rates *= spread**0.5
     tree = case.fit("maxprob")
-    process, messages = tree.problem.leaves()
+    process, messages = tree.modelled.leaves()
     terms, alive, now = pairs.workspace(process), set(range(36)), 0.0
     for node, ((left, right), height) in enumerate(
         zip(tree.children, tree.heights, strict=True), 36
@@ -95,13 +96,14 @@ def test_maxprobs_bounds_miss_no_pair(kind, spread):
         rate, scores = len(alive) * (len(alive) - 1) / 2, []
         for one, other in itertools.combinations(alive, 2):
             pair = pairs.compare(process, messages, one, other, terms)
-            best = pairs.best_height(pair, terms, rate, now, 0.0)
+            best = pairs.best_height(pair, terms, rate, now)
             scores.append(pairs.log_z(pair, terms, best) - rate * best)
         chosen = merge(process, messages, left, right, node, height) - rate * height
         assert chosen == pytest.approx(max(scores))
         alive, now = alive - {left, right} | {node}, height
 
 
+@pytest.mark.compiled
 def test_threads_do_not_change_the_tree(monkeypatch):
     case = example(4, 700, **KINDS["mixed with gaps"])
     trees = []

@@ -51,4 +51,4 @@ def test_runs_count_in_proportion_to_their_evidence():
     post = coalescent.sample(DATA, method="priorpost", n_particles=40, n_runs=4)
     evidences = np.exp(post.traces["log_evidence"][:, -1])
     np.testing.assert_allclose(post.weights.reshape(4, 10).sum(axis=1), evidences / evidences.sum())
-    assert post.log_evidence == pytest.approx(np.log(evidences.mean()) + post.problem.log_constant)
+    assert post.log_evidence == pytest.approx(np.log(evidences.mean()) + post.modelled.log_constant)

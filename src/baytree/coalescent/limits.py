@@ -1,6 +1,6 @@
 """The largest tables that each method takes. Past these, a fit is refused before it starts."""
 
-from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
 
 MOST_ROWS = 10_000_000
 """For complete numeric tables of up to `FEW_COLUMNS` columns, where time is near n log n."""
@@ -21,19 +21,13 @@ MOST_CELLS = 250_000_000
 
 def check_rows(n_rows: int, most: int, method: str) -> None:
     """Refuse a table with more rows than a method's limit."""
-    if n_rows > most:
-        other = "use method='rate1', or " if most < MOST_ROWS_QUADRATIC else ""
-        raise InputError(
-            f"{n_rows:,} rows is past the limit of {most:,} for {method} on a table like this; "
-            f"{other}fit a sample of the rows and place the rest"
-        )
+    other = "use method='rate1', or " if most < MOST_ROWS_QUADRATIC else ""
+    remedy = f"{other}fit a sample of the rows and place the rest"
+    check_limit(n_rows, most, f"rows for {method}, on a table like this,", remedy)
 
 
 def check_cells(n_rows: int, n_numeric: int, n_states: int) -> None:
     """Refuse a table whose messages would not fit in memory."""
-    if n_rows * (n_numeric + n_states) > MOST_CELLS:
-        raise InputError(
-            f"{n_rows:,} rows of {n_numeric:,} numeric columns and {n_states:,} categories in all "
-            f"is past the limit of {MOST_CELLS:,} cells; use fewer rows or columns, or merge rare "
-            "categories"
-        )
+    what = f"cells ({n_rows:,} rows of {n_numeric:,} numeric columns and {n_states:,} categories)"
+    remedy = "use fewer rows or columns, or merge rare categories"
+    check_limit(n_rows * (n_numeric + n_states), MOST_CELLS, what, remedy)

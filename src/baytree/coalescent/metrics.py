@@ -17,8 +17,8 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
+from baytree._core.slicing import slices
 from baytree.coalescent.linkages import children_of, layout
-from baytree.coalescent.model.messages import slices
 
 __all__ = ["leave_one_out", "purity", "subtree"]
 
@@ -83,8 +83,8 @@ def _tally(linkage: Any, classes: Iterable[Hashable]) -> _Tally:
     tally = _Tally._make(
         (children, codes, np.bincount(codes), sizes, *for_nodes, np.zeros(len(numbers)))
     )
-    for start, stop in slices(len(numbers), len(sizes)):
-        _count_classes(tally, start, stop)
+    for part in slices(len(numbers), len(sizes)):
+        _count_classes(tally, part.start, part.stop)
     return tally
 
 

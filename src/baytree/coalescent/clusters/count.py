@@ -8,15 +8,21 @@ would charge a cluster for its parameters, and single rows would win even on pur
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from baytree._core.arrays import Array, Floats, Ints
 from baytree.coalescent import linkages
-from baytree.coalescent.imputation.exact import predict_missing
+from baytree.coalescent.clusters.cluster_marginal import (
+    GaussianPrior,
+    log_gamma,
+    log_gaussian,
+    log_rising,
+)
+from baytree.coalescent.imputation.exact import leaf_laws
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
-from baytree.coalescent.model.modelled_table import Problem, smallest_steps
+from baytree.coalescent.model.modelled_table import ModelledTable, smallest_steps
 
 if TYPE_CHECKING:
     from baytree.coalescent.tree import Tree
@@ -26,26 +32,19 @@ _MOST_CORRELATED = 200  # Columns
 _DIRICHLET_ROWS = 2.0, 10.0
 _CLUSTERED_SHARES = 0.5, 0.1, 0.01  # Of the columns, besides all and none
 
-
-class _Prior(NamedTuple):
-    """Covariance ~ InverseWishart(scatter * I, p + extra_rows); mean ~ N(0, covariance / rows)."""
-
-    scatter: float
-    extra_rows: float
-    rows: float
-
-
 # On standardised columns, from clusters far narrower than the table to ones that overlap
-_PRIORS = _Prior(0.005, 1.0, 0.001), _Prior(0.2, 1.0, 0.02), _Prior(6.0, 9.0, 1.0)
-
-_log_gamma = np.vectorize(math.lgamma, otypes=[float])
+_PRIORS = (
+    GaussianPrior(0.005, 1.0, 0.001),
+    GaussianPrior(0.2, 1.0, 0.02),
+    GaussianPrior(6.0, 9.0, 1.0),
+)
 
 
 class _Cuts:
     """The cuts into 1, 2, ... clusters. Arrays have a row for each cluster of any of them."""
 
     def __init__(self, tree: "Tree") -> None:
-        n_rows = tree.problem.n_rows
+        n_rows = tree.modelled.n_rows
         splits = np.arange(n_rows - 2, -1, -1)[: MOST_SUGGESTED - 1]
         nodes = np.append(2 * n_rows - 2, tree.children[splits]).tolist()
         self._parents = [nodes.index(n_rows + split) for split in splits]
@@ -74,11 +73,11 @@ class _Cuts:
 def suggest_count(tree: "Tree") -> int:
     """The number of clusters, up to `MOST_SUGGESTED`, whose partition is most probable."""
     cuts = _Cuts(tree)
-    scores = cuts.summed(_log_gamma(cuts.sizes))
-    if len(tree.problem.diffusing):
+    scores = cuts.summed(log_gamma(cuts.sizes))
+    if len(tree.modelled.diffusing):
         scores += _numeric_scores(tree, cuts)
-    if len(tree.problem.equilibrium):
-        scores += _categorical_scores(tree.problem, cuts)
+    if len(tree.modelled.equilibrium):
+        scores += _categorical_scores(tree.modelled, cuts)
     # The smallest of counts that tie but for rounding
     return 1 + int(np.argmax(scores >= scores.max() - 1e-6))
 
@@ -92,28 +91,23 @@ def _some_columns(gains: Floats) -> Floats:
     return np.asarray(np.max([gains.sum(axis=1), *mixed], axis=0, initial=0.0))
 
 
-def _categorical_scores(problem: Problem, cuts: _Cuts) -> Floats:
+def _categorical_scores(modelled: ModelledTable, cuts: _Cuts) -> Floats:
     """Each cut's log Bayes factor against cells drawn from the equilibrium."""
-    counts = cuts.totals(lambda rows: problem.indicators(problem.table.codes[rows]).sum(axis=0))
-    firsts = np.unique(problem.starts)[:-1]
+    counts = cuts.totals(lambda rows: modelled.indicators(modelled.table.codes[rows]).sum(axis=0))
+    firsts = np.unique(modelled.starts)[:-1]
     totals, seen, scores = np.add.reduceat(counts, firsts, axis=1), counts > 0, []
     for strength in _DIRICHLET_ROWS:
         states = np.zeros_like(counts)
-        weights = np.broadcast_to(strength * problem.equilibrium, counts.shape)[seen]
-        states[seen] = _log_rising(weights, counts[seen])
-        gains = np.add.reduceat(states, firsts, axis=1) - _log_rising(strength, totals)
+        weights = np.broadcast_to(strength * modelled.equilibrium, counts.shape)[seen]
+        states[seen] = log_rising(weights, counts[seen])
+        gains = np.add.reduceat(states, firsts, axis=1) - log_rising(strength, totals)
         scores.append(_some_columns(cuts.summed(gains)))
     return np.asarray(np.max(scores, axis=0))
 
 
-def _log_rising(base: float | Floats, counts: Floats) -> Floats:
-    """The log of base (base + 1) ... (base + count - 1), over base to the power of count."""
-    return np.asarray(_log_gamma(base + counts) - _log_gamma(base) - counts * np.log(base))
-
-
 def _numeric_scores(tree: "Tree", cuts: _Cuts) -> Floats:
     """Each cut's log Bayes factor against one Gaussian for each column."""
-    cells = tree.problem.standardise(tree.table.numeric)
+    cells = tree.modelled.standardise(tree.modelled.table.numeric)
     seen = ~np.isnan(cells)
     # A column's rounding is spread in every cluster, or each of its few values would make one.
     rounding = np.minimum(smallest_steps(cells), 1e15) ** 2 / 12
@@ -125,7 +119,7 @@ def _numeric_scores(tree: "Tree", cuts: _Cuts) -> Floats:
     unclustered = -(squares + counts * math.log(2)) / 2
     independent = np.array(
         [
-            _log_gaussian(prior, counts, sums[..., None], squares[..., None, None])
+            log_gaussian(prior, counts, sums[..., None], squares[..., None, None])
             for prior in _PRIORS
         ]
     )
@@ -141,11 +135,10 @@ def _numeric_scores(tree: "Tree", cuts: _Cuts) -> Floats:
 
 def _laws_of_gaps(tree: "Tree", cells: Floats, spreads: Floats) -> list[tuple[Floats, Floats]]:
     """The gaps' means and variances by the tree, and by one Gaussian for the whole table."""
-    problem, by_tree, whole = tree.problem, predict_missing(tree), Gaussian(cells)
-    deviations = by_tree.deviations[:, problem.diffusing] / problem.scales / spreads
+    (tree_means, tree_variances, _), whole = leaf_laws(tree), Gaussian(cells)
     (shifts,), variances = whole.regress(np.isnan(cells), (cells - whole.mean)[None])
     return [
-        (problem.standardise(by_tree.means) / spreads, deviations**2),
+        (tree_means / spreads, tree_variances / spreads**2),
         (whole.mean + shifts, variances),
     ]
 
@@ -167,19 +160,5 @@ def _log_correlated(
     )
     sums = cuts.column_totals(cells)
     return np.array(
-        [entropies + _log_gaussian(each, cuts.sizes, sums, products) for each in _PRIORS]
+        [entropies + log_gaussian(each, cuts.sizes, sums, products) for each in _PRIORS]
     )
-
-
-def _log_gaussian(prior: _Prior, sizes: Floats, sums: Floats, products: Floats) -> Floats:
-    """Normal-inverse-Wishart marginals of (..., p) and (..., p, p), but for pi^(-1/2) a cell."""
-    p = sums.shape[-1]
-    degrees = p + prior.extra_rows
-    scatter = sums[..., :, None] * sums[..., None, :] / (prior.rows + sizes[..., None, None])
-    scatter = products - scatter + prior.scatter * np.eye(p)
-    log_volumes = np.log(scatter[..., 0, 0]) if p == 1 else np.linalg.slogdet(scatter)[1]
-    distinct = np.unique(sizes)
-    halves = (degrees - np.arange(p)) / 2
-    constants = (_log_gamma(halves + distinct[:, None] / 2) - _log_gamma(halves)).sum(axis=1)
-    constants += p / 2 * (degrees * math.log(prior.scatter) - np.log1p(distinct / prior.rows))
-    return np.asarray(constants[distinct.searchsorted(sizes)] - (degrees + sizes) / 2 * log_volumes)

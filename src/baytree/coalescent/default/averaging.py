@@ -4,8 +4,8 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_kernel
+from baytree._core.slicing import slices
 from baytree.coalescent.linkages import layout
-from baytree.coalescent.model.messages import slices
 
 
 def add_at_ancestors(totals: Floats, children: Ints, values: Floats) -> None:
@@ -58,8 +58,10 @@ def average_link(distances: Floats, sizes: Floats) -> Ints:
     np.fill_diagonal(distances, np.inf)
     slots, levels = np.empty((n_items - 1, 2), np.int64), np.empty(n_items - 1)
     sizes, chain, depth = sizes.astype(np.float64), np.zeros(n_items, np.int64), 0
-    for start, stop in slices(n_items - 1, 5 * n_items):
-        depth = _follow_neighbours(distances, sizes, chain, depth, slots, levels, start, stop)
+    for part in slices(n_items - 1, 5 * n_items):
+        depth = _follow_neighbours(
+            distances, sizes, chain, depth, slots, levels, part.start, part.stop
+        )
     nodes, children = list(range(n_items)), []
     for kept, dropped in slots[np.argsort(levels, kind="stable")].tolist():
         children.append((nodes[kept], nodes[dropped]))

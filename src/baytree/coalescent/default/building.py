@@ -21,7 +21,7 @@ from baytree.coalescent.default.outliers import tame
 from baytree.coalescent.default.points import Space, as_points
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.model.learning import Learn
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.tree import Tree, complete
 
 # With more distinct rows than the first number, one greedy pass leaves the second for the judges.
@@ -31,7 +31,7 @@ _CELLS_TO_REFIT = 10_000_000
 
 
 def default_tree(
-    problem: Problem,
+    modelled: ModelledTable,
     *,
     learn: Learn,
     rng: np.random.Generator,
@@ -39,11 +39,11 @@ def default_tree(
     report: Report,
 ) -> Tree:
     """The judges' tree, with its heights and parameters refitted."""
-    learns_metric = bool(learn) and not (problem.brownian_given or problem.mutation_given)
-    children = _merges(problem, learns_metric, rng, executor, lambda share: report(0.7 * share))
-    n_cells = problem.n_rows * (1 + len(problem.diffusing) + len(problem.equilibrium))
+    learns_metric = bool(learn) and not (modelled.brownian_given or modelled.mutation_given)
+    children = _merges(modelled, learns_metric, rng, executor, lambda share: report(0.7 * share))
+    n_cells = modelled.n_rows * (1 + len(modelled.diffusing) + len(modelled.equilibrium))
     return complete(
-        problem,
+        modelled,
         children,
         "auto",
         learn=learn,
@@ -53,16 +53,16 @@ def default_tree(
 
 
 def _merges(
-    problem: Problem,
+    modelled: ModelledTable,
     learn: bool,
     rng: np.random.Generator,
     executor: Executor | None,
     report: Report,
 ) -> Ints:
-    twins = join_duplicates(*problem.cells())
-    if len(twins) == problem.n_rows - 1:
+    twins = join_duplicates(*modelled.cells())
+    if len(twins) == modelled.n_rows - 1:
         return twins
-    space, points = as_points(tame(problem), rng)
+    space, points = as_points(tame(modelled), rng)
     metric, groups = learn_metric(space, points, rng, learn=learn), Groups(points, rng)
     groups.merge(twins)
     spent = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree.coalescent.default.neighbours import confinement
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
-from baytree.coalescent.model.modelled_table import Problem, state_counts
+from baytree.coalescent.model.modelled_table import ModelledTable, state_counts
 from baytree.data.table import MISSING
 
 _ROWS_FOR_STEPS, _ROWS_FOR_LIFT = 1000, 400
@@ -46,29 +46,32 @@ class Space:
         return np.maximum(distances, 0, out=distances)
 
 
-def as_points(problem: Problem, rng: np.random.Generator) -> tuple[Space, Floats]:
+def as_points(modelled: ModelledTable, rng: np.random.Generator) -> tuple[Space, Floats]:
     """The rows in the model's own units. An inner product is its expectation over the gaps."""
-    table, owners = problem.table, np.repeat(np.arange(len(problem.rates)), np.diff(problem.starts))
-    seen, sizes = table.codes != MISSING, np.sqrt(problem.rates)[owners]
-    categorical = problem.indicators(table.codes)
+    table, owners = (
+        modelled.table,
+        np.repeat(np.arange(len(modelled.rates)), np.diff(modelled.starts)),
+    )
+    seen, sizes = table.codes != MISSING, np.sqrt(modelled.rates)[owners]
+    categorical = modelled.indicators(table.codes)
     categorical -= state_counts(table) / np.maximum(seen.sum(axis=0), 1)[owners]
     categorical *= sizes
     categorical *= seen[:, owners]
-    points = np.hstack([_numeric_points(problem), categorical])
+    points = np.hstack([_numeric_points(modelled), categorical])
 
     # Without this, a column of few values would seem to split the rows perfectly.
     some = rng.choice(len(points), min(len(points), _ROWS_FOR_STEPS), replace=False)
-    steps = np.append(_usual_steps(problem.standardise(table.numeric[some])), sizes)
+    steps = np.append(_usual_steps(modelled.standardise(table.numeric[some])), sizes)
     rounding = np.minimum(steps**2 / 4, 2 * points[some].var(axis=0))
-    n_numeric = len(problem.diffusing)
+    n_numeric = len(modelled.diffusing)
     columns = np.append(np.arange(n_numeric), n_numeric + owners)
     # With many columns, a row's distance from the centre is mostly noise. With few, it is not.
-    space = Space(columns, rounding, lift=min(0.05 + 13.5 / problem.n_columns**2, 3.0))
+    space = Space(columns, rounding, lift=min(0.05 + 13.5 / modelled.n_columns**2, 3.0))
     return _lift_if_clearer(space, points[some[:_ROWS_FOR_LIFT]]), points
 
 
-def _numeric_points(problem: Problem) -> Floats:
-    points, variances = problem.whiten(problem.table.numeric)
+def _numeric_points(modelled: ModelledTable) -> Floats:
+    points, variances = modelled.whiten(modelled.table.numeric)
     missing = np.isinf(variances)
     if (missing.any(axis=1) & ~missing.all(axis=1)).any():
         gaussian = Gaussian(np.where(missing, np.nan, points))

@@ -19,7 +19,7 @@ from baytree._core.jit import bare_inline, bare_kernel, vector_kernel
 from baytree.coalescent.greedy.partner_queue import NOBODY
 from baytree.coalescent.greedy.spatial_search import aligned
 from baytree.coalescent.model.messages import Messages, Process
-from baytree.coalescent.model.pairs import best_height, compare, has_one_peak, slopes, workspace
+from baytree.coalescent.model.pairs import best_height, compare, slopes, workspace
 
 _MOST_LANES = 256
 _ZERO, _ONE = float32(0.0), float32(1.0)
@@ -61,7 +61,6 @@ class _Search(NamedTuple):
     node: int
     n_columns: int  # The categorical columns that it has seen
     merge_rate: float
-    patience: float
     one_peak: bool
 
 
@@ -227,7 +226,7 @@ def _bound(
     process: Process, screen: Screen, search: _Search, block: int, key: float, room: Scratch
 ) -> None:
     """Write a bound for each lane of a block, which is positive only if it cannot beat `key`."""
-    node, n_columns, merge_rate, patience, one_peak = search
+    node, n_columns, merge_rate, one_peak = search
     lanes = len(room.bound)
     home, home_lane = divmod(screen.slots[node], lanes)
     floor, typical = screen.heights[home, home_lane], screen.typical[home, home_lane]
@@ -237,7 +236,7 @@ def _bound(
     least_wait = wait if one_peak else 1e-4 * wait
     span = float32(2.0 * (wait - least_wait))
     scale_span = span if scaled else _ZERO
-    rate = min(merge_rate, _slope_of(key)) - (patience / wait if patience else 0.0)
+    rate = min(merge_rate, _slope_of(key))
     # A wait too short for float32 rules nothing out.
     pull = float32(np.inf if 0.0 < wait < 1e-12 else rate + 1e-5 * abs(rate))
     for lane in range(lanes):
@@ -256,7 +255,6 @@ def key_of(
     node: int,
     other: int,
     merge_rate: float,
-    patience: float,
     terms: Floats,
 ) -> float:
     """A pair's best height, or a negative key if that is its floor.
@@ -264,8 +262,8 @@ def key_of(
     Pairs at their floor all tie. Those whose log Z falls fastest there tend to go first.
     """
     pair = compare(process, messages, node, other, terms)
-    height = best_height(pair, terms, merge_rate, pair.floor, patience)
-    if height > pair.floor or patience:
+    height = best_height(pair, terms, merge_rate, pair.floor)
+    if height > pair.floor:
         return height
     slope = slopes(pair, terms, 0.0)[0]
     return slope - 1.0 if slope < 0.0 else -1.0 / (1.0 + slope)
@@ -284,7 +282,6 @@ def nearest(
     messages: Messages,
     node: int,
     merge_rate: float,
-    patience: float,
     room: Scratch,
 ) -> tuple[float, int]:
     """The lowest key of this node with an older one, and that one."""
@@ -292,12 +289,12 @@ def nearest(
     n_columns = _sparse_query(process, messages, node, room)
     one_peak = not messages.means.shape[1]
     for rate in process.rates:
-        one_peak &= rate == process.rates[0] and has_one_peak(rate, merge_rate, patience)
+        one_peak &= rate == process.rates[0]
 
     # Until there is a key to beat, the bounds at any height serve to rank the lanes.
     floor = messages.heights[node]
     first_guess = floor + 0.1
-    search = _Search(node, n_columns, merge_rate, patience, one_peak)
+    search = _Search(node, n_columns, merge_rate, one_peak)
 
     key, partner, tied = np.inf, NOBODY, float32(np.nan)
     for block in range((slot - 1) // lanes, -1, -1):
@@ -313,9 +310,7 @@ def nearest(
             lane = _likeliest(room, len(members), key < np.inf, tied)
             if lane < 0:
                 break
-            candidate = key_of(
-                process, messages, node, members[lane], merge_rate, patience, room.terms
-            )
+            candidate = key_of(process, messages, node, members[lane], merge_rate, room.terms)
             if abs(candidate - key) <= 1e-12 * abs(candidate):
                 # Sparse tables have many exact ties, and the rest of them share this bound. That
                 # marks them, if it is the slope itself and is well within float32's precision.

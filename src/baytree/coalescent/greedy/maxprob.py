@@ -14,9 +14,10 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.progress import Report
+from baytree._core.slicing import WORK_PER_SLICE, slices
 from baytree._core.threads import n_threads, parallel_map
-from baytree.coalescent.model.messages import Messages, Process, merge, slices, width
-from baytree.coalescent.model.modelled_table import Problem
+from baytree.coalescent.model.messages import Messages, Process, merge, width
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.pairs import Pair, best_height, compare, log_z, workspace
 
 # All bounds are made anew, with a lower r, whenever this share of the lineages is left.
@@ -33,13 +34,14 @@ class _Run(NamedTuple):
     low_rate: float
 
 
-def maxprob(problem: Problem, report: Report) -> tuple[Ints, Floats]:
+def maxprob(modelled: ModelledTable, report: Report) -> tuple[Ints, Floats]:
     """The children (n - 1, 2) and heights of the merges, in order."""
-    n_leaves = problem.n_rows
-    process, messages = problem.leaves()
+    n_leaves = modelled.n_rows
+    process, messages = modelled.leaves()
     children = np.empty((n_leaves - 1, 2), np.int64)
     bounds = np.empty(n_leaves * (n_leaves - 1) // 2)
     nodes, done, terms = np.arange(n_leaves), 0, workspace(process)
+    budget = WORK_PER_SLICE // (2 * width(messages))
     while done < n_leaves - 1:
         nodes = nodes[nodes >= 0]
         fewest = max(2, int(_SHRINK * len(nodes)))
@@ -51,7 +53,7 @@ def maxprob(problem: Problem, report: Report) -> tuple[Ints, Floats]:
             report(before + (after - before) * share / 2)
         while done <= n_leaves - fewest:
             report((after + 1 - (1 - done / n_leaves) ** 2) / 2)
-            done = _advance(run, done, n_leaves - fewest + 1, 10**7 // width(messages), terms)
+            done = _advance(run, done, n_leaves - fewest + 1, budget, terms)
     return children, messages.heights[n_leaves:].copy()
 
 
@@ -62,15 +64,16 @@ def _bound_all(run: _Run, now: float) -> Iterator[float]:
         _bound_rows(run, seats, now, workspace(run.process))
 
     threads = n_threads() if len(run.nodes) > 100 else 1
-    for start, stop in slices(len(run.nodes), 4 * len(run.nodes) * width(run.messages) / threads):
-        parallel_map(bound, [np.arange(start + shift, stop, threads) for shift in range(threads)])
-        yield (stop / len(run.nodes)) ** 2
+    seats = np.arange(len(run.nodes))
+    for part in slices(len(seats), 4 * len(seats) * width(run.messages) // threads):
+        parallel_map(bound, [seats[part][shift::threads].copy() for shift in range(threads)])
+        yield (part.stop / len(seats)) ** 2
 
 
 @bare_kernel
 def _best(pair: Pair, terms: Floats, merge_rate: float, now: float) -> tuple[float, float]:
     """The largest log Z(h) - merge_rate * h from `now` on, and its h."""
-    height = best_height(pair, terms, merge_rate, now, np.float64(0.0))
+    height = best_height(pair, terms, merge_rate, now)
     return log_z(pair, terms, height) - merge_rate * height, height
 
 
