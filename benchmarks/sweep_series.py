@@ -1,4 +1,4 @@
-"""Every public call of change points and autoregressions, at one size and at ten times that."""
+"""Every public call of autoregressions, at one size and at ten times that."""
 
 import pickle
 import tempfile
@@ -10,7 +10,7 @@ import numpy as np
 import baytree
 from baytree import context
 from benchmarks.harness import best_times, case, swept
-from tests.oracles.series import piecewise_chain, switching_series
+from tests.oracles.series import switching_series
 
 
 def compared(model, work, size, make, baseline):
@@ -27,10 +27,6 @@ def containers():
     return {"list": np.ndarray.tolist, "array": np.array, "pandas": pd.Series, "polars": pl.Series}
 
 
-def symbols(n, m=4):
-    return piecewise_chain(np.random.default_rng(n), [n // 4] * 4, m)
-
-
 def values(n):
     return np.resize(switching_series(np.random.default_rng(n), min(n, 100_003)), n)
 
@@ -39,54 +35,6 @@ def round_trip(result):
     with tempfile.TemporaryDirectory() as folder:
         result.save(Path(folder, "result.baytree"))
         return baytree.load(Path(folder, "result.baytree"))
-
-
-@case
-def change_points():
-    def job(source, n, depth=6, **options):
-        given = source(n)
-        ours = partial(context.changepoints, given, depth, rng=0, **options)
-        return ours, partial(context.fit, given, depth)
-
-    sources = {name: lambda n, to=to: to(symbols(n)) for name, to in containers().items()}
-    sources["str"] = lambda n: "".join(np.array(list("ACGT"))[symbols(n)])
-    sources["256 symbols"] = lambda n: np.random.default_rng(n).zipf(1.3, n) % 256
-    sources["50,000 symbols"] = lambda n: np.random.default_rng(n).zipf(1.1, n) % 50_000
-    sources["a repeat"] = lambda n: np.resize(symbols(200), n)
-    for name, source in sources.items():
-        yield compared(
-            "changepoints",
-            f"one change, {name}",
-            10_000,
-            partial(job, source, n_changes=1),
-            "context.fit",
-        )
-    yield compared(
-        "changepoints", "one change, array", 100, partial(job, symbols, n_changes=1), "context.fit"
-    )
-    yield compared(
-        "changepoints", "defaults", 200, partial(job, symbols, depth="auto"), "context.fit"
-    )
-    yield compared("changepoints", "20 draws", 4000, partial(job, symbols, draws=10), "context.fit")
-    yield compared(
-        "changepoints",
-        "20 draws of 3 changes",
-        4000,
-        partial(job, symbols, draws=10, n_changes=3),
-        "context.fit",
-    )
-
-    def asked(question, n):
-        found = context.changepoints(symbols(n), 6, draws=4, chains=1, rng=0)
-        return partial(question, found), partial(context.fit, symbols(n), 6)
-
-    for name, question in {
-        "intervals": context.ChangePoints.intervals,
-        "segments": context.ChangePoints.segments.func,
-        "surprise": context.ChangePoints.surprise,
-        "save and load": round_trip,
-    }.items():
-        yield compared("changepoints", name, 4000, partial(asked, question), "context.fit")
 
 
 def least_squares(series):

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from baytree._core.arrays import Floats
-from baytree.context.autoregression.sequential import Laws, Learner, take_in
+from baytree.context.autoregression.sequential import Laws, RegimeLearner, take_in
 
 _BLOCK = 2048
 
 
 def take_in_all(
-    learners: list[Learner], thresholds: list[Floats], new: Floats
+    learners: list[RegimeLearner], thresholds: list[Floats], new: Floats
 ) -> Iterator[list[Laws]]:
     """Each learner's forecasts of `new`, a block at a time. The list keeps the latest learners."""
     for start in range(0, len(new), _BLOCK):

@@ -8,7 +8,7 @@ from baytree._core.arrays import Floats
 from baytree._core.errors import InputError, whole_number
 from baytree._core.progress import Progress, track
 from baytree.context.autoregression.leaf import LeafPrior
-from baytree.context.autoregression.model import Settings
+from baytree.context.autoregression.model import RegimeSettings
 from baytree.context.autoregression.posterior import Autoregression
 from baytree.context.autoregression.selection import (
     Freedom,
@@ -97,7 +97,7 @@ def autoregress(
     if not len(edges) and max(bin_counts, default=1) == 1:
         depth = 0  # With one bin, contexts could only set apart the values after a gap.
     log_split = log_split_of(beta, len(edges) + 1)
-    settings = Settings(edges, highest, depth, log_split, prior or standard)
+    settings = RegimeSettings(edges, highest, depth, log_split, prior or standard)
     if order == max_order == "auto":
         settings = settings._replace(order=highest_useful_order(values, settings))
     freedom, placements = Freedom(lowest, prior is None, beta), [(settings, 0.0)]

@@ -21,12 +21,12 @@ from baytree.context.autoregression.leaf import (
 from baytree.context.autoregression.moments import index_and_sum
 from baytree.context.index.nodes import ROOT, Index
 from baytree.context.prior import tree_prior
-from baytree.context.trees.tree_law import Mixture
+from baytree.context.trees.tree_law import TreeLaw
 
 _WORK_PER_SLICE = 1 << 24
 
 
-class Settings(NamedTuple):
+class RegimeSettings(NamedTuple):
     thresholds: Floats
     order: int
     depth: int
@@ -38,37 +38,39 @@ class Settings(NamedTuple):
         return Leaf.of(self.order, self.prior)
 
 
-class Model:
-    def __init__(self, values: Floats, index: Index, moments: Floats, settings: Settings) -> None:
+class Regimes:
+    def __init__(
+        self, values: Floats, index: Index, moments: Floats, settings: RegimeSettings
+    ) -> None:
         self.values, self.index, self.moments, self.settings = values, index, moments, settings
         self._evidences: dict[int, list[float]] = {}
 
     @classmethod
-    def of_values(cls, values: Floats, settings: Settings) -> "Model":
+    def of_values(cls, values: Floats, settings: RegimeSettings) -> "Regimes":
         job = partial(index_and_sum, values, settings.thresholds, settings.depth, settings.leaf)
         return cls(values, *interruptible(job, len(values) * (settings.order + 1)), settings)
 
-    def with_noise(self, noise: float) -> "Model":
+    def with_noise(self, noise: float) -> "Regimes":
         """The same moments under another prior guess at the noise."""
         prior = LeafPrior(self.settings.prior.centre, self.settings.prior.scale, noise)
-        return Model(self.values, self.index, self.moments, self.settings._replace(prior=prior))
+        return Regimes(self.values, self.index, self.moments, self.settings._replace(prior=prior))
 
     @property
     def n_observations(self) -> int:
         return int(self.moments[ROOT, 0])
 
     @cached_property
-    def mixture(self) -> Mixture:
-        return self._mixtures(self.settings.order)[0]
+    def tree_law(self) -> TreeLaw:
+        return self._tree_laws(self.settings.order)[0]
 
     def evidence_by_order(self, lowest: int) -> list[float]:
         """The log evidence of each order from `lowest` up, all of the same observations."""
         if lowest not in self._evidences:
-            mixtures = [self.mixture] if lowest == self.settings.order else self._mixtures(lowest)
+            mixtures = [self.tree_law] if lowest == self.settings.order else self._tree_laws(lowest)
             self._evidences[lowest] = [mixture.log_evidence for mixture in mixtures]
         return self._evidences[lowest]
 
-    def _mixtures(self, lowest: int) -> list[Mixture]:
+    def _tree_laws(self, lowest: int) -> list[TreeLaw]:
         index, leaf = self.index, self.settings.leaf
         children = index.children.values
         lone = np.flatnonzero(children < 0)
@@ -84,7 +86,7 @@ class Model:
         prior = tree_prior(index.n_symbols, index.max_depth, self.settings.log_split)
         lone_positions = ~children[lone]
         return [
-            Mixture(index, prior, partial(_by_node_and_position, column, lone_positions))
+            TreeLaw(index, prior, partial(_by_node_and_position, column, lone_positions))
             for column in scores.T
         ]
 

@@ -10,7 +10,13 @@ from baytree._core.casts import int64
 from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
 from baytree.context.autoregression.leaf import Leaf, add_products, n_moments, observe
-from baytree.context.index.nodes import Index, Placement, build_index, fold_up, scored_positions
+from baytree.context.index.nodes import (
+    Index,
+    SortedPositions,
+    build_index,
+    fold_up,
+    scored_positions,
+)
 from baytree.context.index.windows import n_windows
 from baytree.data.symbols import GAP
 
@@ -45,7 +51,7 @@ def index_and_sum(
 
 def _index_by_table(
     text: Ints, n_bins: int, depth: int, positions: Ints, n_cells: int
-) -> tuple[Index, Placement]:
+) -> tuple[Index, SortedPositions]:
     """Where few contexts are possible most recur, so sort just one of each."""
     cells, weights = np.empty((2, len(text)), np.int32)
     sizes, where, node_of = np.zeros((3, n_cells), np.int32)
@@ -54,7 +60,7 @@ def _index_by_table(
     weights[positions[chosen]] = sizes[cells[chosen]]
     index, placement = build_index(text, n_bins, depth, positions[chosen], weights)
     node_of[cells[positions.searchsorted(placement.position)]] = placement.node
-    return index, Placement(positions, node_of.take(cells[: len(positions)]))
+    return index, SortedPositions(positions, node_of.take(cells[: len(positions)]))
 
 
 def check_size(n_nodes: int, order: int) -> None:
@@ -90,7 +96,7 @@ def _number_contexts(
 
 @bare_kernel
 def _sum_moments(
-    leaf: Leaf, values: Floats, placement: Placement, vector: Floats, moments: Floats
+    leaf: Leaf, values: Floats, placement: SortedPositions, vector: Floats, moments: Floats
 ) -> None:
     for rank in range(len(placement.node)):
         observe(leaf, values, int64(placement.position[rank]), vector)

@@ -21,8 +21,8 @@ from baytree.context.autoregression.averaging import (
 )
 from baytree.context.autoregression.forecasts import Forecast, summarise_laws, summarise_paths
 from baytree.context.autoregression.leaf import LeafPrior
-from baytree.context.autoregression.model import Model, Settings
-from baytree.context.autoregression.sequential import Laws, Learner, learner_of
+from baytree.context.autoregression.model import Regimes, RegimeSettings
+from baytree.context.autoregression.sequential import Laws, RegimeLearner, learner_of
 from baytree.context.autoregression.series import check_count, checked, framed
 from baytree.context.autoregression.simulation import MAX_STEPS, simulate
 from baytree.context.autoregression.trees import RegressionTree, tree_of
@@ -62,11 +62,11 @@ class Autoregression(Result):
     ([0.3, -0.0, -0.3], [0.3, -0.0, -0.3])
     """
 
-    def __init__(self, model: Model, others: list[Settings], log_weights: Floats) -> None:
+    def __init__(self, model: Regimes, others: list[RegimeSettings], log_weights: Floats) -> None:
         self._settings, self._choices = model.settings, [model.settings, *others]
-        self._become(model, model.mixture.log_evidence, log_weights)
+        self._become(model, model.tree_law.log_evidence, log_weights)
 
-    def _become(self, model: Model, log_evidence: float, log_weights: Floats) -> None:
+    def _become(self, model: Regimes, log_evidence: float, log_weights: Floats) -> None:
         for stale in ("map_tree", "_learners"):
             vars(self).pop(stale, None)
         series = model.values[1 : model.index.length]
@@ -81,12 +81,14 @@ class Autoregression(Result):
     _log_weights: Floats
 
     @cached_property
-    def _model(self) -> Model:
-        return Model.of_values(framed(self._series), self._settings)  # After an interrupted update.
+    def _model(self) -> Regimes:
+        return Regimes.of_values(
+            framed(self._series), self._settings
+        )  # After an interrupted update.
 
     @cached_property
-    def _learners(self) -> list[Learner]:
-        others = (Model.of_values(framed(self._series), each) for each in self._choices[1:])
+    def _learners(self) -> list[RegimeLearner]:
+        others = (Regimes.of_values(framed(self._series), each) for each in self._choices[1:])
         return [learner_of(model) for model in (self._model, *others)]
 
     @property
@@ -142,7 +144,7 @@ class Autoregression(Result):
 
     def top(self, k: int) -> list[RegressionTree]:
         """The `k` most probable trees, best first, or all of them if there are fewer."""
-        ranked = self._model.mixture.top(whole_number("k", k, least=1, most=MAX_TOP))
+        ranked = self._model.tree_law.top(whole_number("k", k, least=1, most=MAX_TOP))
         return [tree_of(self._model, unfold(), log_posterior) for log_posterior, unfold in ranked]
 
     def predict(
@@ -219,7 +221,7 @@ class Autoregression(Result):
             log_evidence -= float(np.nansum(all_laws[0].surprise))
             log_weights = log_weights + log_gains(all_laws).sum(axis=1)
         first = learners[0]
-        model = Model(first.values, first.index, first.moments, self._settings)
+        model = Regimes(first.values, first.index, first.moments, self._settings)
         self._become(model, log_evidence, log_weights)
         self._learners = learners
 
@@ -231,13 +233,13 @@ class Autoregression(Result):
 
     def _refit(self, new: Floats) -> None:
         before, after = framed(self._series), framed(self._series, new)
-        model = Model.of_values(after, self._settings)
-        gains = [model.mixture.log_evidence - self.log_evidence] + [
-            Model.of_values(after, each).mixture.log_evidence
-            - Model.of_values(before, each).mixture.log_evidence
+        model = Regimes.of_values(after, self._settings)
+        gains = [model.tree_law.log_evidence - self.log_evidence] + [
+            Regimes.of_values(after, each).tree_law.log_evidence
+            - Regimes.of_values(before, each).tree_law.log_evidence
             for each in self._choices[1:]
         ]
-        self._become(model, model.mixture.log_evidence, self._log_weights + gains)
+        self._become(model, model.tree_law.log_evidence, self._log_weights + gains)
 
     def _checked(self, continuation: Any) -> Floats:
         new = checked(continuation, "the continuation")
@@ -251,7 +253,7 @@ class Autoregression(Result):
             yield laws
 
     def _take_in(
-        self, learners: list[Learner], new: Floats, progress: Progress, task: str
+        self, learners: list[RegimeLearner], new: Floats, progress: Progress, task: str
     ) -> Iterator[list[Laws]]:
         done = 0
         with track(progress, task) as report:
@@ -281,7 +283,7 @@ class Autoregression(Result):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         first, *others = (
-            Settings(*(each[key] for key in _SAVED_SETTINGS)) for each in state["choices"]
+            RegimeSettings(*(each[key] for key in _SAVED_SETTINGS)) for each in state["choices"]
         )
         values = framed(checked(state["series"], "the series"))
-        return cls(Model.of_values(values, first), others, state["log_weights"])
+        return cls(Regimes.of_values(values, first), others, state["log_weights"])

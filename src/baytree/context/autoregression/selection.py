@@ -11,7 +11,7 @@ import numpy as np
 from baytree._core.arrays import Floats
 from baytree._core.progress import Report
 from baytree._core.threads import parallel_map
-from baytree.context.autoregression.model import Model, Settings
+from baytree.context.autoregression.model import Regimes, RegimeSettings
 from baytree.context.autoregression.series import framed, highest_affordable
 from baytree.context.index.nodes import ROOT
 from baytree.context.prior import log_split_of
@@ -34,7 +34,7 @@ _SEASON_PROBE = 5_000
 _SEASON_NATS = 3.0
 
 
-def linear_noise(model: Model) -> float:
+def linear_noise(model: Regimes) -> float:
     """The residual standard deviation of one autoregression on all the observations."""
     size, count = model.settings.order + 2, model.n_observations
     products = np.zeros((size, size))
@@ -45,11 +45,11 @@ def linear_noise(model: Model) -> float:
     return model.settings.prior.scale * math.sqrt(min(max(variance, _least_variance(model)), 1.0))
 
 
-def _least_variance(model: Model) -> float:
+def _least_variance(model: Regimes) -> float:
     return _ROUNDING * max(model.n_observations, 100)
 
 
-def with_best_noise(model: Model, lowest: int) -> Model:
+def with_best_noise(model: Regimes, lowest: int) -> Regimes:
     """Start from the noise of a linear fit, and halve it while that gains a nat.
 
     Leaves may fit far better than one line does, and too high a guess would widen every interval.
@@ -67,11 +67,11 @@ def with_best_noise(model: Model, lowest: int) -> Model:
     return model
 
 
-def highest_useful_order(values: Floats, settings: Settings) -> int:
+def highest_useful_order(values: Floats, settings: RegimeSettings) -> int:
     """That of `settings`, unless a linear fit is clearly best at a higher one, as with a season."""
     latest = framed(values[1:-1][-_SEASON_PROBE:])
     if (longest := highest_affordable(latest, _LONGEST_SEASON)) > settings.order:
-        linear = Model.of_values(latest, settings._replace(order=longest, depth=0))
+        linear = Regimes.of_values(latest, settings._replace(order=longest, depth=0))
         evidences = linear.with_noise(linear_noise(linear)).evidence_by_order(0)
         if max(evidences) > max(evidences[: settings.order + 1]) + _SEASON_NATS:
             return int(np.argmax(evidences))
@@ -86,11 +86,11 @@ class Freedom(NamedTuple):
     beta: float | None  # None follows the number of bins.
 
 
-def with_best_order(values: Floats, settings: Settings, freedom: Freedom) -> Model:
+def with_best_order(values: Floats, settings: RegimeSettings, freedom: Freedom) -> Regimes:
     """Compare orders on the values that all of them can score, and fit the best on all it can."""
 
-    def fitted(settings: Settings, lowest: int) -> Model:
-        model = Model.of_values(values, settings)
+    def fitted(settings: RegimeSettings, lowest: int) -> Regimes:
+        model = Regimes.of_values(values, settings)
         return with_best_noise(model, lowest) if freedom.is_noise_free else model
 
     if (lowest := freedom.lowest_order) < settings.order:
@@ -105,8 +105,11 @@ def n_choices(values: Floats) -> int:
 
 
 def weighed_choices(
-    values: Floats, best: Settings, placements: list[tuple[Settings, float]], lowest: int
-) -> tuple[list[Settings], Floats]:
+    values: Floats,
+    best: RegimeSettings,
+    placements: list[tuple[RegimeSettings, float]],
+    lowest: int,
+) -> tuple[list[RegimeSettings], Floats]:
     """The likeliest rivals of `best`, and the log posterior weights of it and of them.
 
     `placements` are thresholds with their log priors, those of `best` first. Each is tried at every
@@ -117,7 +120,7 @@ def weighed_choices(
     choices, log_weights = [], []
     for placement, log_prior in placements:
         settings = placement._replace(prior=best.prior)
-        evidences = Model.of_values(values, settings).evidence_by_order(lowest)
+        evidences = Regimes.of_values(values, settings).evidence_by_order(lowest)
         choices += [settings._replace(order=order) for order in range(lowest, settings.order + 1)]
         log_weights += [log_prior + evidence for evidence in evidences]
     own = best.order - lowest
@@ -131,7 +134,7 @@ def weighed_choices(
 class ThresholdSearch:
     """Thresholds between neighbouring values, scored by the evidence of their best order."""
 
-    def __init__(self, values: Floats, settings: Settings, freedom: Freedom) -> None:
+    def __init__(self, values: Floats, settings: RegimeSettings, freedom: Freedom) -> None:
         self.values, self.settings, self.freedom = values, settings, freedom
         self.sorted = np.sort(values[~np.isnan(values)])
         steps = np.diff(self.sorted)
@@ -141,7 +144,7 @@ class ThresholdSearch:
         self._scanned: dict[Cuts, float] = {}
         self._n_refinements: Counter[Cuts] = Counter()
 
-    def placements(self, bin_counts: range, report: Report) -> list[tuple[Settings, float]]:
+    def placements(self, bin_counts: range, report: Report) -> list[tuple[RegimeSettings, float]]:
         """The best thresholds and then the likeliest others on the grid, with their log priors."""
         best = self._best(bin_counts[0], bin_counts[-1], report)
         scores = {
@@ -156,7 +159,7 @@ class ThresholdSearch:
     def _best(self, fewest_bins: int, most_bins: int, report: Report) -> Cuts:
         """Add thresholds from a grid of quantiles one at a time, and refine the best set."""
         if self.freedom.is_noise_free:
-            linear = Model.of_values(self.values, self.settings._replace(depth=0))
+            linear = Regimes.of_values(self.values, self.settings._replace(depth=0))
             self._set_prior(linear.with_noise(linear_noise(linear)))
         cuts: Cuts = ()
         found = []
@@ -190,13 +193,13 @@ class ThresholdSearch:
         """Take the best noise under these thresholds, if it is well below the present one."""
         if not self.freedom.is_noise_free:
             return False
-        model = Model.of_values(self.values, self._settings_for(cuts))
+        model = Regimes.of_values(self.values, self._settings_for(cuts))
         model = with_best_noise(model, self.freedom.lowest_order)
         if is_lower := model.settings.prior.noise < 0.7 * self.settings.prior.noise:
             self._set_prior(model)
         return is_lower
 
-    def _set_prior(self, model: Model) -> None:
+    def _set_prior(self, model: Regimes) -> None:
         self.settings = self.settings._replace(prior=model.settings.prior)
         self._evidence.cache_clear()
 
@@ -234,10 +237,10 @@ class ThresholdSearch:
         return listed[int(np.argmax(scores >= scores.max() - 1e-6))]
 
     def _evidence_anew(self, depth: int, cuts: Cuts) -> float:
-        model = Model.of_values(self.values, self._settings_for(cuts)._replace(depth=depth))
+        model = Regimes.of_values(self.values, self._settings_for(cuts)._replace(depth=depth))
         return max(model.evidence_by_order(self.freedom.lowest_order))
 
-    def _settings_for(self, cuts: Cuts) -> Settings:
+    def _settings_for(self, cuts: Cuts) -> RegimeSettings:
         above = np.array(cuts, np.int64)
         thresholds = (self.sorted[above - 1] + self.sorted[above]) / 2
         log_split = log_split_of(self.freedom.beta, len(cuts) + 1)

@@ -17,7 +17,7 @@ from baytree.context.autoregression.leaf import (
     observe,
     predictive,
 )
-from baytree.context.autoregression.model import Model
+from baytree.context.autoregression.model import Regimes
 from baytree.context.autoregression.moments import check_size, quantise
 from baytree.context.index.nodes import UNSEEN, Index, enlarged, with_text
 from baytree.context.index.symbol_rows import padded
@@ -29,14 +29,14 @@ from baytree.context.prediction.path import (
     reweigh_logs,
     room_for,
 )
-from baytree.context.prior import Prior
+from baytree.context.prior import TreePrior
 
 _WORK_PER_SLICE = 1 << 26
 
 
-class Learner(NamedTuple):
+class RegimeLearner(NamedTuple):
     index: Index  # type: ignore[assignment]
-    prior: Prior
+    prior: TreePrior
     log_ratio: Floats
     moments: Floats
     values: Floats
@@ -51,13 +51,15 @@ class Laws(NamedTuple):
     components: Floats  # Rows of weight, location, scale and degrees of freedom, end to end.
 
 
-def learner_of(model: Model) -> Learner:
+def learner_of(model: Regimes) -> RegimeLearner:
     """A learner that goes on from the model, and changes its arrays."""
-    mixture, leaf = model.mixture, model.settings.leaf
-    return Learner(model.index, mixture.prior, mixture.log_ratio, model.moments, model.values, leaf)
+    mixture, leaf = model.tree_law, model.settings.leaf
+    return RegimeLearner(
+        model.index, mixture.prior, mixture.log_ratio, model.moments, model.values, leaf
+    )
 
 
-def copied(learner: Learner, new_nodes: int = 64) -> Learner:
+def copied(learner: RegimeLearner, new_nodes: int = 64) -> RegimeLearner:
     """An independent copy, with room for more nodes."""
     n_nodes = learner.index.n_nodes + new_nodes
     check_size(n_nodes, learner.leaf.order)
@@ -69,7 +71,7 @@ def copied(learner: Learner, new_nodes: int = 64) -> Learner:
     )
 
 
-def take_in(learner: Learner, new: Floats, thresholds: Floats) -> tuple[Learner, Laws]:
+def take_in(learner: RegimeLearner, new: Floats, thresholds: Floats) -> tuple[RegimeLearner, Laws]:
     """Forecast and learn one or more `new` values. The learner given is spent."""
     start, values = learner.index.length, learner.values
     index = with_text(learner.index, quantise(new, thresholds))
@@ -88,12 +90,12 @@ def take_in(learner: Learner, new: Floats, thresholds: Floats) -> tuple[Learner,
     return learner, Laws(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def next_law(learner: Learner) -> Laws:
+def next_law(learner: RegimeLearner) -> Laws:
     """The forecast of the value that follows the series."""
     return _laws_between(learner, learner.index.length, learner.index.length + 1)
 
 
-def _laws_between(learner: Learner, start: int, stop: int) -> Laws:
+def _laws_between(learner: RegimeLearner, start: int, stop: int) -> Laws:
     size, depth = stop - start, learner.prior.depth
     laws = Laws(np.full(size, np.nan), np.zeros(size, np.int64), np.empty((size * (depth + 2), 4)))
     done, used = _learn(learner, start, new_path(depth), new_work(learner.leaf.order), laws)
@@ -101,7 +103,9 @@ def _laws_between(learner: Learner, start: int, stop: int) -> Laws:
 
 
 @bare_kernel
-def _learn(learner: Learner, start: int, path: Path, work: Work, laws: Laws) -> tuple[int, int]:
+def _learn(
+    learner: RegimeLearner, start: int, path: Path, work: Work, laws: Laws
+) -> tuple[int, int]:
     """Returns how many values it took, which is fewer if room ran out, and how many components."""
     index, leaf, values, used = learner.index, learner.leaf, learner.values, 0
     for row in range(len(laws.sizes)):

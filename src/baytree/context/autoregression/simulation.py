@@ -24,7 +24,7 @@ from baytree.context.autoregression.leaf import (
     observe,
     solve_coefficients,
 )
-from baytree.context.autoregression.sequential import Learner
+from baytree.context.autoregression.sequential import RegimeLearner
 from baytree.context.index.nodes import ROOT, child_of
 from baytree.context.trees.shapes import DRAW, split_log_odds
 from baytree.data.symbols import GAP
@@ -48,7 +48,7 @@ class _Path(NamedTuple):
 
 
 def simulate(
-    learners: list[Learner],
+    learners: list[RegimeLearner],
     thresholds: list[Floats],
     weights: Floats,
     steps: int,
@@ -80,7 +80,7 @@ def _check_size(n_paths: int, steps: int) -> None:
 
 
 def _paths(
-    learner: Learner,
+    learner: RegimeLearner,
     thresholds: Floats,
     steps: int,
     draws: int,
@@ -132,7 +132,7 @@ def _last_with_lags(values: Floats, order: int) -> int:
 
 @kernel
 def _simulate(
-    learner: Learner,
+    learner: RegimeLearner,
     thresholds: Floats,
     known: Floats,
     rng: np.random.Generator,
@@ -160,7 +160,7 @@ def _simulate(
 
 @bare_inline
 def _find_leaf(
-    learner: Learner, position: int, rng: np.random.Generator, path: _Path, work: Work
+    learner: RegimeLearner, position: int, rng: np.random.Generator, path: _Path, work: Work
 ) -> int:
     """The row of parameters for the context of `position`."""
     context, node, depth, code = int64(0), int64(ROOT), int64(0), int64(0)
@@ -189,7 +189,7 @@ def _new_context(path: _Path) -> int:
 
 @kernel
 def _decide(
-    learner: Learner,
+    learner: RegimeLearner,
     node: int,
     depth: int,
     is_marker: bool,
@@ -217,7 +217,7 @@ def _decide(
 
 @bare_inline
 def _leaf_law(
-    learner: Learner, path: _Path, row: int, position: int, work: Work
+    learner: RegimeLearner, path: _Path, row: int, position: int, work: Work
 ) -> tuple[float, float]:
     leaf, mean = learner.leaf, 0.0
     observe(leaf, path.values, position, work.vector)

@@ -18,7 +18,7 @@ from baytree.context.autoregression.leaf import (
     new_work,
     solve_coefficients,
 )
-from baytree.context.autoregression.model import Model
+from baytree.context.autoregression.model import Regimes
 from baytree.context.index.nodes import UNSEEN
 from baytree.context.trees.shapes import Shape
 
@@ -89,7 +89,7 @@ class RegressionTree(Result):
         )
 
 
-def tree_of(model: Model, shape: Shape, log_posterior: float) -> RegressionTree:
+def tree_of(model: Regimes, shape: Shape, log_posterior: float) -> RegressionTree:
     n_bins, leaf = model.index.n_symbols, model.settings.leaf
     if (n_leaves := shape.n_leaves(n_bins)) > MAX_LEAVES:
         raise InputError(f"{n_leaves:,} leaves are past the limit of {MAX_LEAVES:,}; raise beta")
@@ -105,7 +105,7 @@ def tree_of(model: Model, shape: Shape, log_posterior: float) -> RegressionTree:
         leaf.centre * (1 - coefficients.sum(axis=1)) + leaf.scale * table[:, 0],
         coefficients,
         leaf.scale * table[:, -2],
-        shape.log_prior(n_bins, model.mixture.prior),
+        shape.log_prior(n_bins, model.tree_law.prior),
         log_posterior,
     )
 
