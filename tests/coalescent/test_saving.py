@@ -79,3 +79,5 @@ def test_newick_has_labels_lengths_and_support(data):
     assert sorted(leaf.taxon.label for leaf in read.leaf_node_iter()) == sorted(data["name"])
     np.testing.assert_allclose(read.calc_node_root_distances(), tree.heights[-1])
     assert {node.label for node in read.internal_nodes(exclude_seed_node=True)} == {"0.75"}
+    assert "[" not in tree.to_newick()
+    assert tree.to_newick(intervals=True).count("[") == 24

@@ -199,10 +199,11 @@ class Tree(Dendrogram):
 
         return Branches(self._as_modelled.modelled, self.children, self._as_modelled.heights)
 
-    def to_newick(self, *, min_support: float | None = None) -> str:
-        """The tree in Newick format, with any support and intervals.
+    def to_newick(self, *, min_support: float | None = None, intervals: bool = False) -> str:
+        """The tree in Newick format, with any support.
 
-        Merges with less than `min_support` are dissolved into their parents.
+        Merges with less than `min_support` are dissolved into their parents. `intervals` adds those
+        of the heights, as comments that FigTree reads and ete refuses.
         """
         from baytree.data.newick import to_newick
 
@@ -210,7 +211,7 @@ class Tree(Dendrogram):
             self.linkage,
             self.labels,
             support=self.support,
-            intervals=self.intervals,
+            intervals=self.intervals if intervals else None,
             min_support=min_support,
         )
 

@@ -1,60 +1,86 @@
-"""Maximise a smooth function by L-BFGS, given a guess at its curvature along each axis.
+"""Climb a log posterior by SciPy's L-BFGS, in coordinates that make it about round.
 
-Curvatures here span many orders of magnitude, and change as the point moves. SciPy's version can
-use them only by starting afresh, so it takes more passes, and stops short on wide tables.
+Curvatures here span many orders of magnitude, and change as the point moves. So each axis is scaled
+by its own, each ridge gets a coordinate besides, and the search is restarted with fresh scales.
 """
 
-from collections import deque
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree._core.progress import Report
 
-Objective = Callable[[Floats], tuple[float, Floats, Floats]]
-"""From a point to the value, the gradient and a positive diagonal curvature."""
+if TYPE_CHECKING:
+    from baytree.coalescent.model.learning import LogPosterior
 
-_MEMORY = 8
-_LONGEST_STEP = 2.0
+_CALLS_PER_START = 15
+_RIDGE_UNIT = 0.3  # In widths of the posterior
+_LONGEST_FIRST_STEP = 2.0
 
 
 def maximise(
-    objective: Objective, point: Floats, *, most_calls: int, tolerance: float, report: Report
+    target: "LogPosterior", point: Floats, *, most_calls: int, tolerance: float, report: Report
 ) -> Floats:
-    """Climb until a step promises less than `tolerance`, or the calls are spent."""
-    value, gradient, curvature = objective(point)
-    history: deque[tuple[Floats, Floats]] = deque(maxlen=_MEMORY)
-    step = None
-    for call in range(1, most_calls):
-        report(call / most_calls)
-        if step is None:
-            step = _direction(gradient, curvature, history)
-            if not step @ gradient > tolerance:
-                break
-            step *= min(1.0, _LONGEST_STEP / np.abs(step).max())
-        trial = objective(point + step)
-        if not trial[0] >= value + 1e-4 * (step @ gradient):
-            step /= 3
-            continue
-        if step @ (gradient - trial[1]) > 0:
-            history.append((step, gradient - trial[1]))
-        point, step = point + step, None
-        value, gradient, curvature = trial
-    return point
+    """Climb until a step promises less than `tolerance`, or the calls are about spent."""
+    climb = _Climb(target, point, most_calls, report)
+    while climb.calls < most_calls and climb.run(tolerance) > tolerance:
+        pass
+    return climb.point
 
 
-def _direction(
-    gradient: Floats, curvature: Floats, history: deque[tuple[Floats, Floats]]
-) -> Floats:
-    direction, shares = gradient.copy(), []
-    for step, change in reversed(history):
-        shares.append(step @ direction / (step @ change))
-        direction -= shares[-1] * change
-    direction /= curvature
-    if history:
-        step, change = history[-1]
-        direction *= step @ change / (change @ (change / curvature))
-    for step, change in history:
-        direction += step * (shares.pop() - change @ direction / (step @ change))
-    return direction
+class _Climb:
+    """The best point so far, and the target's value, gradient and curvature there."""
+
+    def __init__(
+        self, target: "LogPosterior", point: Floats, most_calls: int, report: Report
+    ) -> None:
+        self.target, self.most_calls, self.report = target, most_calls, report
+        self.point, self.calls = point, 1
+        self.value, self.gradient, self.curvature = target(point)
+
+    def run(self, tolerance: float) -> float:
+        """Search from the best point, and return the gain."""
+        from scipy.optimize import minimize
+
+        start, before, widths = self.point, self.value, self.curvature**-0.5
+        ridges = _RIDGE_UNIT * self.target.ridges(self.curvature)
+
+        def moved(steps: Floats) -> Floats:
+            return widths * steps[: len(start)] + steps[len(start) :] @ ridges
+
+        def slopes(gradient: Floats) -> Floats:
+            return np.append(widths * gradient, ridges @ gradient)
+
+        first = slopes(self.gradient)
+        if not first @ first > tolerance:
+            return 0.0
+        # SciPy's first step has length one, which this makes Newton's step.
+        unit = np.linalg.norm(first) * min(1.0, _LONGEST_FIRST_STEP / np.abs(moved(first)).max())
+
+        def loss(steps: Floats) -> tuple[float, Floats]:
+            if not steps.any():
+                return 0.0, -unit * first
+            value, gradient = self._visit(start + unit * moved(steps))
+            return before - value, -unit * slopes(gradient)
+
+        def stop_if_flat(_: Floats) -> None:
+            if np.square(slopes(self.gradient)).sum() < tolerance:
+                raise StopIteration
+
+        calls = min(_CALLS_PER_START, self.most_calls - self.calls)
+        options = {"maxfun": calls, "maxls": 6, "ftol": 0.0, "gtol": 0.0}
+        with np.errstate(all="ignore"):  # A trial step may overflow, and is then not kept.
+            minimize(
+                loss, 0 * first, jac=True, method="L-BFGS-B", callback=stop_if_flat, options=options
+            )
+        return self.value - before
+
+    def _visit(self, point: Floats) -> tuple[float, Floats]:
+        self.report(min(self.calls / self.most_calls, 1.0))
+        self.calls += 1
+        value, gradient, curvature = self.target(point)
+        if value > self.value:
+            self.point, self.value = point, value
+            self.gradient, self.curvature = gradient, curvature
+        return value, gradient

@@ -114,6 +114,26 @@ class LogPosterior:
         point[self.blocks["variance"]] = point[self.blocks["variances"]] = 0.0
         return point
 
+    def ridges(self, curvature: Floats) -> Floats:
+        """Directions that the data hardly feel, each about as long as the posterior is wide.
+
+        The data fix only products: of a variance or rate with a time, and of a shared variance or
+        rate with a column's own. Steps along the axes would be far too short to follow these.
+        """
+        blocks, ridges = self.blocks, np.zeros((3, len(curvature)))
+        felt = 1 - 1 / curvature[blocks["waits"]]  # The data's share in each wait's curvature
+        ridges[0, blocks["waits"]] = -felt
+        ridges[0, blocks["numeric_noise"].start :] = -1.0
+        for ridge, name in zip(ridges[1:], ("variance", "rate"), strict=True):
+            shared, own = blocks[name], blocks[f"{name}s"]
+            ridges[0, shared] = 1.0
+            if own.stop > own.start and not (self.columns_fixed and name == "variance"):
+                ridge[shared], ridge[own] = 1.0, -1.0
+                ridge /= math.sqrt(2 + 2 * (own.stop - own.start))
+        time_is_free = not (self.base.brownian_given or self.base.mutation_given)
+        ridges[0] *= time_is_free / math.sqrt(4 + felt.sum())
+        return ridges
+
     def unpack(self, point: Floats) -> tuple[ModelledTable, Floats]:
         values = {name: np.exp(point[block]) for name, block in self.blocks.items()}
         changes: dict[str, Any] = {"scales": self.base.scales, "rates": self.base.rates}

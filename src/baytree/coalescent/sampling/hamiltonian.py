@@ -24,7 +24,7 @@ class Hamiltonian:
         self.target, self.point, self.heed = target, point, heed
         self.masses = target(point)[2]
         self.step = len(point) ** -0.25
-        self.ridges = self._ridges()
+        self.ridges = target.ridges(self.masses)
 
     def move(
         self, children: Ints, heights: Floats, rng: np.random.Generator, *, tune: bool
@@ -41,30 +41,10 @@ class Hamiltonian:
         if tune:
             self.step *= math.exp(0.2 * (math.exp(min(gain, 0.0)) - _ACCEPTANCE))
             self.masses += 0.05 * (curvature - self.masses)
-            self.ridges = self._ridges()
+            self.ridges = target.ridges(self.masses)
 
         self.point = point
         return target.unpack(point)
-
-    def _ridges(self) -> Floats:
-        """Directions that the data hardly feel, each about as long as the posterior is wide.
-
-        The data fix only products: of a variance or rate with a time, and of a shared variance or
-        rate with a column's own. Steps along the axes would be far too short to follow these.
-        """
-        blocks, ridges = self.target.blocks, np.zeros((3, len(self.point)))
-        felt = 1 - 1 / self.masses[blocks["waits"]]  # The data's share in each wait's curvature
-        ridges[0, blocks["waits"]] = -felt
-        ridges[0, blocks["numeric_noise"].start :] = -1.0
-        for ridge, name in zip(ridges[1:], ("variance", "rate"), strict=True):
-            shared, own = blocks[name], blocks[f"{name}s"]
-            ridges[0, shared] = 1.0
-            if own.stop > own.start:
-                ridge[shared], ridge[own] = 1.0, -1.0
-                ridge /= math.sqrt(2 + 2 * (own.stop - own.start))
-        time_is_free = not (self.target.base.brownian_given or self.target.base.mutation_given)
-        ridges[0] *= time_is_free / math.sqrt(4 + felt.sum())
-        return ridges
 
     def _leapfrog(
         self, point: Floats, value: float, gradient: Floats, rng: np.random.Generator
