@@ -160,11 +160,11 @@ def test_bad_models_are_named(make, message):
 
 
 def test_tables_past_a_limit_are_refused_at_once(rng):
-    with pytest.raises(InputError, match="past the limit of 20,000 for 'maxprob'"):
+    with pytest.raises(InputError, match=r"for 'maxprob'.* past the limit of 20,000"):
         coalescent.fit(rng.normal(size=(limits.MOST_ROWS_MAXPROB + 1, 1)), method="maxprob")
-    with pytest.raises(InputError, match="past the limit of 100,000 for bhc"):
+    with pytest.raises(InputError, match=r"for bhc.* past the limit of 100,000"):
         coalescent.bhc(rng.normal(size=(limits.MOST_ROWS_BHC + 1, 1)))
-    with pytest.raises(InputError, match="past the limit of 1,000,000 for 'rate1'"):
+    with pytest.raises(InputError, match=r"for 'rate1'.* past the limit of 1,000,000"):
         coalescent.fit(rng.random((limits.MOST_ROWS_QUADRATIC + 1, 1)) < 0.5, method="rate1")
     with pytest.raises(InputError, match="merge rare categories"):
         coalescent.fit(np.arange(40_000)[:, None] // 2, categorical=True)

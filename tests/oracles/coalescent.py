@@ -128,14 +128,12 @@ class Greedy:
             total = logs[:, self.weights > 0] @ self.weights[self.weights > 0]
         return np.where(np.isnan(total), -np.inf, total)
 
-    def best(self, left, right, merge_rate, lowest=0.0, patience=0.0):
+    def best(self, left, right, merge_rate, lowest=0.0):
         """The best height and its objective, by a fine grid and then a local search."""
         floor = max(left.height, right.height)
 
         def objective(heights):
-            value = self.log_z(left, right, heights) - merge_rate * heights
-            with np.errstate(divide="ignore"):
-                return value + patience * np.log(heights - floor) if patience else value
+            return self.log_z(left, right, heights) - merge_rate * heights
 
         grid = max(floor, lowest) + np.append(0, np.geomspace(1e-8, 100, 300))
         values = objective(grid)
@@ -158,7 +156,7 @@ class Greedy:
             partials = [product / (product @ q) for product, q in products]
             return Lineage(node, height, means, 1 / (one + other), partials)
 
-    def check(self, children, heights, method, patience=0.0, n_twins=0):
+    def check(self, children, heights, method, n_twins=0):
         """Assert that each merge after the twins' is one that the method could make, ties apart."""
         alive, now, known = dict(enumerate(self.leaves)), 0.0, {}
         for step, (chosen, height) in enumerate(zip(children, heights, strict=True)):
@@ -167,7 +165,7 @@ class Greedy:
             options = {}
             for pair in itertools.combinations(alive, 2):
                 if (pair, rate) not in known:
-                    known[pair, rate] = self.best(*map(alive.get, pair), rate, lowest, patience)
+                    known[pair, rate] = self.best(*map(alive.get, pair), rate, lowest)
                 at, value = known[pair, rate]
                 options[pair] = max(at, now), -value if method == "maxprob" else max(at, now)
             at, cost = options[tuple(sorted(chosen))]

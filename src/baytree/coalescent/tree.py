@@ -57,10 +57,6 @@ class Tree(Dendrogram):
         return self.modelled.table
 
     @property
-    def problem(self) -> ModelledTable:
-        return self.modelled
-
-    @property
     def brownian(self) -> Brownian | None:
         """The model of the numeric columns, in the data's units."""
         return self.modelled.brownian()

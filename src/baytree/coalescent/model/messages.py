@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core import slicing
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.slicing import slices
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -185,7 +185,7 @@ def pass_up(
 ) -> Floats:
     """Fill in the messages of a tree, or of its first merges, and return each merge's log Z."""
     log_z = np.empty(len(children))
-    for part in slicing.slices(len(children), width(messages)):
+    for part in slices(len(children), width(messages)):
         _merge_range(process, messages, children, heights, n_leaves, log_z, part.start, part.stop)
     return log_z
 
@@ -193,9 +193,3 @@ def pass_up(
 def width(messages: Messages) -> int:
     """Numbers in one message, as a measure of work."""
     return 1 + int(messages.means.shape[1] + messages.excess.shape[1])
-
-
-def slices(size: int, work_each: float) -> list[tuple[int, int]]:
-    """Cut `range(size)` into runs short enough that Ctrl-C is heard between them."""
-    length = max(1, int(2e7 / work_each))
-    return [(start, min(start + length, size)) for start in range(0, size, length)]

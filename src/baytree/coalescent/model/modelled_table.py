@@ -218,6 +218,3 @@ class ModelledTable:
         )
         equilibrium = [dict(zip(names, shares.tolist(), strict=True)) for names, shares in each]
         return Mutation(self.rates, equilibrium, self.categorical_noise)
-
-
-Problem = ModelledTable

@@ -125,25 +125,13 @@ def best_spread(squared: float, dimension: float, merge_rate: float) -> float:
     return 2.0 * squared / (math.sqrt(dimension**2 + 4.0 * merge_rate * squared) + dimension)
 
 
-@bare_inline
-def _climb(
-    pair: Pair, terms: Floats, wait: float, merge_rate: float, patience: float
-) -> tuple[float, float]:
-    """The derivatives of the objective of `best_height`."""
-    first, second = slopes(pair, terms, wait)
-    if patience:
-        return first - merge_rate + patience / wait, second - patience / wait**2
-    return first - merge_rate, second
-
-
 @bare_kernel
-def _peak(
-    pair: Pair, terms: Floats, low: float, high: float, merge_rate: float, patience: float
-) -> float:
+def _peak(pair: Pair, terms: Floats, low: float, high: float, merge_rate: float) -> float:
     """Where the slope falls through zero, by Newton's method kept inside a bracket."""
     wait = max(0.7 * high, (low + high) / 2)
     for _ in range(200):
-        first, second = _climb(pair, terms, wait, merge_rate, patience)
+        first, second = slopes(pair, terms, wait)
+        first -= merge_rate
         if first > 0.0:
             low = wait
         else:
@@ -161,9 +149,9 @@ def _peak(
 
 
 @bare_inline
-def _longest(pair: Pair, terms: Floats, merge_rate: float, patience: float) -> float:
+def _longest(pair: Pair, terms: Floats, merge_rate: float) -> float:
     """A wait above which the slope is negative."""
-    squared, count = 0.0, patience
+    squared, count = 0.0, 0.0
     for term in range(pair.n_numeric):
         squared += terms[_SQUARED_GAP, term]
     for term in range(pair.n_numeric, pair.n_terms):
@@ -182,55 +170,34 @@ def _finest(pair: Pair, terms: Floats) -> float:
     return 0.05 * (scale + pair.apart)
 
 
-@bare_inline
-def has_one_peak(mutation_rate: float, merge_rate: float, patience: float) -> bool:
-    """For columns that all mutate at one rate, the objective is then concave in exp(-rate * h)."""
-    return patience * mutation_rate <= 2.0 * merge_rate
-
-
 @bare_kernel
-def best_height(
-    pair: Pair, terms: Floats, merge_rate: float, lowest: float, patience: float = 0.0
-) -> float:
-    """The h, from `lowest` and the floor up, that maximises log Z(h) - merge_rate * h.
-
-    A `patience` p adds p * log(h - floor). With p = 1 the result is close to the posterior mean,
-    where p = 0 gives the mode.
-    """
+def best_height(pair: Pair, terms: Floats, merge_rate: float, lowest: float) -> float:
+    """The h, from `lowest` and the floor up, that maximises log Z(h) - merge_rate * h."""
     lowest = max(lowest, pair.floor)
-    if pair.n_terms == pair.n_numeric == 1 and not patience:
+    if pair.n_terms == pair.n_numeric == 1:
         spread = best_spread(terms[_SQUARED_GAP, 0], terms[_WEIGHT, 0], merge_rate)
         return max(lowest, pair.floor + 0.5 * (spread - terms[_VARIANCE, 0] - pair.apart))
 
     low = lowest - pair.floor
-    rising = _climb(pair, terms, low, merge_rate, patience)[0] > 0.0
-    mutation_rate = terms[_RATE, 0] if pair.n_terms else 0.0
+    rising = slopes(pair, terms, low)[0] > merge_rate
+    # For columns that all mutate at one rate, the objective is concave in exp(-rate * h).
     single = pair.one_rate and not pair.n_numeric
-    single &= has_one_peak(mutation_rate, merge_rate, patience)
     if single and not rising:
         return lowest
-    longest = _longest(pair, terms, merge_rate, patience)
+    longest = _longest(pair, terms, merge_rate)
     if single:
-        return pair.floor + _peak(pair, terms, low, longest, merge_rate, patience)
+        return pair.floor + _peak(pair, terms, low, longest, merge_rate)
 
     finest = max(_finest(pair, terms), _GRID_RANGE * longest)
     best = lowest
-    best_value = -np.inf if rising else _objective(pair, terms, lowest, merge_rate, patience)
+    best_value = -np.inf if rising else log_z(pair, terms, lowest) - merge_rate * lowest
     while low < longest:
         high = min(max(_GRID_RATIO * low, finest), longest)
-        was_rising, rising = rising, _climb(pair, terms, high, merge_rate, patience)[0] > 0.0
+        was_rising, rising = rising, slopes(pair, terms, high)[0] > merge_rate
         if was_rising and not rising:
-            height = pair.floor + _peak(pair, terms, low, high, merge_rate, patience)
-            value = _objective(pair, terms, height, merge_rate, patience)
+            height = pair.floor + _peak(pair, terms, low, high, merge_rate)
+            value = log_z(pair, terms, height) - merge_rate * height
             if value > best_value:
                 best, best_value = height, value
         low = high
     return best
-
-
-@bare_inline
-def _objective(
-    pair: Pair, terms: Floats, height: float, merge_rate: float, patience: float
-) -> float:
-    value = log_z(pair, terms, height) - merge_rate * height
-    return value + patience * math.log(height - pair.floor) if patience else value
