@@ -47,7 +47,7 @@ def test_gzip_and_streaming_give_the_same_fit(baytree):
     assert packed == plain
     assert streamed["log_evidence"] == pytest.approx(plain["log_evidence"], abs=1e-7)
     assert streamed["trees"][0]["leaves"] == plain["trees"][0]["leaves"]
-    assert "37 leaves" in baytree("context lambda.fasta --depth 6 --stream").out
+    assert "37 leaves" in baytree("context lambda.fasta --depth 6 --stream --concentration 0.5").out
 
 
 def test_several_files_are_independent_sequences(baytree):

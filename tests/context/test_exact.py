@@ -135,7 +135,7 @@ def test_long_sequences_match_the_plain_recursion(rng, m, depth, start):
 
 def test_beta_below_one_is_kept_where_it_rounds_to_one(rng):
     sequence = np.tile(rng.permutation(200), 40)
-    posterior = context.fit(sequence, 2)
+    posterior = context.fit(sequence, 2, concentration=0.5)
     assert posterior.beta == 1.0
     assert posterior.map_tree.log_prior == pytest.approx(-199 * math.log(2))
     assert posterior.map_tree.n_leaves == 200

@@ -17,7 +17,7 @@ from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
 from baytree.context.posterior import ContextPosterior, symbols_given
 from baytree.context.prior import log_split_of
-from baytree.context.tuning import best_priors, sufficient_depth
+from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
 from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def fit(  # type: ignore[misc]
     sequences: Any = None,
     files: Any = None,
     beta: float | Literal["auto"] | None = None,
-    concentration: float | Literal["auto"] = 0.5,
+    concentration: float | Literal["auto"] | None = None,
     alphabet: Iterable[Hashable] | None = None,
     start: Literal["marker", "context"] = "marker",
     executor: Executor | None = None,
@@ -61,12 +61,13 @@ def fit(  # type: ignore[misc]
         Several independent sequences from one source, in place of `sequence`.
     files
         Paths of FASTA, FASTQ or plain letters, in place of `sequence`. They are read in blocks
-        and fitted in shards, in bounded memory. No setting can then be "auto".
-    beta
-        The prior chance that a context is a leaf: by default 1 - 2^(1-m) for m symbols.
-        "auto" maximises the evidence.
-    concentration
-        Each leaf's law has the prior Dirichlet(concentration, ...). "auto" maximises the evidence.
+        and fitted in shards, in bounded memory. The depth cannot then be "auto", and priors are
+        learned from the first 8 million symbols.
+    beta, concentration
+        The prior chance that a context is a leaf, and the a of each leaf's prior, Dirichlet(a, ...,
+        a). The papers' values are 1 - 2^(1-m) for m symbols, and 1/2. By default both are learned
+        from the data, if that gains 10 nats of evidence over the papers' values. Giving either, or
+        start="context", keeps the papers' value for the other. "auto" maximises the evidence.
     alphabet
         The symbols, in order. By default those that occur, sorted.
     start
@@ -74,7 +75,7 @@ def fit(  # type: ignore[misc]
         of its own. "context" uses the first `depth` symbols only as context, as the papers do.
     executor
         A `concurrent.futures` executor, such as Dask's, on which to fit the shards. Workers read
-        `files` themselves. It is not used if a setting is "auto", which needs the whole index.
+        `files` themselves. It is not used if the depth is "auto", which needs the whole index.
     progress
         True for a progress bar.
 
@@ -95,26 +96,32 @@ def fit(  # type: ignore[misc]
         raise InputError("read a file with io.read_sequences, or stream it with files=")
     one_of("start", start, ("marker", "context"))
     chosen_depth = None if _is_auto(depth) else whole_number("depth", depth, most=MAX_DEPTH)
-    chosen_concentration = None if _is_auto(concentration) else _checked(concentration)
-    is_settled = not any(map(_is_auto, (depth, beta, concentration)))
+    if beta is None and concentration is None and start == "marker":
+        learn = Learn(concentration=True, beta=True, is_default=True)
+    else:
+        learn = Learn(_is_auto(concentration), _is_auto(beta))
+    is_given = concentration is not None and not learn.concentration
+    first_concentration = _checked(concentration) if is_given else 0.5
+
+    def settings_for(symbols: tuple[Hashable, ...]) -> Settings:
+        log_split = log_split_of(None if learn.beta else beta, len(symbols))
+        return Settings(len(symbols), chosen_depth or 0, log_split, first_concentration, start)
 
     def in_shards(sources: Any, symbols: tuple[Hashable, ...], report: Report) -> Any:
         from baytree.context.sharded.sharded_fit import fit_in_shards
         from baytree.context.sharded.tasks import Plan
 
-        log_split = log_split_of(beta, len(symbols))
-        settings = Settings(len(symbols), int(depth), log_split, float(concentration), start)
-        return fit_in_shards(Plan(sources, symbols, settings), executor, report)
+        return fit_in_shards(Plan(sources, symbols, settings_for(symbols)), learn, executor, report)
 
     if files is not None:
         from baytree.context.sharded.sharded_fit import open_files
 
         if sequence is not None or sequences is not None:
             raise InputError("give either files= or data in memory, not both")
-        if not is_settled:
+        if chosen_depth is None:
             raise InputError(
-                "a fit from files= needs a number for depth, and no 'auto' prior: choose them "
-                "on a part of the data that fits in memory"
+                "a fit from files= needs a number for depth: choose it on a part of the data that "
+                "fits in memory"
             )
         with track(progress, "Fitting in shards") as report:
             return in_shards(*open_files(files, alphabet, executor), report)
@@ -124,58 +131,38 @@ def fit(  # type: ignore[misc]
     symbols, options, text = data.alphabet, data.options, text_of(data)
     del data
     _check_scored(text, 0)
-    log_split = None if _is_auto(beta) else log_split_of(beta, len(symbols))
     with track(progress, "Fitting") as report:
-        if executor is not None and is_settled:
+        if executor is not None and chosen_depth is not None:
             from baytree.context.sharded.tasks import BlockSource
 
             sharded = in_shards([BlockSource([text], symbols)], symbols, report)
             return ContextPosterior._of_shards(sharded, text, options)
-        model = _settle(
-            text, len(symbols), chosen_depth, log_split, chosen_concentration, start, report
-        )
+        report(0.0)
+        if chosen_depth is None:
+            model = _at_sufficient_depth(text, settings_for(symbols), learn, report)
+        else:
+            model = _at_depth(text, settings_for(symbols), learn)
         posterior = ContextPosterior(model, symbols, options)
         report(1.0)
     return posterior
 
 
-def _settle(
-    text: Ints,
-    n_symbols: int,
-    depth: int | None,
-    log_split: float | None,
-    concentration: float | None,
-    start: str,
-    report: Report,
-) -> Model:
-    """Build the model, choosing each setting that is None."""
+def _at_depth(text: Ints, settings: Settings, learn: Learn) -> Model:
+    _check_scored(text, settings.history)
+    return with_learned_priors(Model.of_text(text, settings), learn)
 
-    def tuned(settings: Settings) -> Model:
-        _check_scored(text, settings.history)
-        model = Model.of_text(text, settings)
-        if log_split is not None and concentration is not None:
-            return model
 
-        def with_priors(concentration: float, log_split: float = settings.log_split) -> Model:
-            changed = settings._replace(concentration=concentration, log_split=log_split)
-            return Model(model.index, model.counts, changed)
-
-        best = best_priors(lambda value: with_priors(value).tree_law, log_split, concentration)
-        return with_priors(best[1], best[0])
-
-    report(0.0)
-    settings = Settings(n_symbols, MAX_DEPTH, log_split or -1.0, concentration or 0.5, "marker")
-    if depth is None:
-        unbounded = tuned(settings)
-        settings, tree_law = unbounded.settings, unbounded.tree_law.under()
-        del unbounded  # The search needs no counts.
-        report(0.4)
-        depth = sufficient_depth(tree_law)
-        del tree_law
-        report(0.7)
-        if start == "marker":
-            return Model.of_text(text, settings._replace(depth=depth))
-    return tuned(settings._replace(depth=depth, start=start))
+def _at_sufficient_depth(text: Ints, settings: Settings, learn: Learn, report: Report) -> Model:
+    unbounded = _at_depth(text, settings._replace(depth=MAX_DEPTH, start="marker"), learn)
+    learned, tree_law = unbounded.settings, unbounded.tree_law.under()
+    del unbounded  # The search needs no counts.
+    report(0.4)
+    depth = sufficient_depth(tree_law)
+    del tree_law
+    report(0.7)
+    if settings.start == "marker":
+        return Model.of_text(text, learned._replace(depth=depth))
+    return _at_depth(text, settings._replace(depth=depth), learn)
 
 
 def _is_file(given: object) -> bool:

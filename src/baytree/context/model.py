@@ -43,6 +43,10 @@ class Model:
         job = partial(index_and_count, text, m, depth, settings.history, first)
         return cls(*interruptible(job, len(text)), settings)
 
+    def with_priors(self, concentration: float, log_split: float) -> "Model":
+        settings = self.settings._replace(concentration=concentration, log_split=log_split)
+        return Model(self.index, self.counts, settings)
+
     @cached_property
     def tree_law(self) -> TreeLaw:
         index, settings = self.index, self.settings

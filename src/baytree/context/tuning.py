@@ -2,16 +2,36 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
+from itertools import product
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from baytree.context.prior import log_split_of
+from baytree._core.arrays import Floats
+from baytree.context.model import Model
+from baytree.context.sampled_evidence import SampledEvidence
 from baytree.context.trees.tree_law import TreeLaw
 
+Priors: TypeAlias = tuple[float, float]
+"""The concentration, and log(1 - beta)."""
+
 DEPTH_TOLERANCE = 0.01
-_CONCENTRATIONS = (1e-6, 1e3)
-_SMALLEST_BETA = 1e-3
-_SETTLED = 1e-4
+DECISIVE_GAIN = 10.0
+
+# The search runs over the logs of the concentration and of a split's cost, -log(1 - beta).
+_FIRST_TRIES = np.log([1e-3, 0.03, 0.5, 5.0]), np.log([0.1, 0.7, 4.0])
+_LOWEST = np.log([1e-6, 1e-3])
+_MOST_CONCENTRATION = 1e5
+_MOST_STEPS = 30
+
+
+class Learn(NamedTuple):
+    """Which priors to take from the data, and whether the user asked for that."""
+
+    concentration: bool
+    beta: bool
+    is_default: bool = False
 
 
 def sufficient_depth(unbounded: TreeLaw) -> int:
@@ -33,48 +53,91 @@ def sufficient_depth(unbounded: TreeLaw) -> int:
     return high
 
 
-def best_priors(
-    law_for: Callable[[float], TreeLaw], log_split: float | None, concentration: float | None
-) -> tuple[float, float]:
-    """Fill in whichever of log(1 - beta) and the concentration is None, to maximise evidence."""
-    tree_law = law_for(0.5 if concentration is None else concentration)
-    steepest = max(-log_split_of(None, tree_law.index.n_symbols), 30.0)
-    chosen_split = -math.log(2) if log_split is None else log_split
-    chosen, evidence = concentration or 0.5, -math.inf
-    for turn in range(20):
-        before = evidence
-        if concentration is None:
-
-            def by_concentration(value: float, log_split: float = chosen_split) -> float:
-                return law_for(value).under(log_split=log_split).log_evidence
-
-            chosen, evidence = _maximise(by_concentration, *_CONCENTRATIONS, chosen, scan=not turn)
-            tree_law = law_for(chosen)
-        if log_split is None:
-
-            def by_cost(cost: float, tree_law: TreeLaw = tree_law) -> float:
-                return tree_law.under(log_split=-cost).log_evidence
-
-            cost, evidence = _maximise(
-                by_cost, _SMALLEST_BETA, steepest, -chosen_split, scan=not turn
-            )
-            chosen_split = -cost
-        if log_split is not None or concentration is not None or evidence - before < _SETTLED:
-            break
-    return chosen_split, chosen
+def with_learned_priors(model: Model, learn: Learn) -> Model:
+    """The same counts under priors learned from them. The model's own stand for the rest."""
+    if not any(learn):
+        return model
+    given = model.settings.concentration, model.settings.log_split
+    evidence = SampledEvidence(model.index, model.counts)
+    chosen = _best_priors(evidence, given, learn)
+    if learn.is_default:
+        chosen = _if_decisive(evidence, given, chosen)
+    learned = model.with_priors(*chosen)
+    if chosen == given or evidence(*chosen) - evidence(*given) >= evidence.doubt:
+        return learned
+    del evidence  # A sample can mislead, so the whole index has the last word.
+    to_beat = model.with_priors(*given).tree_law.log_evidence + DECISIVE_GAIN * learn.is_default
+    return learned if learned.tree_law.log_evidence > to_beat else model
 
 
-def _maximise(
-    function: Callable[[float], float], low: float, high: float, guess: float, *, scan: bool
-) -> tuple[float, float]:
-    """Brent's method on a log scale, near `guess` or the best point of a coarse scan."""
-    from scipy.optimize import minimize_scalar
+def _if_decisive(evidence: SampledEvidence, papers: Priors, learned: Priors) -> Priors:
+    """Leave the papers' values only for a decisive gain: first the concentration, and then beta.
 
-    grid = [guess, *(np.geomspace(low, high, 8).tolist() if scan else [])]
-    value, guess = max((function(point), point) for point in grid)
-    reach = (high / low) ** (1 / 7)
-    bounds = math.log(max(guess / reach, low)), math.log(min(guess * reach, high))
-    found = minimize_scalar(
-        lambda x: -function(math.exp(x)), bounds=bounds, method="bounded", options={"xatol": 1e-4}
-    )
-    return (math.exp(found.x), -found.fun) if -found.fun > value else (guess, value)
+    Beta comes last because ever deeper trees can mimic a uniform law, and would pass for memory.
+    """
+    needed = evidence(*learned) - DECISIVE_GAIN
+    if evidence(*papers) > needed:
+        return papers
+    halfway = _best_priors(evidence, papers, Learn(concentration=True, beta=False, is_default=True))
+    if evidence(*halfway) <= needed:
+        return learned
+    gain = evidence(*halfway) - evidence(*papers)
+    gain += _log_hyperprior(*halfway) - _log_hyperprior(*papers)
+    return halfway if gain > DECISIVE_GAIN else papers
+
+
+def _best_priors(evidence: SampledEvidence, given: Priors, learn: Learn) -> Priors:
+    is_free = np.array([learn.concentration, learn.beta])
+
+    def priors_at(point: Floats) -> Priors:
+        values = np.array([given[0], -given[1]])
+        values[is_free] = np.exp(point)
+        return float(values[0]), -float(values[1])
+
+    def objective(point: Floats) -> float:
+        priors = priors_at(point)
+        return evidence(*priors) + (_log_hyperprior(*priors) if learn.is_default else 0.0)
+
+    highest = np.log([_MOST_CONCENTRATION, max(-given[1], 30.0)])
+    tries = product(*(each for each, free in zip(_FIRST_TRIES, is_free, strict=True) if free))
+    tolerance = evidence.doubt / 200 or (0.01 if learn.is_default else 1e-5)
+    start = max(map(np.array, tries), key=objective)
+    return priors_at(_climb(objective, start, _LOWEST[is_free], highest[is_free], tolerance))
+
+
+def _log_hyperprior(concentration: float, log_split: float) -> float:
+    """Logistic laws for log(2 concentration) and for the log odds of beta.
+
+    They keep a few perfect predictions from passing for certainty.
+    """
+    log_stop = math.log(-math.expm1(log_split))
+    return math.log(concentration) - 2 * math.log1p(2 * concentration) + log_stop + log_split
+
+
+def _climb(
+    function: Callable[[Floats], float], point: Floats, low: Floats, high: Floats, tolerance: float
+) -> Floats:
+    """Maximise within a box, by Newton steps from differences over a shrinking width.
+
+    SciPy's optimisers take longer to import than a small fit takes to run.
+    """
+    value = cache(lambda *at: function(np.array(at)))
+    axes, width = np.eye(len(point)), 0.7
+    for _ in range(_MOST_STEPS):
+        here = value(*point)
+        up = np.array([value(*point + width * axis) for axis in axes])
+        down = np.array([value(*point - width * axis) for axis in axes])
+        slope, bend = (up - down) / 2, np.diag(2 * here - up - down)
+        moves = np.where(slope > 0, point < high, point > low)
+        if len(point) == 2 and moves.all():
+            bend[0, 1] = bend[1, 0] = up.sum() - here - value(*point + width)
+        curvatures, directions = np.linalg.eigh(bend)
+        along = directions.T @ (slope * moves)
+        # Where the surface is flat or bends upward, go uphill by a few widths.
+        newton = directions @ (along / np.maximum(curvatures, np.abs(along) / 3 + 1e-300))
+        steps = width * np.vstack([0 * newton, newton, axes, -axes])
+        best = max(np.clip(point + steps, low, high), key=lambda at: value(*at))
+        if value(*best) - here < tolerance and (width < 0.1 or np.ptp([*up, *down]) < tolerance):
+            return np.asarray(best)
+        point, width = best, float(np.clip(np.abs(best - point).max() / 2, width / 8, 1.0))
+    return point

@@ -24,6 +24,7 @@ from baytree.context.sharded import tasks
 from baytree.context.sharded.stitching import MAX_SHARDED_TOP, Stumps, joined, stitch
 from baytree.context.sharded.tasks import BlockSource, Plan
 from baytree.context.trees.symbol_posterior import SymbolPosterior
+from baytree.context.tuning import Learn
 from baytree.data.symbols import Codebook
 
 Item = TypeVar("Item")
@@ -82,7 +83,12 @@ def open_files(
     return sources, declared or found.pop()
 
 
-def fit_in_shards(plan: Plan, executor: Executor | None, report: Report) -> ShardedPosterior:
+def fit_in_shards(
+    plan: Plan, learn: Learn, executor: Executor | None, report: Report
+) -> ShardedPosterior:
+    if any(learn):
+        [settings] = _run(partial(tasks.learn_priors, learn), [plan], executor)
+        plan = plan._replace(settings=settings)
     by_table = n_windows(len(plan.alphabet), plan.settings.depth) <= _largest_table(plan)
     length, n_shards, shard_list = (_by_table if by_table else _by_text)(plan, executor)
     # With very many prefixes, each keeps fewer trees, so that they still fit in one index.

@@ -15,13 +15,15 @@ from baytree._core.casts import int64, uint32, uint64
 from baytree._core.jit import bare_kernel
 from baytree._core.slicing import slices
 from baytree.context.index.counts import count_symbols
-from baytree.context.index.nodes import build_index, check_length, text_type
+from baytree.context.index.nodes import build_index, check_length, scored_positions, text_type
 from baytree.context.index.windows import count_windows, n_windows, new_tally
 from baytree.context.model import Model, Settings
 from baytree.context.sharded.stitching import Stumps, model_of_windows, stumps_of
+from baytree.context.tuning import Learn, with_learned_priors
 from baytree.data.symbols import GAP, Sequences
 
 _BLOCK = 1 << 22
+_SYMBOLS_FOR_PRIORS = 8_000_000
 
 
 class BlockSource(NamedTuple):
@@ -58,6 +60,20 @@ def _stretches(plan: Plan) -> Iterator[tuple[Ints, int]]:
                 text = np.concatenate([np.full(1, GAP, dtype), past, codes[part]])
                 yield text, 1 + len(past)
                 past = text[max(len(text) - depth, 1) :]
+
+
+def learn_priors(learn: Learn, plan: Plan) -> Settings:
+    """The settings that a fit in memory would learn from the start of the data."""
+    parts, room = [np.full(1, GAP, text_type(len(plan.alphabet)))], _SYMBOLS_FOR_PRIORS
+    for text, first in _stretches(plan):
+        part = text[first if first > 1 else 0 :]  # A source's first stretch keeps its gap.
+        parts.append(part[:room])
+        if (room := room - len(part)) <= 0:
+            break
+    text = np.concatenate(parts)
+    if not len(scored_positions(text, plan.settings.history)):
+        return plan.settings
+    return with_learned_priors(Model.of_text(text, plan.settings), learn).settings
 
 
 def count_table(depth: int, history: int, plan: Plan) -> Ints:
