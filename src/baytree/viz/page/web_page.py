@@ -12,11 +12,11 @@ from baytree.viz.text.summary import Summary
 
 if TYPE_CHECKING:
     from baytree.coalescent import Dendrogram
-    from baytree.context.trees.base_posterior import TreePosterior
+    from baytree.context.trees.symbol_posterior import SymbolPosterior
 
 
 def report(
-    result: "TreePosterior | Dendrogram",
+    result: "SymbolPosterior | Dendrogram",
     path: Path,
     *,
     k: int | None = None,
