@@ -1,9 +1,14 @@
 """Belief propagation against hmmlearn and pyAgrum."""
 
+import gzip
+import tempfile
+from pathlib import Path
+
 import numpy as np
 
 from baytree import bp
-from benchmarks.harness import best_times, case, faster, within
+from baytree.io.networks import read_network
+from benchmarks.harness import best_times, case, faster, shared_path, within
 
 
 def random_chain(n_steps, n_states, seed=0):
@@ -106,3 +111,53 @@ def trees():
     yield within(
         "All marginals, 10^6 nodes", seconds, "1,000 x the time of 1,000", 1000 * arrays, 2
     )
+
+
+def _network(path):
+    import pyagrum
+
+    with tempfile.TemporaryDirectory() as folder:
+        (plain := Path(folder, "network.bif")).write_bytes(gzip.decompress(path.read_bytes()))
+        network = read_network(plain)
+    # Built from our tables, since pyAgrum's own reader refuses some of these states' names.
+    peer = pyagrum.BayesNet()
+    for name, states in network.variables.items():
+        peer.add(name, len(states))
+    for (*parents, child), log_table in network._factors:
+        for parent in reversed(parents):
+            peer.addArc(parent, child)
+        peer.cpt(child).fillWith(np.exp(log_table).ravel().tolist())
+    names, rng = list(network.variables), np.random.default_rng(0)
+    cases = network.infer().sample(4, rng=rng)
+    seen = [rng.choice(names, max(1, len(names) // 10), replace=False).tolist() for _ in range(4)]
+    findings = [{name: cases[name][at] for name in some} for at, some in enumerate(seen)]
+    numbered = [{v: network.variables[v].index(s) for v, s in each.items()} for each in findings]
+    engine = pyagrum.LazyPropagation(peer)
+
+    def ours(fresh):
+        for evidence in findings:
+            if fresh:
+                network._tree = None
+            yield list(network.infer(evidence).marginals.values())
+
+    def theirs(fresh):
+        for evidence in numbered:
+            inference = pyagrum.LazyPropagation(peer) if fresh else engine
+            inference.setEvidence(evidence)
+            inference.makeInference()
+            yield [inference.posterior(name) for name in names]
+
+    for laws, expected in zip(ours(False), theirs(False), strict=True):
+        expected = np.concatenate([law.toarray() for law in expected])
+        assert np.allclose(np.concatenate(laws), expected, rtol=0, atol=1e-12)
+    for fresh, query in (False, "a further query"), (True, "the first query"):
+        jobs = (lambda side=side, fresh=fresh: list(side(fresh)) for side in (ours, theirs))
+        mine, other = (seconds / len(findings) for seconds in best_times(*jobs))
+        work = f"All marginals of {path.name.split('.')[0]}, a tenth observed: {query}"
+        yield faster(work, mine, "pyAgrum", other, 2)
+
+
+@case
+def networks():
+    for path in sorted(shared_path("data", "networks").glob("*.bif.gz")):
+        yield from _network(path)

@@ -10,31 +10,17 @@ from baytree import InputError, bp
 from tests.oracles.bp import Enumeration, awkward_logs
 
 
-def has_loop(scopes, n):
-    """A graph is a forest if it has as many edges as nodes less components."""
-    widest = [s for s in set(map(frozenset, scopes)) if not any(s < set(t) for t in scopes)]
-    components = [{variable} for variable in range(n)]
-    for scope in widest:
-        joined = set().union(*(part for part in components if part & scope))
-        components = [part for part in components if not part & scope] + [joined]
-    return sum(map(len, widest)) > n + len(widest) - len(components)
-
-
 @pytest.mark.parametrize("seed", range(80))
-def test_matches_enumeration_and_refuses_exactly_the_loops(seed):
+def test_matches_enumeration(seed):
     rng = np.random.default_rng(seed)
     sizes, tree, factors = rng.integers(1, 4, size=6), bp.FactorTree(), []
     for variable, size in enumerate(sizes):
         tree.add_variable(variable, size)
-    for _ in range(8):
-        scope = rng.permutation(6)[: rng.integers(1, 5)].tolist()
+    for _ in range(rng.integers(2, 10)):
+        scope = rng.permutation(6)[: rng.integers(1, 3 + seed % 3)].tolist()
         table = awkward_logs(rng, sizes[scope]) if seed % 2 else rng.normal(size=sizes[scope])
-        if has_loop([scope, *(known for known, _ in factors)], 6):
-            with pytest.raises(InputError, match=r"close the loop \d - \d"):
-                tree.add_factor(scope, table, log=True)
-        else:
-            tree.add_factor(scope, table, log=True)
-            factors.append((scope, table))
+        tree.add_factor(scope, table, log=True)
+        factors.append((scope, table))
     soft = rng.random(sizes[1])
     evidence = {0: 0, 1: dict(enumerate(soft))}
     seen = [([0], np.where(np.arange(sizes[0]) == 0, 0, -np.inf)), ([1], np.log(soft))]
@@ -84,6 +70,37 @@ def test_a_posterior_outlives_changes_to_its_model(alarm):
     assert before.most_probable()["alarm"] == "no"
 
 
+def grid(side, n_states=2):
+    model = bp.FactorTree()
+    for place in itertools.product(range(side), repeat=2):
+        model.add_variable(place, n_states)
+        for other in (place[0] - 1, place[1]), (place[0], place[1] - 1):
+            if min(other) >= 0:
+                model.add_factor([place, other], 1 - np.eye(n_states))
+    return model
+
+
+def test_the_three_colourings_of_a_grid_are_counted():
+    assert np.exp(grid(5, 3).infer().log_partition) == pytest.approx(580_986)
+
+
+def test_tables_that_are_too_large_are_refused_by_name():
+    with pytest.raises(InputError, match=r"limit of 134,217,728; .* variables into one table \(\("):
+        grid(40).infer()
+
+
+def test_many_children_of_one_clique_cost_one_pass_over_it(rng):
+    model = bp.FactorTree()
+    for name in range(1010):
+        model.add_variable(name, 2)
+    model.add_factor(range(10), rng.random([2] * 10))
+    for child in range(10, 1010):
+        model.add_factor([child % 3, child], [[0.9, 0.1], [0.2, 0.8]])
+    posterior = model.infer()
+    assert posterior[1009][1] == pytest.approx(0.1 + 0.7 * posterior[1][1])
+    assert len(posterior._tree.forest.row_of) < 10_000
+
+
 def test_a_deep_tree_and_states_of_mixed_types():
     tree = bp.FactorTree()
     for step in range(3000):
@@ -97,7 +114,6 @@ def test_a_deep_tree_and_states_of_mixed_types():
 @pytest.mark.parametrize(
     ("action", "message"),
     [
-        (lambda t: t.add_factor(["john", "mary"], np.eye(2)), "'john' - 'alarm' - 'mary' - 'john'"),
         (lambda t: t.add_factor("jon", [1, 1]), "'jon' is not a variable; there are 'burglary'"),
         (lambda t: t.add_factor(["john", "john"], np.eye(2)), "different variables"),
         (lambda t: t.add_factor({"john", "alarm"}, np.eye(2)), "order"),

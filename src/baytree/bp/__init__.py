@@ -1,7 +1,7 @@
-"""Belief propagation: exact inference for discrete variables on trees and chains.
+"""Belief propagation: exact inference for discrete variables on trees, chains and networks.
 
 - `tree_marginals`: a tree or forest given as arrays
-- `FactorTree`: named variables, factors of any arity and evidence
+- `FactorTree`: named variables, factors of any arity and evidence, with or without loops
 - `forward_backward`, `viterbi`: hidden Markov models
 """
 

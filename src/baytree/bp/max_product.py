@@ -8,7 +8,7 @@ import numpy as np
 from baytree._core.arrays import Array, Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.result import Result
-from baytree.bp.forest import Forest
+from baytree.bp.forest import Forest, edge_of, rows_start
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,34 +39,39 @@ class BestStates(Result):
 def maximise(forest: Forest, log_potentials: Floats) -> BestStates:
     """The forest must have some possible choice of states."""
     scores, states = log_potentials.flatten(), np.empty_like(forest.parent)
+    by_row = forest.scratch()[0]
     for nodes in forest.slices():
-        _up(forest, nodes, scores)
+        _up(forest, nodes, scores, by_row)
     log_joint = sum(_down(forest, nodes, scores, states) for nodes in forest.slices(downward=True))
     return BestStates(states, log_joint)
 
 
 @bare_inline
-def _best_given_parent(forest: Forest, scores: Floats, node: int, state: int) -> tuple[int, float]:
-    start = forest.starts[node]
-    size = forest.starts[node + 1] - start
-    cell = forest.table_starts[node] + state * size
+def _best_given_row(forest: Forest, scores: Floats, node: int, row: int) -> tuple[int, float]:
+    _, width, step = edge_of(forest, node)
+    start, cell = forest.starts[node] + row * step, forest.table_starts[node] + row * width
     best, best_score = 0, -np.inf
-    for k in range(size):
+    for k in range(width):
         score = scores[start + k] + (
             forest.log_tables[cell + k] if forest.parent[node] >= 0 else 0.0
         )
         if score > best_score:
             best, best_score = k, score
-    return best, best_score
+    return row * step + best, best_score
 
 
 @bare_kernel
-def _up(forest: Forest, nodes: Ints, scores: Floats) -> None:
+def _up(forest: Forest, nodes: Ints, scores: Floats, by_row: Floats) -> None:
     starts = forest.starts
     for node in nodes:
         above = forest.parent[node]
-        for state in range(starts[above + 1] - starts[above] if above >= 0 else 0):
-            scores[starts[above] + state] += _best_given_parent(forest, scores, node, state)[1]
+        if above >= 0:
+            for row in range(edge_of(forest, node)[0]):
+                by_row[row] = _best_given_row(forest, scores, node, row)[1]
+            for state in range(starts[above + 1] - starts[above]):
+                scores[starts[above] + state] += by_row[
+                    forest.row_of[rows_start(forest, node) + state]
+                ]
 
 
 @bare_kernel
@@ -74,8 +79,7 @@ def _down(forest: Forest, nodes: Ints, scores: Floats, states: Ints) -> float:
     at_roots = 0.0
     for node in nodes:
         above = forest.parent[node]
-        states[node], score = _best_given_parent(
-            forest, scores, node, states[above] if above >= 0 else 0
-        )
+        row = forest.row_of[rows_start(forest, node) + states[above]] if above >= 0 else 0
+        states[node], score = _best_given_row(forest, scores, node, row)
         at_roots += score if above < 0 else 0.0
     return at_roots

@@ -15,7 +15,7 @@ from baytree._core.randomness import Seed
 from baytree._core.result import Result
 from baytree._core.stored import require_array
 from baytree.bp import checks, sum_product
-from baytree.bp.layout import Factor, Layout, unknown
+from baytree.bp.junction_tree import Factor, JunctionTree, unknown
 from baytree.bp.max_product import maximise
 
 MOST_JOINT_PASSES = 10_000
@@ -33,30 +33,31 @@ class FactorPosterior(Result):
     evidence : dict
     """
 
-    def __init__(self, layout: Layout, evidence: Mapping[Any, Any]) -> None:
+    def __init__(self, tree: JunctionTree, evidence: Mapping[Any, Any]) -> None:
         if not isinstance(evidence, Mapping):
             raise InputError(f"evidence must be a dict from variables to states, not {evidence!r}")
-        self._layout = layout
+        self._tree = tree
         self.evidence = {k: dict(v) if isinstance(v, Mapping) else v for k, v in evidence.items()}
-        self._potentials = _observe(layout, self.evidence)
+        self._potentials = _observe(tree, self.evidence)
         self._inward, self.log_partition = self._collect(self._potentials)
-        self._marginals = sum_product.distribute(layout.forest, self._inward)
+        self._beliefs = sum_product.distribute(tree.forest, self._inward)
+        self._marginals = tree.by_variable(self._beliefs)
 
     @property
     def states(self) -> dict[Hashable, tuple[Hashable, ...]]:
         """Each variable's states."""
-        return dict(self._layout.states)
+        return dict(self._tree.states)
 
     @cached_property
     def marginals(self) -> dict[Hashable, Floats]:
         """Each variable's law, in the order of its states."""
-        laws = map(self._marginals.copy().__getitem__, self._layout.spans)
+        laws = map(self._marginals.copy().__getitem__, self._tree.spans)
         return dict(zip(self, laws, strict=True))
 
     @cached_property
     def log_evidence(self) -> float:
         """The log probability of the evidence, under the model normalised to sum to one."""
-        return self.log_partition - self._collect(self._layout.log_potentials)[1]
+        return self.log_partition - self._collect(self._tree.log_potentials)[1]
 
     def joint(self, *names: Hashable) -> Floats:
         """The joint law of any variables, with an axis for each.
@@ -64,56 +65,60 @@ class FactorPosterior(Result):
         Variables of one factor cost next to nothing. Others cost a pass over the tree for each
         joint state of all but the last.
         """
-        nodes = [self._layout.node(name) for name in names]
+        nodes = [self._tree.node(name) for name in names]
         if not nodes or len(set(nodes)) < len(nodes):
             raise InputError(f"joint needs one or more different variables, not {list(names)}")
         if len(nodes) == 1:
-            return self._marginals[self._layout.cells(names[0])].copy()
-        factor = self._layout.factor_over(nodes)
-        return (
-            self._joint_by_clamping(names) if factor is None else self._joint_within(factor, nodes)
-        )
+            return self._marginals[self._tree.cells(names[0])].copy()
+        first = self._tree.first_to_go(nodes)
+        if set(nodes) <= set(self._tree.axes[first]):
+            return self._joint_within(first, nodes)
+        return self._joint_by_clamping(names)
 
     def most_probable(self) -> dict[Hashable, Hashable]:
         """The states that are most probable together, not each variable's own best."""
-        best = maximise(self._layout.forest, self._potentials).states.tolist()
-        return {name: self._layout.states[name][best[node]] for node, name in enumerate(self)}
+        potentials = self._potentials[self._tree.own_state]
+        best = (maximise(self._tree.forest, potentials).states % self._tree.sizes).tolist()
+        return {name: self._tree.states[name][best[node]] for node, name in enumerate(self)}
 
     def sample(self, n: int, *, rng: Seed = None) -> dict[Hashable, Array]:
         """`n` independent exact draws, as a column of states for each variable."""
-        draws = sum_product.draw(self._layout.forest, self._inward, n, rng)
+        draws = sum_product.draw(self._tree.forest, self._inward, n, rng) % self._tree.sizes
         return {
-            name: _as_array(self._layout.states[name])[draws[:, node]]
+            name: _as_array(self._tree.states[name])[draws[:, node]]
             for node, name in enumerate(self)
         }
 
     def _collect(self, potentials: Floats) -> tuple[sum_product.Inward, float]:
-        inward, log_terms = sum_product.collect(self._layout.forest, potentials, self._impossible)
+        potentials = potentials[self._tree.own_state]
+        inward, log_terms = sum_product.collect(self._tree.forest, potentials, self._impossible)
         return inward, float(log_terms.sum())
 
     def _impossible(self, node: int) -> str:
         cause = (
             "the evidence is impossible" if self.evidence else "the factors contradict each other"
         )
-        return f"{cause}: no state of {self._layout.variable_at(node)!r} is left"
+        return f"{cause}: no state of {self._tree.names[node]!r} is left"
 
     @cached_property
     def _pairs(self) -> Floats:
-        forest = self._layout.forest
+        forest = self._tree.forest
         return sum_product.pair_marginals(
-            forest, self._inward, self._marginals, forest.table_starts, len(forest.tables)
+            forest, self._inward, self._beliefs, forest.table_starts, len(forest.tables)
         )
 
-    def _joint_within(self, factor: int, nodes: list[int]) -> Floats:
-        members, shape = self._layout.axes_of(factor)
-        start = self._layout.forest.table_starts[factor]
-        table = self._pairs[start : start + int(np.prod(shape))].reshape(shape)
-        wanted = np.moveaxis(table, [members.index(node) for node in nodes], range(len(nodes)))
-        return np.array(wanted.sum(axis=tuple(range(len(nodes), len(members)))))
+    def _joint_within(self, node: int, nodes: list[int]) -> Floats:
+        tree, start = self._tree, self._tree.forest.table_starts[node]
+        axes = [axis for axis in tree.axes[node] if tree.sizes[axis] > 1]
+        table = self._pairs[start : start + math.prod(shape := tree.shape(axes))].reshape(shape)
+        kept = [axes.index(each) for each in nodes if each in axes]
+        wanted = np.moveaxis(table, kept, range(len(kept)))
+        joint = wanted.sum(axis=tuple(range(len(kept), len(axes))))
+        return np.array(joint).reshape([tree.sizes[each] for each in nodes])
 
     def _joint_by_clamping(self, names: tuple[Hashable, ...]) -> Floats:
-        cells = [self._layout.cells(name) for name in names]
-        shape = [len(self._layout.states[name]) for name in names]
+        cells = [self._tree.cells(name) for name in names]
+        shape = [len(self._tree.states[name]) for name in names]
         passes = math.prod(shape[:-1])
         check_limit(passes, MOST_JOINT_PASSES, "passes for this joint law", "use sample instead")
         joint = np.zeros(shape)
@@ -125,25 +130,26 @@ class FactorPosterior(Result):
                 inward, log_partition = self._collect(potentials)
             except InputError:  # These states cannot occur together.
                 continue
-            last = sum_product.distribute(self._layout.forest, inward)[cells[-1]]
+            beliefs = sum_product.distribute(self._tree.forest, inward)
+            last = self._tree.by_variable(beliefs)[cells[-1]]
             joint[states] = math.exp(log_partition - self.log_partition) * last
         return joint
 
     def __getitem__(self, name: Hashable) -> dict[Hashable, float]:
-        law = self._marginals[self._layout.cells(name)].tolist()
-        return dict(zip(self._layout.states[name], law, strict=True))
+        law = self._marginals[self._tree.cells(name)].tolist()
+        return dict(zip(self._tree.states[name], law, strict=True))
 
     def __iter__(self) -> Iterator[Hashable]:
-        return iter(self._layout.names)
+        return iter(self._tree.names)
 
     def __repr__(self) -> str:
         return (
-            f"FactorPosterior({len(self._layout.names):,} variables, {len(self.evidence):,} "
+            f"FactorPosterior({len(self._tree.names):,} variables, {len(self.evidence):,} "
             f"observed, log_partition={self.log_partition:.3f})"
         )
 
     def _state(self) -> dict[str, Any]:
-        factors = [factor._asdict() for factor in self._layout.factors]
+        factors = [factor._asdict() for factor in self._tree.factors]
         return {"states": self.states, "factors": factors, "evidence": self.evidence}
 
     @classmethod
@@ -152,14 +158,14 @@ class FactorPosterior(Result):
         for variables, table in factors:
             require_array(table, "a factor", "f", *(len(state["states"][v]) for v in variables))
             checks.log_potentials(table, "a factor", log=True)
-        return cls(Layout(state["states"], factors), state["evidence"])
+        return cls(JunctionTree(state["states"], factors), state["evidence"])
 
 
-def _observe(layout: Layout, evidence: dict[Any, Any]) -> Floats:
+def _observe(tree: JunctionTree, evidence: dict[Any, Any]) -> Floats:
     """The log potentials of all states, times the likelihood that the evidence gives each."""
-    likelihoods = np.ones(len(layout.log_potentials))
+    likelihoods = np.ones(len(tree.log_potentials))
     for name, seen in evidence.items():
-        law, states = likelihoods[layout.cells(name)], layout.states[name]
+        law, states = likelihoods[tree.cells(name)], tree.states[name]
         law.fill(0.0)
         for state, weight in seen.items() if isinstance(seen, dict) else [(seen, 1.0)]:
             if not isinstance(weight, float | Real) or not 0 <= float(weight) < math.inf:
@@ -170,7 +176,7 @@ def _observe(layout: Layout, evidence: dict[Any, Any]) -> Floats:
                 law[states.index(state)] = weight
             except (ValueError, TypeError):
                 raise unknown(f"state of {name!r}", state, states) from None
-    return layout.log_potentials + checks.log_potentials(likelihoods, "evidence", log=False)
+    return tree.log_potentials + checks.log_potentials(likelihoods, "evidence", log=False)
 
 
 def _as_array(states: tuple[Hashable, ...]) -> Array:

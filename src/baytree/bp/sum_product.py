@@ -13,16 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree._core.casts import uint32
 from baytree._core.errors import InputError, whole_number
+from baytree._core.exp import fast_exp
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.limits import check_limit
 from baytree._core.randomness import Seed, generator
 from baytree.bp.checks import MOST_CELLS
-from baytree.bp.forest import Forest
+from baytree.bp.forest import Forest, edge_of, rows_start
 
 # A sum this large has lost nothing that matters to underflow.
 _SAFE = 1e-250
 _FETCHED = 64
+_LAW, _BY_ROW = 0, 1  # The two lines of `Forest.scratch`
 
 
 class Inward(NamedTuple):
@@ -40,29 +43,29 @@ def collect(
     `impossible` words the error, given the node at which no state is left.
     """
     inward = Inward(log_potentials.flatten(), np.empty(log_potentials.size))
-    log_terms, row = forest.log_scales.copy(), np.empty(forest.most_states())
+    log_terms, room = forest.log_scales.copy(), forest.scratch()
     for nodes in forest.slices():
-        if (node := _collect(forest, nodes, inward, log_terms, row)) >= 0:
+        if (node := _collect(forest, nodes, inward, log_terms, room)) >= 0:
             raise InputError(impossible(node))
     return inward, log_terms
 
 
 def distribute(forest: Forest, inward: Inward) -> Floats:
     """The downward pass: the marginal of every state."""
-    marginals, row = np.zeros(len(inward.logs)), np.empty(forest.most_states())
+    marginals, room = np.zeros(len(inward.logs)), forest.scratch()
     for nodes in forest.slices(downward=True):
-        _distribute(forest, nodes, inward, marginals, row)
+        _distribute(forest, nodes, inward, marginals, room)
     return marginals
 
 
 def pair_marginals(
     forest: Forest, inward: Inward, marginals: Floats, places: Ints, size: int
 ) -> Floats:
-    """`size` cells, with each node's joint law with its parent added in from its `places` on."""
+    """`size` cells, with each node's joint law over its table added in from its `places` on."""
     check_limit(size, MOST_CELLS, "cells of pair marginals")
-    pairs, row = np.zeros(size), np.empty(forest.most_states())
+    pairs, room = np.zeros(size), forest.scratch()
     for nodes in forest.slices():
-        _add_pairs(forest, nodes, inward, marginals, places, pairs, row)
+        _add_pairs(forest, nodes, inward, marginals, places, pairs, room)
     return pairs
 
 
@@ -70,37 +73,36 @@ def draw(forest: Forest, inward: Inward, n: int, rng: Seed) -> Ints:
     """`n` independent draws of all nodes' states, as (n, nodes)."""
     n, random = whole_number("n", n), generator(rng)
     check_limit(n * len(forest.parent), MOST_CELLS, "drawn states", "draw fewer at a time")
-    states, row = np.empty((len(forest.parent), n), dtype=np.intp), np.empty(forest.most_states())
-    for nodes in forest.slices(downward=True, work=n * len(row)):
-        _draw(forest, nodes, inward, random.random((len(nodes), n)), states, row)
+    states, room = np.empty((len(forest.parent), n), dtype=np.intp), forest.scratch()
+    for nodes in forest.slices(downward=True, work=n * int(forest.edges[:, 1].max())):
+        _draw(forest, nodes, inward, random.random((len(nodes), n)), states, room)
     return states.T
 
 
 @bare_inline
-def _given_parent(
-    forest: Forest, inward: Inward, node: int, state: int, row: Floats
+def _given_row(
+    forest: Forest, inward: Inward, node: int, row: int, room: Floats
 ) -> tuple[float, float]:
-    """Fill `row` with the node's law given its parent's `state`, up to a factor.
+    """Fill `room[_LAW]` with the node's law given a row of its table, up to a factor.
 
-    The message to that state is the returned total of the row, times exp(the returned shift).
+    The message to that row is the returned total of the law, times exp(the returned shift).
     """
-    start = forest.starts[node]
-    size = forest.starts[node + 1] - start
-    cell = forest.table_starts[node] + state * size
+    _, width, step = edge_of(forest, node)
+    start, cell = forest.starts[node] + row * step, forest.table_starts[node] + row * width
     is_root = forest.parent[node] < 0
     total = 0.0
-    for k in range(size):
-        row[k] = inward.values[start + k] * (1.0 if is_root else forest.tables[cell + k])
-        total += row[k]
+    for k in range(width):
+        room[_LAW, k] = inward.values[start + k] * (1.0 if is_root else forest.tables[cell + k])
+        total += room[_LAW, k]
     if total > _SAFE or is_root:
         return total, 0.0
     shift, total = -np.inf, 0.0
-    for k in range(size):
-        row[k] = inward.logs[start + k] + forest.log_tables[cell + k]
-        shift = max(shift, row[k])
-    for k in range(size):
-        row[k] = math.exp(row[k] - shift) if row[k] > -np.inf else 0.0
-        total += row[k]
+    for k in range(width):
+        room[_LAW, k] = inward.logs[start + k] + forest.log_tables[cell + k]
+        shift = max(shift, room[_LAW, k])
+    for k in range(width):
+        room[_LAW, k] = math.exp(room[_LAW, k] - shift) if room[_LAW, k] > -np.inf else 0.0
+        total += room[_LAW, k]
     return total, shift - forest.log_scales[node]
 
 
@@ -127,44 +129,72 @@ def _fetch(forest: Forest, nodes: Ints, index: int, cells: Floats, per_node: Flo
 
 
 @bare_kernel
-def _collect(forest: Forest, nodes: Ints, inward: Inward, log_terms: Floats, row: Floats) -> int:
+def _collect(forest: Forest, nodes: Ints, inward: Inward, log_terms: Floats, room: Floats) -> int:
     starts = forest.starts
     for index, node in enumerate(nodes):
         if index % _FETCHED == 0:
-            row[0] = _fetch(forest, nodes, index, inward.logs, log_terms)
+            room[_LAW, 0] = _fetch(forest, nodes, index, inward.logs, log_terms)
         log_terms[node] += _rescale(inward.logs, starts[node], starts[node + 1])
         if log_terms[node] == -np.inf:
             return int(node)
-        for cell in range(starts[node], starts[node + 1]):
-            inward.values[cell] = math.exp(inward.logs[cell])
+        own = slice(starts[node], starts[node + 1])
+        logs, values = inward.logs[own], inward.values[own]
+        for cell in range(len(logs)):
+            values[cell] = fast_exp(logs[cell])
+        n_rows = edge_of(forest, node)[0]
+        for row in range(n_rows):
+            total, shift = _given_row(forest, inward, node, row, room)
+            room[_BY_ROW, row] = math.log(total) + shift if total > 0 else -np.inf
         above = forest.parent[node]
         if above < 0:
-            log_terms[node] += math.log(_given_parent(forest, inward, node, 0, row)[0])
+            log_terms[node] += room[_BY_ROW, 0]
             continue
-        for state in range(starts[above + 1] - starts[above]):
-            if inward.logs[starts[above] + state] > -np.inf:
-                total, shift = _given_parent(forest, inward, node, state, row)
-                inward.logs[starts[above] + state] += np.log(total) + shift
-        # Rescaling after each child keeps the precision of a node that has very many.
-        log_terms[above] += _rescale(inward.logs, starts[above], starts[above + 1])
+        logs = inward.logs[starts[above] : starts[above + 1]]
+        rows = forest.row_of[rows_start(forest, node) :]
+        for state in range(len(logs)):
+            logs[state] += room[_BY_ROW, uint32(rows[state])]
+        # Rescaling after each child keeps the precision of a variable that has very many.
+        if len(logs) == n_rows:
+            log_terms[above] += _rescale(logs, 0, n_rows)
     return -1
+
+
+@bare_inline
+def _spread(
+    forest: Forest,
+    inward: Inward,
+    marginals: Floats,
+    node: int,
+    cells: Floats,
+    place: tuple[int, int],
+    room: Floats,
+) -> None:
+    """Add each row's probability times the law given it into `cells`, at first + row * step."""
+    above, (n_rows, width, _), (first, step) = forest.parent[node], edge_of(forest, node), place
+    for row in range(n_rows):
+        room[_BY_ROW, row] = above < 0
+    if above >= 0:
+        shares = marginals[forest.starts[above] : forest.starts[above + 1]]
+        rows = forest.row_of[rows_start(forest, node) :]
+        for state in range(len(shares)):
+            if shares[state] > 0:
+                room[_BY_ROW, uint32(rows[state])] += shares[state]
+    for row in range(n_rows):
+        if room[_BY_ROW, row] > 0:
+            scale = room[_BY_ROW, row] / _given_row(forest, inward, node, row, room)[0]
+            for k in range(width):
+                cells[first + row * step + k] += scale * room[_LAW, k]
 
 
 @bare_kernel
 def _distribute(
-    forest: Forest, nodes: Ints, inward: Inward, marginals: Floats, row: Floats
+    forest: Forest, nodes: Ints, inward: Inward, marginals: Floats, room: Floats
 ) -> None:
-    starts = forest.starts
     for index, node in enumerate(nodes):
         if index % _FETCHED == 0:
-            row[0] = _fetch(forest, nodes, index, marginals, marginals)
-        above, start, stop = forest.parent[node], starts[node], starts[node + 1]
-        for state in range(starts[above + 1] - starts[above] if above >= 0 else 1):
-            share = marginals[starts[above] + state] if above >= 0 else 1.0
-            if share > 0:
-                scale = share / _given_parent(forest, inward, node, state, row)[0]
-                for k in range(stop - start):
-                    marginals[start + k] += scale * row[k]
+            room[_LAW, 0] = _fetch(forest, nodes, index, marginals, marginals)
+        start, stop = forest.starts[node], forest.starts[node + 1]
+        _spread(forest, inward, marginals, node, marginals, (start, edge_of(forest, node)[2]), room)
         total = 0.0  # It is 1 but for rounding, which would build up down a deep tree.
         for cell in range(start, stop):
             total += marginals[cell]
@@ -180,31 +210,26 @@ def _add_pairs(
     marginals: Floats,
     places: Ints,
     pairs: Floats,
-    row: Floats,
+    room: Floats,
 ) -> None:
-    starts = forest.starts
     for node in nodes:
-        above, size = forest.parent[node], starts[node + 1] - starts[node]
-        for state in range(starts[above + 1] - starts[above] if above >= 0 else 0):
-            share = marginals[starts[above] + state]
-            if share > 0:
-                scale = share / _given_parent(forest, inward, node, state, row)[0]
-                for k in range(size):
-                    pairs[places[node] + state * size + k] += scale * row[k]
+        if forest.parent[node] >= 0:
+            place = places[node], edge_of(forest, node)[1]
+            _spread(forest, inward, marginals, node, pairs, place, room)
 
 
 @bare_kernel
 def _draw(
-    forest: Forest, nodes: Ints, inward: Inward, uniforms: Floats, states: Ints, row: Floats
+    forest: Forest, nodes: Ints, inward: Inward, uniforms: Floats, states: Ints, room: Floats
 ) -> None:
     for index, node in enumerate(nodes):
-        above, size = forest.parent[node], forest.starts[node + 1] - forest.starts[node]
+        above, (_, width, step) = forest.parent[node], edge_of(forest, node)
         for each in range(states.shape[1]):
-            state = states[above, each] if above >= 0 else 0
-            point = uniforms[index, each] * _given_parent(forest, inward, node, state, row)[0]
+            row = forest.row_of[rows_start(forest, node) + states[above, each]] if above >= 0 else 0
+            point = uniforms[index, each] * _given_row(forest, inward, node, row, room)[0]
             # The point is below the total, which is this very sum, so a state with mass is found.
             chosen, reach = 0, 0.0
-            for k in range(size - 1):
-                reach += row[k]
+            for k in range(width - 1):
+                reach += room[_LAW, k]
                 chosen += reach <= point
-            states[node, each] = chosen
+            states[node, each] = row * step + chosen
