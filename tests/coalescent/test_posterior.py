@@ -114,7 +114,7 @@ def test_majority_clades_survive_a_minority_that_scatters_them():
 
 def test_newick_carries_support_and_intervals(post):
     tree = post.consensus()
-    inner = Phylo.read(io.StringIO(tree.to_newick()), "newick").get_nonterminals()
+    inner = Phylo.read(io.StringIO(tree.to_newick(intervals=True)), "newick").get_nonterminals()
     assert sorted(node.confidence for node in inner) == pytest.approx(
         sorted(tree.support), abs=1e-4
     )

@@ -10,6 +10,7 @@ from baytree._core.errors import one_of, whole_number
 from baytree._core.progress import Progress, Report, track
 from baytree._core.randomness import Seed, generator
 from baytree.coalescent import limits
+from baytree.coalescent.columns.weights import Weights
 from baytree.coalescent.greedy.rate1 import rate1
 from baytree.coalescent.linkages import to_linkage
 from baytree.coalescent.model import learning
@@ -26,6 +27,8 @@ def fit(
     *,
     method: str = "auto",
     model: Model = None,
+    transform: str | None = "auto",
+    weights: Weights = None,
     scale: str = "columns",
     categorical: Any = None,
     label: Any = None,
@@ -51,6 +54,13 @@ def fit(
     model
         A `Brownian`, a `Mutation` or one of each. It is never rescaled or learned. A `Mutation`
         alone makes the columns of an all-numeric table categorical.
+    transform
+        "auto" treats each column as what it is: a skewed one on a log scale, a two-valued one as
+        categories, an ordered one by its ranks, and wild cells drawn in. `Tree.treatments` says
+        how. None keeps the columns as given, and so does a `model`.
+    weights
+        How much columns count: a mapping from names, where the others have 1, or one number for
+        each. Weight 2 is as if the column stood twice. With 0 it is only filled and described.
     scale
         "columns" makes the result independent of each numeric column's unit. "shared" keeps their
         relative sizes, as suits pixels, PCA scores and embeddings.
@@ -78,7 +88,14 @@ def fit(
     one_of("method", method, METHODS)
     rounds, random = whole_number("rounds", rounds, least=1, most=1000), generator(rng)
     modelled = prepare(
-        data, model=model, scale=scale, categorical=categorical, label=label, ignore=ignore
+        data,
+        model=model,
+        transform=transform,
+        weights=weights,
+        scale=scale,
+        categorical=categorical,
+        label=label,
+        ignore=ignore,
     )
     check_observed(modelled.table)
     limits.check_rows(modelled.n_rows, _most_rows(modelled, method), repr(method))
@@ -127,7 +144,7 @@ def _learn_in_rounds(
 
 def _check_bounded(tree: Tree) -> None:
     """Rows can differ in their gaps, and yet be duplicates in every cell that they share."""
-    numeric = tree.table.numeric
+    numeric = tree.modelled.table.numeric
     # A refitted height only approaches zero.
     vanishing = (tree.heights > 0) & (tree.heights < 1e-20)
     for step in np.flatnonzero(~(tree.log_factors < np.inf) | vanishing)[:1]:

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
@@ -17,6 +17,7 @@ from baytree.coalescent.model.messages import pass_up
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.model.processes import Brownian, Mutation
+from baytree.coalescent.storing import check_linkage
 from baytree.data.table import Table
 
 if TYPE_CHECKING:
@@ -51,10 +52,12 @@ class Tree(Dendrogram):
     support: Floats | None = None
     intervals: Floats | None = None
 
+    _axes: ClassVar = {"linkage": "m*", "support": "m?", "intervals": "mb?"}
+
     @property
     def table(self) -> Table:
         """The data, as they were read."""
-        return self.modelled.table
+        return self.modelled.given
 
     @property
     def brownian(self) -> Brownian | None:
@@ -224,11 +227,13 @@ class Tree(Dendrogram):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return super()._from_state(state | {"modelled": ModelledTable(**state["modelled"])})
+        modelled = ModelledTable.from_state(state["modelled"])
+        check_linkage(state["linkage"], modelled.n_rows)
+        return super()._from_state(state | {"modelled": modelled})
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        state["modelled"] = state.pop("problem")
+        state["modelled"] = ModelledTable.from_version_1(state.pop("problem"))
         return state
 
     def __getstate__(self) -> dict[str, Any]:

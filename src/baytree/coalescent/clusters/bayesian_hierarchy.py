@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,13 +18,17 @@ from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
 from baytree._core.progress import Progress, Report, track
 from baytree._core.slicing import slices
+from baytree._core.stored import require_array
 from baytree._core.threads import n_threads, parallel_map
 from baytree.coalescent import limits, linkages
 from baytree.coalescent.clusters import cluster_marginal
 from baytree.coalescent.clusters.cluster_marginal import Clusters, log_marginal
+from baytree.coalescent.columns.weights import Weights
 from baytree.coalescent.dendrogram import Dendrogram
 from baytree.coalescent.greedy import partner_queue as queues
+from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import check_observed, prepare
+from baytree.coalescent.storing import check_linkage
 from baytree.data.table import Table
 
 
@@ -45,7 +49,7 @@ class BayesianHierarchy(Dendrogram):
         the partitions that the tree allows.
     """
 
-    data: Table
+    modelled: ModelledTable
     linkage: Floats
     merge_probabilities: Floats
     log_evidence: float
@@ -54,7 +58,7 @@ class BayesianHierarchy(Dendrogram):
     @property
     def table(self) -> Table:
         """The data, as they were read."""
-        return self.data
+        return self.modelled.given
 
     @cached_property
     def _suggested_roots(self) -> Ints:
@@ -73,11 +77,29 @@ class BayesianHierarchy(Dendrogram):
             f"clusters, log evidence {self.log_evidence:,.2f}>"
         )
 
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"modelled": self.modelled.state()}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        modelled = ModelledTable.from_state(state["modelled"])
+        check_linkage(state["linkage"], modelled.n_rows)
+        probabilities = state["merge_probabilities"]
+        require_array(probabilities, "merge_probabilities", "f", modelled.n_rows - 1, low=0, high=1)
+        return super()._from_state(state | {"modelled": modelled})
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        state["modelled"] = prepare(state.pop("data")).state()
+        return state
+
 
 def bhc(
     data: Any,
     *,
     concentration: float = 1.0,
+    transform: str | None = "auto",
+    weights: Weights = None,
     scale: str = "columns",
     categorical: Any = None,
     label: Any = None,
@@ -93,7 +115,7 @@ def bhc(
     ----------
     concentration
         The Dirichlet process's alpha. A larger one expects more clusters.
-    data, scale, categorical, label, ignore, progress
+    data, transform, weights, scale, categorical, label, ignore, progress
         As in `fit`.
 
     Examples
@@ -103,8 +125,19 @@ def bhc(
     """
     if not (isinstance(concentration, Real) and 0 < concentration < math.inf):
         raise InputError(f"concentration must be a number above 0, not {concentration!r}")
-    modelled = prepare(data, scale=scale, categorical=categorical, label=label, ignore=ignore)
-    n_rows, numeric = modelled.n_rows, modelled.without_units().cells()[0]
+    modelled = prepare(
+        data,
+        transform=transform,
+        weights=weights,
+        scale=scale,
+        categorical=categorical,
+        label=label,
+        ignore=ignore,
+    )
+    n_rows, numeric = (
+        modelled.n_rows,
+        modelled.without_units().table.numeric[:, : len(modelled.diffusing)],
+    )
     check_observed(modelled.table)
     limits.check_rows(n_rows, limits.MOST_ROWS_BHC, "bhc")
     log_priors = math.log(concentration) + np.cumsum(np.log(np.r_[1, 1, 1:n_rows]))
@@ -120,9 +153,12 @@ def bhc(
     with track(progress, "Clustering") as report:
         _merge_all(run, report)
     log_total = math.lgamma(n_rows + concentration) - math.lgamma(concentration)
-    log_units = (~np.isnan(numeric)).sum(axis=0) @ modelled.log_units
+    log_units = (
+        modelled.split_weights()[0] * (~np.isnan(numeric)).sum(axis=0)
+    ) @ modelled.log_units
+    log_units -= modelled.log_jacobian(modelled.log_slopes)
     return BayesianHierarchy(
-        modelled.table,
+        modelled,
         linkages.to_linkage(run.children, np.arange(1, n_rows) / (n_rows - 1)),
         np.exp(-np.logaddexp(0, -run.log_odds)),
         float(run.log_weights[-1] - log_total - log_units),

@@ -66,10 +66,11 @@ class Clusters(NamedTuple):
 
     sums: Floats
     squares: Floats
-    # The observed cells of each numeric column (one count for all, if none is missing), then of
+    # The observed cells of each numeric column (one count for all, if they are alike), then of
     # each category, and then of each categorical column
     counts: Ints
     n_numeric_counts: int
+    weights: Floats  # Of the numeric columns
     # The term of the log likelihood for a count c of kind j is terms[offsets[j] + c].
     offsets: Ints
     terms: Floats
@@ -78,8 +79,12 @@ class Clusters(NamedTuple):
 def single_rows(modelled: ModelledTable, numeric: Floats, n_clusters: int) -> Clusters:
     """A cluster for each row, and empty ones after them. `numeric` is standardised."""
     codes, observed = modelled.table.codes, ~np.isnan(numeric)
-    cells_each = numeric.shape[1] if observed.all() else 1
-    observed = observed[:, :1] if observed.all() else observed
+    weights, others = modelled.split_weights()
+    powers = weights
+    if observed.all() and len(set(weights)) == 1:
+        observed, powers = observed[:, :1], weights.sum(keepdims=True)
+    # The Dirichlet's terms for the totals divide.
+    powers = np.concatenate([powers, np.repeat(others, np.diff(modelled.starts)), -others])
     counts = np.hstack([observed, modelled.indicators(codes) > 0, codes != MISSING])
 
     totals = counts.sum(axis=0)
@@ -91,10 +96,10 @@ def single_rows(modelled: ModelledTable, numeric: Floats, n_clusters: int) -> Cl
     for kind, (start, total) in enumerate(zip(offsets, totals, strict=False)):
         n, state = np.arange(1, total + 1), kind - observed.shape[1]
         if state < 0:
-            terms[start : start + total + 1] = cells_each * normalisers[: total + 1]
+            terms[start : start + total + 1] = powers[kind] * normalisers[: total + 1]
         elif total:
-            sign = 1 if state < len(modelled.equilibrium) else -1
-            terms[start + n] = sign * (log_rising(bases[state], n) + n * math.log(bases[state]))
+            logs = log_rising(bases[state], n) + n * math.log(bases[state])
+            terms[start + n] = powers[kind] * logs
 
     def padded(values: Array, dtype: type) -> Array:
         return np.pad(np.ascontiguousarray(values, dtype), [(0, n_clusters - len(values)), (0, 0)])
@@ -105,7 +110,7 @@ def single_rows(modelled: ModelledTable, numeric: Floats, n_clusters: int) -> Cl
         padded(values**2, np.float64),
         padded(counts, np.uint32),
     )
-    return Clusters(*statistics, observed.shape[1], offsets[:-1].astype(np.uint64), terms)
+    return Clusters(*statistics, observed.shape[1], weights, offsets[:-1].astype(np.uint64), terms)
 
 
 @bare_kernel
@@ -136,5 +141,5 @@ def log_marginal(clusters: Clusters, left: int, right: int) -> float:
             both = sums[left, column] + sums[right, column]
             scatter = squares[left, column] + squares[right, column] - both * both * shrink
             product *= _PRIOR.scatter + scatter
-        total -= (1 + _PRIOR.extra_rows + count) / 2 * math.log(product)
+        total -= clusters.weights[start] * (1 + _PRIOR.extra_rows + count) / 2 * math.log(product)
     return total

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree.coalescent.columns.transform import Transform
 from baytree.data.table import MISSING, Table
 
 
 class Trait(NamedTuple):
     """One way in which a cluster differs from the other rows.
 
-    For a numeric column, `value` and `overall` are the cluster's mean and the table's. For a
-    categorical one, `value` is a category, and `share` and `overall` are its frequency in each.
+    For a numeric column, `value` and `overall` are the cluster's mean and the table's, taken on
+    the column's scale in the model and given in the data's units. For a categorical or two-valued
+    one, `value` is a category, and `share` and `overall` are its frequency in each.
     `score` is the squared correlation of the column, or the category, with being in the cluster.
     """
 
@@ -46,24 +48,43 @@ class Cluster(NamedTuple):
 
 
 def describe(table: Table, clusters: Ints, top: int) -> list[Cluster]:
-    """The `top` traits of each cluster."""
-    n_clusters, names = int(clusters.max()) + 1, table.numeric_names + table.categorical_names
-    columns = [
-        *(_numeric_traits(cells, clusters, n_clusters) for cells in table.numeric.T),
-        *(_categorical_traits(cells, clusters, n_clusters) for cells in table.codes.T),
-    ]
+    return describe_clusters(table, Transform(), clusters, top)
+
+
+def describe_clusters(
+    table: Table, transform: Transform, clusters: Ints, top: int
+) -> list[Cluster]:
+    """The `top` traits of each cluster, judged on the scales of the transform."""
+    n_clusters, numeric = int(clusters.max()) + 1, transform.curved(table)[0]
+    names = table.numeric_names + table.categorical_names
+    pairs = dict(zip(transform.two_valued.tolist(), transform.pairs.tolist(), strict=True))
+    columns = []
+    for at, cells in enumerate(numeric.T):
+        if at in pairs:
+            codes = np.where(np.isnan(cells), MISSING, cells == pairs[at][1])
+            values = tuple(
+                int(value) if abs(value) < 1e15 and not value % 1 else value for value in pairs[at]
+            )
+            columns.append(_categorical_traits(codes, values, clusters, n_clusters))
+            continue
+        found = _numeric_traits(cells, clusters, n_clusters)
+        if at in transform.bends.columns:
+            back = transform.bends.of(np.array([at])).backward
+            found = found._replace(means=back(found.means), overall=back(found.overall))
+        columns.append(found)
+    for codes, categories in zip(table.codes.T, table.categories, strict=True):
+        columns.append(_categorical_traits(codes, categories, clusters, n_clusters))
     scores = np.array([column.scores for column in columns]).T
     members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))[:-1])
 
     def trait(number: int, index: int) -> Trait:
-        means, overall, _, codes = columns[index]
+        means, overall, _, values = columns[index]
         mean, usual, score = (
             float(part) for part in (means[number], overall[number], scores[number, index])
         )
-        if codes is None:
+        if values is None:
             return Trait(names[index], mean, usual, None, score)
-        category = table.categories[index - table.numeric.shape[1]][codes[number]]
-        return Trait(names[index], category, usual, mean, score)
+        return Trait(names[index], values[number], usual, mean, score)
 
     strongest = np.argsort(-scores, axis=1, kind="stable")[:, :top]
     return [
@@ -82,7 +103,7 @@ class _Column(NamedTuple):
     means: Floats
     overall: Floats
     scores: Floats
-    codes: Ints | None = None
+    categories: list[Hashable] | None = None
 
 
 def _squared_correlation(gaps: Floats, counts: Floats, variance: Floats) -> Floats:
@@ -102,7 +123,9 @@ def _numeric_traits(cells: Floats, clusters: Ints, n_clusters: int) -> _Column:
     return _Column(unit * means, np.full(n_clusters, unit * values.mean()), scores)
 
 
-def _categorical_traits(cells: Ints, clusters: Ints, n_clusters: int) -> _Column:
+def _categorical_traits(
+    cells: Ints, categories: tuple[Hashable, ...], clusters: Ints, n_clusters: int
+) -> _Column:
     seen, size = cells != MISSING, max(1, int(cells.max()) + 1)
     counts = np.bincount(clusters[seen] * size + cells[seen], minlength=n_clusters * size)
     counts = counts.reshape(n_clusters, size)
@@ -110,4 +133,5 @@ def _categorical_traits(cells: Ints, clusters: Ints, n_clusters: int) -> _Column
     shares, overall = counts / np.maximum(members, 1), counts.sum(axis=0) / max(seen.sum(), 1)
     scores = _squared_correlation(np.maximum(shares - overall, 0), members, overall * (1 - overall))
     best = np.arange(n_clusters), scores.argmax(axis=1)
-    return _Column(shares[best], overall[best[1]], scores[best], best[1])
+    chosen = [categories[code] if categories else None for code in best[1]]
+    return _Column(shares[best], overall[best[1]], scores[best], chosen)

@@ -16,7 +16,7 @@ from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.progress import Report
 from baytree.coalescent import linkages
 from baytree.coalescent.greedy.duplicates import first_twins
-from baytree.coalescent.imputation.exact import with_observed
+from baytree.coalescent.imputation.as_given import Estimates, domains_of, of_gaps
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
 from baytree.coalescent.imputation.predictions import Predictions
 from baytree.coalescent.imputation.sites import Sites, row_blocks
@@ -134,18 +134,15 @@ class Imputer:
         self._gaussians: dict[int, Gaussian] = {}
         self._settings: _Settings | None = None
 
-    def predict(self, rows: Table, report: Report) -> Predictions:
+    def predict(self, given: Table, report: Report) -> Predictions:
         """The posterior of each gap. A row that is in the table is first taken out of the tree."""
-        modelled, table, folds, gappy = (
-            self.modelled,
-            self.modelled.table,
-            self.folds,
-            _has_gaps(rows),
-        )
+        modelled, table, folds = self.modelled, self.modelled.table, self.folds
+        rows = table if given is modelled.given else modelled.transform.apply(given)[0]
+        gappy, domains = _has_gaps(given), domains_of(modelled)
         means, variances = np.zeros((2, len(rows), len(self.units)))
         shares = np.zeros((len(rows), len(modelled.equilibrium)))
         if not gappy.any():
-            return with_observed(modelled, rows, means, variances, shares)
+            return of_gaps(modelled, given, Estimates(means, variances, shares), domains)
         if rows is not table:
             both = np.vstack([table.numeric, rows.numeric]), np.vstack([table.codes, rows.codes])
             folds = np.append(folds, _NEW)[np.minimum(first_twins(*both)[len(table) :], len(table))]
@@ -158,8 +155,8 @@ class Imputer:
                 guess.site_variances[0], guess.regression_variances, blend
             )
         variances *= widths * self.units**2
-        found = with_observed(modelled, rows, means * self.units, variances, shares)
-        return replace(found, errors=errors)
+        estimates = Estimates(means * self.units, variances, shares)
+        return of_gaps(modelled, given, estimates, domains, errors)
 
     def _guesses(self, asked: _Rows, tempers: _Tempers, report: Report) -> Iterator[_Guesses]:
         modelled, done, n_asked = self.modelled, 0, (asked.folds >= 0).sum()

@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baytree._core.arrays import Floats
+from baytree.coalescent.imputation.as_given import Estimates, domains_of, of_all_cells, of_gaps
 from baytree.coalescent.imputation.gaussian_fill import regress
 from baytree.coalescent.imputation.predictions import Predictions
 from baytree.coalescent.imputation.sites import Sites
 from baytree.coalescent.model.beliefs import propagate
 from baytree.coalescent.model.messages import Messages
-from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.data.table import MISSING, Table
 
 if TYPE_CHECKING:
     from baytree.coalescent.tree import Tree
@@ -19,7 +18,9 @@ if TYPE_CHECKING:
 
 def predict_missing(tree: "Tree") -> Predictions:
     """The posterior of every gap."""
-    return with_observed(tree.modelled, tree.table, *leaf_laws(tree))
+    return of_gaps(
+        tree.modelled, tree.table, Estimates(*leaf_laws(tree)), domains_of(tree.modelled)
+    )
 
 
 def leaf_laws(tree: "Tree") -> tuple[Floats, Floats, Floats]:
@@ -49,29 +50,4 @@ def predict_ancestors(tree: "Tree") -> Predictions:
     means, variances = sites.means, sites.variances
     if modelled.factor is not None:
         means, variances = means @ modelled.factor.T, variances @ modelled.factor.T**2
-    return _in_data_units(modelled, means, variances, sites.probabilities)
-
-
-def with_observed(
-    modelled: ModelledTable, rows: Table, means: Floats, variances: Floats, shares: Floats
-) -> Predictions:
-    """Predictions for the gaps of these rows, from standardised ones. Other cells are certain."""
-    seen = np.repeat(rows.codes != MISSING, np.diff(modelled.starts), axis=1)
-    shares = np.where(seen, modelled.indicators(rows.codes), shares)
-    predictions = _in_data_units(modelled, means, variances, shares)
-    observed = ~np.isnan(rows.numeric)
-    predictions.means[observed], predictions.deviations[observed] = rows.numeric[observed], 0.0
-    return predictions
-
-
-def _in_data_units(
-    modelled: ModelledTable, means: Floats, variances: Floats, shares: Floats
-) -> Predictions:
-    table = modelled.table
-    # A column that is not in the model is constant, or else empty.
-    values = np.tile(np.fmax.reduce(table.numeric, axis=0), (len(means), 1))
-    deviations = 0 * np.abs(values)
-    values[:, modelled.diffusing] = modelled.centres + modelled.scales * means
-    deviations[:, modelled.diffusing] = modelled.scales * np.sqrt(variances)
-    categories = dict(zip(table.categorical_names, table.categories, strict=True))
-    return Predictions(values, deviations, categories, shares)
+    return of_all_cells(modelled, Estimates(means, variances, sites.probabilities))

@@ -53,9 +53,11 @@ class Branches:
     def posteriors(self, rows: Table) -> Iterator[tuple[Floats, Floats]]:
         """For each block of rows, their log densities and their (rows, sites) probabilities."""
         modelled = self.sites.modelled
+        rows, log_slopes = modelled.transform.apply(rows)
         means, variances = modelled.whiten(rows.numeric)
         whitened = np.where(np.isinf(variances), np.nan, means)
-        log_units = ~np.isnan(whitened) @ modelled.log_units
+        log_units = ~np.isnan(whitened) @ (modelled.split_weights()[0] * modelled.log_units)
+        log_units -= modelled.log_jacobian(log_slopes)
         for block in row_blocks(
             len(rows), len(self.nodes), 1 + len(modelled.equilibrium) + 3 * means.shape[1]
         ):

@@ -3,14 +3,17 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.floats import check_level
 from baytree._core.result import Result, Saveable
+from baytree._core.stored import require, require_array
+from baytree.coalescent.columns.domains import Domains
+from baytree.coalescent.columns.transform import Transform
+from baytree.coalescent.imputation.numeric_laws import NumericLaws
 from baytree.data.table import MISSING, Table
 
 
@@ -20,21 +23,39 @@ class Predictions(Saveable):
 
     Attributes
     ----------
-    means, deviations
-        (rows, numeric columns), in the data's units. NaN in a column that was never observed.
     categories
         The values of each categorical column, by name.
     shares
         (rows, categories of all columns in turn). `probabilities` splits them by column.
-    errors
-        Sorted sizes of errors on held-out cells, in deviations. None if the laws are Gaussian.
     """
 
-    means: Floats
-    deviations: Floats
+    laws: NumericLaws
     categories: dict[Hashable, tuple[Hashable, ...]]
     shares: Floats
-    errors: Floats | None = None
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        return self.laws.moments()
+
+    @property
+    def means(self) -> Floats:
+        """(rows, numeric columns), in the data's units. NaN in a column that was never observed."""
+        return self._moments[0]
+
+    @property
+    def deviations(self) -> Floats:
+        """The standard deviations about `means`."""
+        return self._moments[1]
+
+    @cached_property
+    def values(self) -> Floats:
+        """The nearest to `means` that each column can hold: whole, say, and not negative."""
+        return self.laws.held(self.means)
+
+    @property
+    def errors(self) -> Floats | None:
+        """Sorted sizes of standardised errors on held-out cells. None if the laws are Gaussian."""
+        return self.laws.errors
 
     @cached_property
     def probabilities(self) -> dict[Hashable, Floats]:
@@ -54,27 +75,34 @@ class Predictions(Saveable):
     def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
         """The low and high ends of each numeric cell's central interval."""
         check_level(level)
-        reach = NormalDist().inv_cdf((1 + level) / 2)
-        if self.errors is not None:
-            reach = float(np.quantile(self.errors, level))
-        return self.means - reach * self.deviations, self.means + reach * self.deviations
+        return self.laws.quantiles((1 - level) / 2), self.laws.quantiles((1 + level) / 2)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
+        """Numeric cells and codes, each drawn on its own."""
+        codes = np.full(self.codes.shape, MISSING, np.int32)
+        for column, shares in enumerate(self.probabilities.values()):
+            if shares.size:
+                codes[:, column] = (shares / rng.exponential(size=shares.shape)).argmax(axis=1)
+        return self.laws.quantiles(rng.uniform(1e-9, 1, self.laws.centres.shape)), codes
 
     @staticmethod
     def average(each: Sequence["Predictions"], weights: Floats) -> "Predictions":
         """The mixture of several laws for the same cells, with its mean and variance."""
-        pairs = list(zip(weights / weights.sum(), each, strict=True))
+        weights = weights / weights.sum()
+        pairs = [(weight, one.laws) for weight, one in zip(weights, each, strict=True)]
         # Measured from the first, so that an observed cell stays exactly as it is.
-        first = each[0].means
-        means = first + sum(weight * (one.means - first) for weight, one in pairs)
-        variances = sum(w * (one.deviations**2 + (one.means - means) ** 2) for w, one in pairs)
+        first = each[0].laws
+        centres = first.centres + sum(w * (one.centres - first.centres) for w, one in pairs)
+        variances = sum(w * (one.spreads**2 + (one.centres - centres) ** 2) for w, one in pairs)
         errors = [one.errors for one in each if one.errors is not None]
-        return replace(
-            each[0],
-            means=means,
-            deviations=np.sqrt(variances),
-            shares=np.asarray(sum(weight * one.shares for weight, one in pairs)),
+        laws = replace(
+            first,
+            centres=centres,
+            spreads=np.sqrt(variances),
             errors=np.sort(np.concatenate(errors)) if errors else None,
         )
+        shares = sum(weight * one.shares for weight, one in zip(weights, each, strict=True))
+        return replace(each[0], laws=laws, shares=np.asarray(shares))
 
     def __repr__(self) -> str:
         return (
@@ -82,9 +110,32 @@ class Predictions(Saveable):
             f"{len(self.categories)} categorical columns>"
         )
 
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"laws": self.laws.state()}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        laws, n_states = (
+            NumericLaws.from_state(state["laws"]),
+            map(len, state["categories"].values()),
+        )
+        require_array(state["shares"], "shares", "f", len(laws.centres), sum(n_states))
+        return super()._from_state(state | {"laws": laws})
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        means, deviations, errors = map(state.pop, ("means", "deviations", "errors"))
+        laws = NumericLaws(
+            means, deviations, Transform(), Domains.unlimited(means.shape[1]), errors
+        )
+        return state | {"laws": laws.state()}
+
 
 class Cell(NamedTuple):
-    """One gap. A numeric one has an interval, and a categorical one has probabilities."""
+    """One gap. A numeric one has an interval, and a categorical one has probabilities.
+
+    The value is the most probable category, or the nearest to the mean that the column can hold.
+    """
 
     row: int
     label: Hashable
@@ -115,8 +166,8 @@ class MissingCells(Result):
 
     @property
     def filled(self) -> Any:
-        """The kind of table that was given, with means and most probable categories in its gaps."""
-        return self.table.restore(self.predictions.means, self.predictions.codes)
+        """The kind of table that was given, with each gap's `Cell.value` in it."""
+        return self.table.restore(self.predictions.values, self.predictions.codes)
 
     @cached_property
     def _gaps(self) -> tuple[Ints, Ints]:
@@ -140,8 +191,10 @@ class MissingCells(Result):
         for row, column in zip(*(indices.tolist() for indices in self._gaps), strict=True):
             name, where = names[column], (row, column)
             if column < lows.shape[1]:
-                mean, low, high = (float(part[where]) for part in (predictions.means, lows, highs))
-                yield Cell(row, table.labels[row], name, mean, low, high, None)
+                value, low, high = (
+                    float(part[where]) for part in (predictions.values, lows, highs)
+                )
+                yield Cell(row, table.labels[row], name, value, low, high, None)
             else:
                 shares = predictions.probabilities[name][row]
                 categories = predictions.categories[name]
@@ -152,3 +205,11 @@ class MissingCells(Result):
 
     def __repr__(self) -> str:
         return f"<MissingCells: {len(self):,} in {len(self.table):,} rows, at level {self.level:g}>"
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        table, predictions = state["table"], state["predictions"]
+        categories = dict(zip(table.categorical_names, table.categories, strict=True))
+        agree = predictions.laws.centres.shape == table.numeric.shape
+        require(agree and predictions.categories == categories, "predictions are of the table")
+        return super()._from_state(state)

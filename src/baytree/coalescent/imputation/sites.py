@@ -44,7 +44,9 @@ class Sites:
             known, self.means**2 * precisions + np.log(self.variances) + LOG_2PI, 0
         )
         logs = np.log(np.maximum(self.probabilities, 1e-300))
-        return np.hstack([-precisions / 2, self.means * precisions, -constants / 2, logs])
+        numeric, categorical = self.modelled.split_weights()
+        weights = np.append(np.tile(numeric, 3), categorical.repeat(np.diff(self.modelled.starts)))
+        return weights * np.hstack([-precisions / 2, self.means * precisions, -constants / 2, logs])
 
     def log_likelihoods(self, whitened: Floats, codes: Ints) -> Floats:
         """(rows, sites): the log density of each row's observed cells. NaN marks a gap."""

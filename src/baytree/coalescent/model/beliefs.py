@@ -48,7 +48,7 @@ def propagate(
     """Pass messages up a tree and back down. `rows` stand in for the table's own."""
     n_leaves = modelled.n_rows
     n_nodes = 2 * n_leaves - 1
-    process, messages = modelled.leaves(n_nodes=2 * n_nodes + 1, rows=rows)
+    process, messages = modelled.leaves(n_nodes=2 * n_nodes + 1, rows=rows, all_columns=True)
     log_z = pass_up(process, messages, children, heights, n_leaves)
     messages.heights[2 * n_nodes - 1] = heights[-1]
     for part in reversed(list(slices(n_leaves - 1, 2 * width(messages)))):

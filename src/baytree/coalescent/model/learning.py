@@ -23,7 +23,7 @@ from baytree.coalescent.model.kingman import merge_rates
 from baytree.coalescent.model.lbfgs import maximise
 from baytree.coalescent.model.messages import Messages, Process, overlap, width
 from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.coalescent.model.preparation import default_noise, prepare_again
+from baytree.coalescent.model.preparation import check_unweighted, default_noise, prepare_again
 
 NUMERIC_PARTS = ("scalar", "diagonal", "full")
 CATEGORICAL_PARTS = ("rate", "rates", "equilibrium")
@@ -61,6 +61,8 @@ def refit(
     # The priors are centred on the defaults, however often the table was learned before.
     modelled = prepare_again(modelled) if parts else modelled
     full = "full" in parts and not modelled.brownian_given and len(modelled.diffusing) > 1
+    if full:
+        check_unweighted(modelled)
     equilibrium = "equilibrium" in parts and not modelled.mutation_given
     fit = LogPosterior(
         modelled, children, parts - {"full"} | ({"diagonal"} if "full" in parts else set())

@@ -1,5 +1,6 @@
 """A table together with every parameter of its model: all that a likelihood needs but the tree."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -7,8 +8,13 @@ from typing import Any
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree._core.stored import require, require_array
+from baytree._core.text import counted
+from baytree.coalescent.columns.domains import likely_codes
+from baytree.coalescent.columns.transform import Transform
 from baytree.coalescent.model.messages import Messages, Process, blank_messages, write_leaves
 from baytree.coalescent.model.processes import Brownian, Mutation
+from baytree.data.columns import listed
 from baytree.data.table import MISSING, Table
 
 
@@ -28,7 +34,11 @@ def smallest_steps(numeric: Floats) -> Floats:
 class ModelledTable:
     """Data and parameters. Vary the parameters with `dataclasses.replace`."""
 
-    table: Table
+    given: Table  # As it was read
+    transform: Transform
+    table: Table  # As the model sees it. Every field below is about this one.
+    log_slopes: Floats  # Of the transform, summed over each of its curved columns
+    weights: Floats  # The power on the likelihood of each of `n_columns`
     diffusing: Ints  # The numeric columns in the model; the next three are for those alone.
     centres: Floats
     scales: Floats  # Roots of the diagonal of the Brownian covariance
@@ -42,8 +52,67 @@ class ModelledTable:
     mutation_given: bool
 
     def state(self) -> dict[str, Any]:
-        """What a saved result holds, and what `ModelledTable(**state)` takes."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        """What a saved result holds."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        del state["table"], state["log_slopes"]
+        return state | {"transform": self.transform.state()}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "ModelledTable":
+        """The checked inverse of `state`."""
+        given = state["given"]
+        transform = Transform.from_state(
+            state["transform"], given.numeric.shape[1], given.codes.shape[1]
+        )
+        table, log_slopes = transform.apply(given)
+        derived = {"transform": transform, "table": table, "log_slopes": log_slopes.sum(axis=0)}
+        found = cls(**state | derived)
+        found._check()
+        return found
+
+    @staticmethod
+    def from_version_1(state: dict[str, Any]) -> dict[str, Any]:
+        """Today's state, from one of a time when columns had no transform or weight."""
+        state["given"] = state.pop("table")
+        weights = np.ones(len(state["diffusing"]) + len(state["rates"]))
+        return state | {"transform": Transform().state(), "weights": weights}
+
+    def _check(self) -> None:
+        n_diffusing, last, tiny = len(self.diffusing), self.table.numeric.shape[1] - 1, 5e-324
+        require_array(self.diffusing, "diffusing", "i", None, low=0, high=last)
+        require((np.diff(self.diffusing) > 0).all(), "lists of columns rise")
+        require_array(self.centres, "centres", "f", n_diffusing, low=-np.inf)
+        require_array(self.scales, "scales", "f", n_diffusing, low=tiny)
+        require_array(self.rates, "rates", "f", len(self.table.categories), low=tiny)
+        require_array(self.equilibrium, "equilibrium", "f", self.starts[-1], low=0, high=1)
+        require_array(self.weights, "weights", "f", self.n_columns, low=0)
+        require(self.numeric_noise >= 0 and self.categorical_noise >= 0, "noise is at least 0")
+        if self.correlation is not None:
+            require_array(self.correlation, "correlation", "f", n_diffusing, n_diffusing)
+            require(self.factor is not None, "the correlation is positive definite")
+
+    @property
+    def names(self) -> list[Hashable]:
+        """Of the `n_columns`."""
+        numeric = self.table.numeric_names
+        return [*(numeric[column] for column in self.diffusing), *self.table.categorical_names]
+
+    def notes(self) -> tuple[str, ...]:
+        """What a person should know of how the columns were treated."""
+        given, transform, notes = self.given, self.transform, []
+        if len(columns := transform.fences.columns):
+            count = int(transform.fences.outside(transform.curved(given)[0]).sum())
+            names = listed([given.numeric_names[column] for column in columns])
+            notes.append(
+                f"{counted(count, 'wild cell')}, in {names}, {'was' if count == 1 else 'were'} "
+                "drawn in towards the rest, and took no part in filling gaps"
+            )
+        if not self.brownian_given and (codes := likely_codes(given)):
+            notes.append(
+                f"the small whole numbers in {listed(codes)} are taken as amounts; if they are "
+                "codes for categories, declare them categorical"
+            )
+        return tuple(notes)
 
     @property
     def n_rows(self) -> int:
@@ -60,16 +129,6 @@ class ModelledTable:
         return (self.brownian_given or not len(self.diffusing)) and (
             self.mutation_given or not len(self.rates)
         )
-
-    @property
-    def given(self) -> Table:
-        """The data, as they were read."""
-        return self.table
-
-    @property
-    def weights(self) -> Floats:
-        """The power on the likelihood of each of `n_columns`."""
-        return np.ones(self.n_columns)
 
     @cached_property
     def starts(self) -> Ints:
@@ -88,11 +147,20 @@ class ModelledTable:
 
     @cached_property
     def log_constant(self) -> float:
-        """What turns a sum of log Z into a log likelihood, in the data's units."""
+        """What turns a sum of log Z into a log likelihood of the data as given."""
         n_contrasts = np.isfinite(self.table.numeric).sum(axis=0)[self.diffusing] - 1
-        counts = state_counts(self.table)
+        numeric, categorical = self.split_weights()
+        counts = state_counts(self.table) * np.repeat(categorical, np.diff(self.starts))
         seen = counts > 0
-        return float(counts[seen] @ np.log(self.equilibrium[seen]) - n_contrasts @ self.log_units)
+        units = (numeric * n_contrasts) @ self.log_units - self.log_jacobian(self.log_slopes)
+        return float(counts[seen] @ np.log(self.equilibrium[seen]) - units)
+
+    def log_jacobian(self, log_slopes: Floats) -> Floats:
+        """What the transform adds to a log density, from its (..., curved columns) log slopes."""
+        weights = np.zeros(self.table.numeric.shape[1])
+        weights[self.diffusing] = self.split_weights()[0]
+        kept = self.transform.numeric_kept(self.given)
+        return log_slopes @ weights[kept.searchsorted(self.transform.curved_columns)]
 
     def standardise(self, numeric: Floats) -> Floats:
         """The diffusing columns of some rows, each in units of its own scale."""
@@ -112,6 +180,8 @@ class ModelledTable:
         return replace(
             self,
             table=replace(self.table, numeric=np.rint(cells / grid) * grid),
+            transform=Transform(),
+            log_slopes=np.empty(0),
             diffusing=np.arange(len(grid)),
             centres=np.zeros(len(grid)),
             scales=np.ones(len(grid)),
@@ -149,7 +219,7 @@ class ModelledTable:
 
     def cells(self, weights: Floats | None = None) -> tuple[Floats, Ints]:
         """The numeric and categorical cells of the columns that have any weight."""
-        numeric, categorical = self._split(weights)
+        numeric, categorical = self.split_weights(weights)
         return self.table.numeric[:, self.diffusing[numeric > 0]], self.table.codes[
             :, categorical > 0
         ]
@@ -160,23 +230,24 @@ class ModelledTable:
         *,
         n_nodes: int | None = None,
         rows: Table | None = None,
+        all_columns: bool = False,
     ) -> tuple[Process, Messages]:
         """The process, and messages with the leaves filled in.
 
-        `weights` has one power for each of `n_columns`; columns with none are left out. There is
-        room for `n_nodes`, by default those of one tree. `rows` stand in for the table's own.
+        `weights` multiply the columns' own, and those left with none go, unless `all_columns`.
+        There is room for `n_nodes`, by default those of one tree. `rows` stand in for the table's.
         """
         table = self.table if rows is None else rows
         n_rows = len(table.numeric)
-        numeric, categorical = self._split(weights)
+        numeric, categorical = self.split_weights(weights)
         means, variances = self.whiten(table.numeric)
-        if not numeric.all():
-            means = means[:, numeric > 0]
-            shared = variances.shape[1] == 1
-            variances = variances[:, : int(numeric.any())] if shared else variances[:, numeric > 0]
-        kept, sizes = categorical > 0, np.diff(self.starts)
+        used, kept = (numeric > 0) | all_columns, (categorical > 0) | all_columns
+        if not used.all():
+            means, shared = means[:, used], variances.shape[1] == 1
+            variances = variances[:, : int(used.any())] if shared else variances[:, used]
+        sizes = np.diff(self.starts)
         process = Process(
-            numeric[numeric > 0],
+            numeric[used],
             categorical[kept],
             self.rates[kept],
             np.cumsum(np.append(0, sizes[kept])),
@@ -191,30 +262,41 @@ class ModelledTable:
             write_leaves(process, codes, self.categorical_noise, messages.excess)
         return process, messages
 
-    def _split(self, weights: Floats | None) -> tuple[Floats, Floats]:
-        weights = np.ones(self.n_columns) if weights is None else np.asarray(weights, np.float64)
+    def split_weights(self, factors: Floats | None = None) -> tuple[Floats, Floats]:
+        """The weights, times any factors, of the diffusing columns and of the categorical ones."""
+        weights = self.weights * (1.0 if factors is None else factors)
         return weights[: len(self.diffusing)], weights[len(self.diffusing) :]
 
     def brownian(self) -> Brownian | None:
-        """The numeric half of the model. A column left out of it has variance 1."""
-        n_numeric = self.table.numeric.shape[1]
+        """The model of the given numeric columns. One that is left out of it has variance 1."""
+        n_numeric, transform = self.given.numeric.shape[1], self.transform
         if not n_numeric:
             return None
+        kept, variances = transform.numeric_kept(self.given), np.ones(n_numeric)
+        variances[transform.two_valued] = np.nanvar(self.given.numeric[:, transform.two_valued], 0)
+        count = self.diffusing.searchsorted(len(kept))
+        columns, scales = kept[self.diffusing[:count]], self.scales[:count]
+        variances[columns] = scales**2
         if self.correlation is None:
-            covariance: Floats = np.ones(n_numeric)
-            covariance[self.diffusing] = self.scales**2
-        else:
-            covariance = np.eye(n_numeric)
-            block = np.ix_(self.diffusing, self.diffusing)
-            covariance[block] = self.correlation * np.outer(self.scales, self.scales)
+            return Brownian(variances, self.numeric_noise)
+        covariance = np.diag(variances)
+        block = self.correlation[:count, :count] * np.outer(scales, scales)
+        covariance[np.ix_(columns, columns)] = block
         return Brownian(covariance, self.numeric_noise)
 
     def mutation(self) -> Mutation | None:
-        """The categorical half of the model."""
-        if not len(self.rates):
+        """The model of the given categorical columns. An ordered one has the defaults."""
+        given, kept = self.given, self.transform.categorical_kept(self.given)
+        if not given.categories:
             return None
-        each = zip(
-            self.table.categories, np.split(self.equilibrium, self.starts[1:-1]), strict=True
-        )
-        equilibrium = [dict(zip(names, shares.tolist(), strict=True)) for names, shares in each]
-        return Mutation(self.rates, equilibrium, self.categorical_noise)
+        rates, shares = np.ones(len(given.categories)), np.split(self.equilibrium, self.starts[1:])
+        rates[kept], laws = self.rates[: len(kept)], dict(zip(kept.tolist(), shares, strict=False))
+        for column in self.transform.ordered.tolist():
+            codes = given.codes[:, column]
+            counts = 1 + np.bincount(codes[codes >= 0], minlength=len(given.categories[column]))
+            laws[column] = counts / counts.sum()
+        equilibrium = [
+            dict(zip(names, laws[column].tolist(), strict=True))
+            for column, names in enumerate(given.categories)
+        ]
+        return Mutation(rates, equilibrium, self.categorical_noise)

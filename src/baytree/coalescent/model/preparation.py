@@ -8,6 +8,9 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, one_of
+from baytree.coalescent.columns.choosing import choose
+from baytree.coalescent.columns.transform import Transform
+from baytree.coalescent.columns.weights import Weights, weights_by_name
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import check_cells
 from baytree.coalescent.model import processes
@@ -30,6 +33,8 @@ def prepare(
     data: Any,
     *,
     model: Model = None,
+    transform: str | None = None,
+    weights: Weights = None,
     scale: str = "columns",
     categorical: Any = None,
     label: Any = None,
@@ -37,6 +42,8 @@ def prepare(
 ) -> ModelledTable:
     """Read the data, and complete the model with defaults. The options are those of `fit`."""
     one_of("scale", scale, ["columns", "shared"])
+    if not (transform is None or (isinstance(transform, str) and transform == "auto")):
+        raise InputError(f"transform must be 'auto' or None, not {transform!r}")
     brownian, mutation = processes.split_model(model)
     table = as_table(data, categorical=categorical, label=label, ignore=ignore)
     if mutation and not brownian and not table.categories:
@@ -48,6 +55,8 @@ def prepare(
     n_rows = len(table.numeric)
     check_cells(n_rows, table.numeric.shape[1], sum(map(len, table.categories)))
 
+    chosen = choose(table, scale) if transform and not (brownian or mutation) else Transform()
+    given, (table, log_slopes) = table, chosen.apply(table)
     diffusing, centres, spreads = _moments(table.numeric, keep_constant=brownian is not None)
     if brownian:
         scales, correlation = _given_covariance(brownian, table, diffusing)
@@ -56,7 +65,11 @@ def prepare(
     changes = mutation or Mutation(noise=default_noise(n_rows))
     table, equilibrium = _equilibrium(table, changes)
     modelled = ModelledTable(
+        table if mutation else given,  # The model may name more categories.
+        chosen,
         table,
+        log_slopes.sum(axis=0),
+        np.ones(len(diffusing) + len(table.categories)),
         diffusing,
         centres,
         scales,
@@ -69,9 +82,23 @@ def prepare(
         brownian_given=brownian is not None,
         mutation_given=mutation is not None,
     )
+    if by_name := weights_by_name(weights, given):
+        modelled.weights[:] = [by_name.get(name, 1.0) for name in modelled.names]
+        if modelled.n_columns and not modelled.weights.any():
+            raise InputError(
+                "every column that varies has weight 0, so there is nothing to cluster"
+            )
+    if correlation is not None:
+        check_unweighted(modelled)
     if brownian:
         _check_given(modelled)
     return modelled
+
+
+def check_unweighted(modelled: ModelledTable) -> None:
+    """Correlated columns share one likelihood, which can take only one power."""
+    if len(set(modelled.split_weights()[0])) > 1:
+        raise InputError("with a full covariance, all numeric columns must have the same weight")
 
 
 def prepare_again(modelled: ModelledTable) -> ModelledTable:
@@ -140,10 +167,10 @@ def check_observed(table: Table) -> None:
 
 
 def encode_rows(modelled: ModelledTable, rows: Any) -> Table:
-    """New rows, checked and in the columns of the table's table."""
-    table = modelled.table.encode(rows)
-    for row, column in _too_far(modelled, table)[:1]:
-        name = table.numeric_names[modelled.diffusing[column]]
+    """New rows, checked and in the columns of the table as it was given."""
+    table = modelled.given.encode(rows)
+    for row, column in _too_far(modelled, modelled.transform.apply(table)[0])[:1]:
+        name = modelled.table.numeric_names[modelled.diffusing[column]]
         raise InputError(
             f"row {table.labels[row]!r}, column {name!r} is too far from the fitted data: over "
             f"{_FARTHEST:g} standard deviations"

@@ -9,6 +9,7 @@ from baytree._core.errors import one_of, whole_number
 from baytree._core.limits import check_limit
 from baytree._core.progress import Progress
 from baytree._core.randomness import Seed, generator
+from baytree.coalescent.columns.weights import Weights
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.model.processes import Model
@@ -32,6 +33,8 @@ def sample(
     *,
     method: str = "auto",
     model: Model = None,
+    transform: str | None = "auto",
+    weights: Weights = None,
     scale: str = "columns",
     categorical: Any = None,
     label: Any = None,
@@ -46,7 +49,7 @@ def sample(
 
     Parameters
     ----------
-    data, model, scale, categorical, label, ignore
+    data, model, transform, weights, scale, categorical, label, ignore
         As in `fit`. MCMC samples the variances, rates and noise of a model that is not given. SMC
         holds them at their defaults, so that its evidence is that of one fixed model.
     method
@@ -78,7 +81,14 @@ def sample(
     n_trees = None if n_particles is None else whole_number("n_particles", n_particles, least=1)
     n_runs, random = None if n_runs is None else run_count(n_runs), generator(rng)
     modelled = prepare(
-        data, model=model, scale=scale, categorical=categorical, label=label, ignore=ignore
+        data,
+        model=model,
+        transform=transform,
+        weights=weights,
+        scale=scale,
+        categorical=categorical,
+        label=label,
+        ignore=ignore,
     )
     check_limit(
         modelled.n_rows, MOST_ROWS_SAMPLED, "rows to sample", "use fit, or some of the rows"

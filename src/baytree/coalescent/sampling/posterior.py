@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, overload
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
@@ -11,12 +11,14 @@ from baytree._core.errors import InputError, whole_number
 from baytree._core.floats import check_level
 from baytree._core.progress import Progress, track
 from baytree._core.result import Result
+from baytree._core.stored import require, require_array
 from baytree.coalescent import linkages
 from baytree.coalescent.default.averaging import add_at_ancestors, reorder
 from baytree.coalescent.imputation.predictions import MissingCells, Predictions
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.sampling.clades import common_ancestors, consensus_children
+from baytree.coalescent.storing import check_merges
 from baytree.coalescent.tree import Tree
 from baytree.data.table import Table
 
@@ -76,10 +78,12 @@ class Posterior(Result):
     rhat: float | None = None
     parameters: dict[str, Floats] = field(default_factory=dict)
 
+    _axes: ClassVar = {"children": "tm*", "heights": "tm", "weights": "t"}
+
     @property
     def table(self) -> Table:
         """The data, as they were read."""
-        return self.modelled.table
+        return self.modelled.given
 
     @property
     def labels(self) -> tuple[Any, ...]:
@@ -267,11 +271,21 @@ class Posterior(Result):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        return super()._from_state(state | {"modelled": ModelledTable(**state["modelled"])})
+        modelled = ModelledTable.from_state(state["modelled"])
+        post = super()._from_state(state | {"modelled": modelled})
+        require_array(post.children, "children", "i", None, modelled.n_rows - 1, 2)
+        check_merges(post.children, post.heights)
+        require(post.weights.min() >= 0 and abs(post.weights.sum() - 1) < 1e-6, "weights sum to 1")
+        for name, draws in post.parameters.items():
+            shape = np.shape(getattr(modelled, name))
+            require_array(draws, name, "f", len(post.weights), *shape, low=5e-324)
+        for name, trace in post.traces.items():
+            require_array(trace, name, "f", None, None)
+        return post
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        state["modelled"] = state.pop("problem")
+        state["modelled"] = ModelledTable.from_version_1(state.pop("problem"))
         return state
 
 
