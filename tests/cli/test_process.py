@@ -26,7 +26,14 @@ def test_help_imports_no_numpy():
 def test_a_fit_imports_nothing_heavy(line):
     modules = imported_by(line)
     assert "numba" in modules
-    assert not modules & {"matplotlib", "sklearn", "pandas", "duckdb", "scipy.stats", "distributed"}
+    assert not modules & {
+        "matplotlib",
+        "sklearn",
+        "pandas",
+        "pyarrow.compute",
+        "scipy.stats",
+        "distributed",
+    }
 
 
 def test_standard_input():

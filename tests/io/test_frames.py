@@ -72,20 +72,41 @@ def test_pandas_keeps_its_index_and_types(tmp_path):
     table = io.as_table(frame, ignore="month")
     assert table.labels == (("a", 1), ("a", 2), ("a", 1))
     expected = frame.copy()
-    expected.iloc[1, 0], expected.iloc[2, 1], expected.iloc[0, 2] = 2.75, 3, "hi"
+    expected.iloc[1, 0], expected.iloc[2, 1], expected.iloc[0, 2] = 2.75, 3, "lo"
     frame.iloc[0, 0] = 99  # The table keeps its own copy.
-    for copy in copies(table, tmp_path / "table"):
-        pd.testing.assert_frame_equal(copy.restore(2.75, 0), expected)
+    assert (table.ordered, table.integers) == ((7, "bin"), ("n",))
+    same, loaded, unpickled = copies(table, tmp_path / "table")
+    pd.testing.assert_frame_equal(same.restore(2.75, 0), expected)
+    pd.testing.assert_frame_equal(unpickled.restore(2.75, 0), expected)
+    expected[7] = expected[7].cat.remove_categories("unused")
+    pd.testing.assert_frame_equal(loaded.restore(2.75, 0), expected.drop(columns=["when", "month"]))
 
 
 def test_polars_keeps_its_types(tmp_path):
-    schema = {"x": pl.Float32, "n": pl.UInt8, "c": pl.Enum(["b", "a"]), "l": pl.List(pl.Int8)}
+    schema = {"x": pl.Float32, "n": pl.UInt8, "c": pl.Enum(["a"]), "l": pl.List(pl.Int8)}
     frame = pl.DataFrame({"x": [None, 1], "n": [1, None], "c": ["a", None], "l": [[1], []]}, schema)
     expected = frame.with_columns(
         pl.col("x").fill_null(2.75), pl.col("n").fill_null(3), pl.col("c").fill_null("a")
     )
-    for copy in copies(io.as_table(frame), tmp_path / "table"):
-        assert_frame_equal(copy.restore(2.75, 0), expected)
+    same, loaded, _ = copies(io.as_table(frame), tmp_path / "table")
+    assert_frame_equal(same.restore(2.75, 0), expected)
+    assert_frame_equal(loaded.restore(2.75, 0), expected.drop("l"))
+
+
+@pytest.mark.parametrize("convert", [lambda frame: frame, pl.from_pandas, pa.table])
+def test_ordered_categories_keep_their_order(convert):
+    stage = pd.Categorical(
+        ["severe", "mild", None, "bad"], ["mild", "so-so", "bad", "severe"], True
+    )
+    data = convert(pd.DataFrame({"stage": stage, "hue": pd.Categorical(list("baba"))}))
+    if isinstance(data, pl.DataFrame):
+        data = data.cast({"stage": pl.Enum(stage.categories.tolist())})
+    table = io.as_table(data)
+    assert (table.ordered, table.categories) == (
+        ("stage",),
+        (("mild", "bad", "severe"), ("a", "b")),
+    )
+    assert table.codes[:, 0].tolist() == [2, 0, -1, 1]
 
 
 @given(

@@ -13,7 +13,7 @@ from baytree.data import limits
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_size(reader, pack, file, monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
-    with pytest.raises(InputError, match="limit of 1,000 bytes"):
+    with pytest.raises(InputError, match=r"bytes in .* past the limit of 1,000"):
         reader(file(pack(b"0\n1\n" * 251)))
     assert len(reader(file(pack(b"0\n1\n" * 250))))
 
@@ -28,7 +28,7 @@ def test_shape(what, file, monkeypatch):
 
 
 def test_saved_size(file, monkeypatch):
-    io.save(io.as_table(np.eye(4)), path := file(""))
+    io.save(io.as_table(np.eye(4)), path := file("", ".baytree"))
     monkeypatch.setattr(limits, "MAX_SAVED_BYTES", 100)
     with pytest.raises(InputError, match="past the limit"):
         io.load(path)
@@ -55,4 +55,4 @@ for path in {[str(sparse), str(expanding)]}:
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     sparse.unlink()
-    assert printed.count("more than the limit") == 2
+    assert printed.count("past the limit") == 2

@@ -31,7 +31,8 @@ def test_a_last_row_that_sums_up_nothing_is_data(closing, file):
 
 
 @pytest.mark.parametrize(
-    "units", [",count,EUR", "name,(n),[€]", "units,,g", "-,1/day,°C", "---,---,---", ",-,-"]
+    "units",
+    [",count,EUR", "name,(n),[€]", "units,,g", "-,1/day,°C", "---,---,---", "shop name,mg/L,µS/cm"],
 )
 def test_a_row_of_units(units, file, cells):
     table = io.read_table(file(SHOPS.replace("ash", f"{units}\nash")))
@@ -39,7 +40,9 @@ def test_a_row_of_units(units, file, cells):
     assert cells(table) == [[3, 1.5], [4, 1.75], [9, 1.25]]
 
 
-@pytest.mark.parametrize("row", ["fir,M,", "fir,lost,lost", "fir,kg,2"])
+@pytest.mark.parametrize(
+    "row", ["fir,M,", "fir,lost,lost", "fir,kg,2", "fir b,n/r,n/r", ",n/s,n/s", "fir,d/l,d/l"]
+)
 def test_words_in_the_first_row_are_not_units(row, file):
     with pytest.raises(InputError, match="line 2, column 'sold'"):
         io.read_table(file(SHOPS.replace("ash", f"{row}\nash")))
@@ -72,6 +75,15 @@ def test_numbers_in_the_first_row(text, rows, file):
         ("index", [12, 7, 30, 9], "numeric"),
         ("n", range(10, 130, 10), "numeric"),
         ("sales to date", [20000, 31000, 52000], "numeric"),
+        ("sales_to_date", [20000, 31000, 52000], "numeric"),
+        ("YearToDate", [20000, 31000, 52000], "numeric"),
+        ("balance at due date", [20000, 31000, 52000], "numeric"),
+        ("date_sales", [20000, 31000, 52000], "numeric"),
+        ("date", [20000, 310000, 52000], "numeric"),
+        ("lap", ["3:25.4", "3:05.0", "2:59.9"], "numeric"),
+        ("start", ["3:25", "13:05", "3:25"], "ignored"),
+        ("created_at", [1709287200, 1709287931, 1709280001], "ignored"),
+        ("on", ["", 20240105, 20240301, 20231231], "ignored"),
         ("stars", [0, 10**16, 5], "numeric"),
         ("colour", ["red", "blue", "green", "red", "pink"], "categorical"),
         ("party_id", ["dem", "rep", "dem", "rep", "dem"], "categorical"),
@@ -119,7 +131,10 @@ def test_na_among_codes_names_the_option(file):
     [
         ("Info,Values\nday,flow\nmon,1\ntue,2\n", "--skip-rows 1"),
         ("cars\nnone\n2\n1\n", "'none' is not a number"),
-        ("lead\n1.5\n<0.1\n<0.1\n<0.1\n2.7\n", "'<0.1' is not a number"),
+        (
+            "lead\n1.5\n<LOD\n<LOD\n<LOD\n2.7\n",
+            "'<LOD' is not a number; correct it, giving its limit",
+        ),
         ('site,x\nA,1\n",2\n",3\nB,4\n', "line 3 has a quote"),
         ('x,site\n1,A\n2,"\n3,"\n4,B\n', "line 3 has a quote"),
         ("red,big,round\nblue,small,round\nblue,small,flat\n", "--no-header"),

@@ -88,8 +88,7 @@ def test_any_labels_are_written_as_text(file, labels):
 def test_an_imputed_file_keeps_what_was_observed(file):
     header = ",day,x,hue\n"
     text = "A title\n" + header + "=a,1/2/2020,1.50,red\n\nNA,1/2/2020,?,red\n007,,-2e0,NA\n"
-    io.save(io.read_table(file(text)), saved := file(""))
-    table = io.load(saved)
+    table = io.read_table(file(text))
     io.write_imputed(path := file(""), table, table.restore(0.125, 0))
     assert (
         path.read_text() == header + "'=a,1/2/2020,1.50,red\nNA,1/2/2020,0.125,red\n007,,-2e0,red\n"

@@ -38,6 +38,8 @@ WEATHER = list(np.random.default_rng(0).choice(["sun", "rain", "snow"], 50))
         FASTA.replace("\n", "\r"),
         "\n\n" + FASTA.replace("\n", " \n\n").strip(),
         ";a remark\n" + FASTA.replace("acNt", ";another\nacNt"),
+        "! from the lab\n" + FASTA.replace("acNt", "!checked > twice\nacNt"),
+        "Two reads, from March\n\nLength: 12\n" + FASTA,
         FASTA.replace(">two", "\ufeff>two"),
         gzip.compress(FASTA[:9].encode(), mtime=0) + gzip.compress(FASTA[9:].encode(), mtime=0),
         "@one\nACGTACNT\n+\n@III+III\n@two\nGGNA\n+two\n>III\n\n",
@@ -145,6 +147,11 @@ def test_a_doubtful_file_names_the_option(text, message, settled_by, count, file
         (">a\n", {}, "no symbols"),
         (">a\nNNNN\n", {}, "only gaps"),
         ("@a\nACGT\n+\nII\n", {}, "not valid FASTQ"),
+        ('<?xml version="1.0"?>\n' + "<event/>\n" * 9, {}, "is XML"),
+        ('{"a": 1}\n' * 9, {}, "is JSON"),
+        ("\n".join(str(1.5**n) for n in range(30)), {}, "as times or a counter do[^-]*--column$"),
+        ("p,n\n" + "a b > c,1\nc > c > a b,2\nc,1\n" * 3, {"column": "p"}, "--format tokens"),
+        ("t,s\n2024-01-02,x\n2024-01-01,y\n", {"column": "s"}, "--time t .*--time none"),
         ("0120", {"alphabet": "01"}, "'2' at index 2.*--alphabet"),
         ("n,s\n1,ACGTACGT\n2,GGTA\n3,TTC\n", {"column": "s"}, "if each is a sequence"),
         ("1\n2\n", {"bins": "3,1"}, "rising edges"),
@@ -167,6 +174,10 @@ def test_refusals(text, options, message, file):
         ["2024-10-01", "2024-09-01T05:00", "2023-12-31", "2024-01-02"],
         ["2024-01-01T09:00Z", "2024-01-01T10:00+02:00", "2023-01-01T00:00Z", "2023-06-01T00:00Z"],
         ["01/03/2024", "28/02/2024", "5/1/2024", "6/1/2024"],
+        [str(1709287200 * 10**9 + n) for n in (60, 40, 0, 20)],
+        [f"1709287200.0000000{n}" for n in (6, 4, 1, 2)],
+        [f"2024-03-01 10:00:00.00000000{n}" for n in (6, 4, 1, 2)],
+        [f"13/03/2024 10:00:00.00000000{n} +0100" for n in (6, 4, 1, 2)],
         ["1:00 PM", "11:00 AM", "9:00 AM", "10:00 AM"],
     ],
 )
@@ -180,6 +191,50 @@ def test_a_sequence_in_each_row(file):
     text = "id,t1,t2,t3\nx,a,b,a\ny,b\nz,,a,NA\n"
     found = io.read_sequences(file(text), columns="t1:t3", id="id")
     assert (found.names, spelled(found)) == (("x", "y", "z"), ["aba", "b", "_a"])
+
+
+@pytest.mark.parametrize("mark", [" > ", ">", " -> ", " | ", " → ", " - "])
+def test_paths_of_tokens_with_spaces(mark, file):
+    paths = [["Paid Search", "Email", "Email"], ["Paid Search"], ["Email", "Organic Social"]]
+    text = "path,n\n" + "".join(f"{mark.join(path)},1\n" for path in paths)
+    found = io.read_sequences(file(text), column="path", format="tokens")
+    assert spelled(found, "/") == list(map("/".join, paths))
+
+
+def test_traminers_marks_are_no_states(file):
+    path = file('"","T1","T2","T3"\n"1","EM","*","JL"\n"2","JL","%","%"\n"3","EM","EM","%"\n')
+    assert spelled(io.read_sequences(path, columns="T1:T3"), " ") == ["EM _ JL", "JL", "EM EM"]
+    assert len(io.read_sequences(path, columns="T1:T3", missing="").alphabet) == 4
+    assert spelled(io.read_sequences(file("A-B-*-A\nB-A-B\n"))) == ["AB_A", "BAB"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("g,t1,t2\nm,a,b\nf,b\nNA,c,c\nm,b,b\n", {"columns": "t1:t2"}),
+        ("g,p\nm,a>b\nf,b\nf,\n,c>c\nm,b>b\n", {"column": "p", "format": "tokens"}),
+        (
+            "g,i,t,s\nm,1,2,b\nm,1,1,a\nf,2,1,b\n,3,1,c\nm,4,1,b\nm,4,2,b\n",
+            {"column": "s", "id": "i", "time": "t"},
+        ),
+    ],
+)
+def test_groups(text, options, file):
+    groups = io.read_groups(file(text), "g", **options)
+    assert {name: spelled(one) for name, one in groups.items()} == {"f": ["b"], "m": ["ab", "bb"]}
+    assert groups["f"].alphabet == ("a", "b", "c")
+    assert groups["f"].notes[-1] == "left out 1 sequence with no 'g'"
+
+
+def test_groups_of_one_column_and_refusals(file):
+    path = file("g,i,s\nm,1,a\nf,1,b\nm,2,b\n")
+    assert spelled(io.read_groups(path, "g", column="s")["m"]) == ["ab"]
+    with pytest.raises(InputError, match=r"line 2.*another group"):
+        io.read_groups(path, "g", column="s", id="i")
+    with pytest.raises(InputError, match="both name 'g'"):
+        io.read_groups(path, "g", columns="1:3")
+    with pytest.raises(InputError, match="not a table"):
+        io.read_groups(file(FASTA), "g")
 
 
 def test_a_second_file_is_read_like_the_first(file):

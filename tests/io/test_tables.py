@@ -1,7 +1,9 @@
+import bz2
 import csv
 import datetime
 import gzip
 import io as streams
+import lzma
 import subprocess
 import sys
 
@@ -40,6 +42,9 @@ FORMS = {
     "double cr": CLEAN.replace("\n", "\r\r\n"),
     "no last line end": CLEAN.strip(),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "padded quotes": CLEAN.replace(",insects", ', "insects" '),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "aligned": CLEAN.replace(",,", ",NA,").replace(",\n", ",NA\n").replace(",", "   "),
@@ -154,9 +159,14 @@ def test_a_doubtful_file_names_the_cause_and_the_option(text, message, settled_b
         (CLEAN.replace("swan", "swan, mute"), "line 4 has 5 cells"),
         (CLEAN.replace("plants", '"plants'), "line 4 has a quote that is not closed"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut short"),
+        (bz2.compress(CLEAN.encode())[:-9], "cut short"),
+        (lzma.compress(CLEAN.encode())[:40] + bytes(99), "damaged"),
+        (CLEAN + "marsh tit", "line 7 has 1 cell"),
+        (CLEAN.replace("swan", "#2,3\nswan"), "line 4 has 2 cells"),
+        ('<birds>\n<bird name="wren"/>\n</birds>', "is XML"),
         ('[{"a": 1, "b": 2},\n{"a": 2, "b": 2}]', "JSON"),
         (b"PK\x03\x04 and no more", "not a workbook"),
-        (b"PAR1\0 and no more", "cut short or damaged"),
+        (b"PAR1\0 and no more", "Parquet magic bytes not found"),
         (">a\nACGT\n>b\nACG\n", "'a' has 4 letters and 'b' has 3"),
     ],
 )
@@ -356,6 +366,6 @@ def test_small_reads_import_nothing_heavy(file):
 import sys, numpy
 from baytree import io
 io.read_table({str(file(CLEAN))!r}), io.read_sequences({str(fasta)!r}), io.as_table(numpy.eye(2))
-print(*{{"Bio", "duckdb", "narwhals", "numba", "pandas", "scipy"}} & set(sys.modules))
+print(*{{"narwhals", "numba", "pandas", "pyarrow.compute", "scipy"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""

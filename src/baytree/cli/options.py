@@ -34,6 +34,8 @@ class _SheetReading(Options):
     """One character, 'tab' or 'space'."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
+    quotes: Annotated[bool | None, Parameter(negative="--no-quotes")] = None
+    """Whether a cell may be in double quotes."""
     skip_rows: int | None = None
     """The number of lines above the table."""
     sheet: str | None = None
@@ -62,7 +64,7 @@ class SequenceReading(_SheetReading):
     id: str | None = None
     """An event log's column of ids, with one sequence for each."""
     time: str | None = None
-    """An event log's column of times."""
+    """An event log's column of times. 'none' keeps the order of the rows."""
     time_format: str | None = None
     """How those times are written, such as %d/%m/%Y."""
     bins: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -83,12 +85,15 @@ class SeriesReading(_SheetReading):
 @Parameter(name="*", group=_READING)
 @dataclass(frozen=True, kw_only=True)
 class RowReading(_SheetReading):
-    pass
+    transpose: Annotated[bool | None, Parameter(negative="")] = None
+    """The file has a column for each item and a row for each feature, as genes by samples."""
+    long: str | None = None
+    """The columns ID,FEATURE,VALUE of a file that has a row for each cell."""
 
 
 @Parameter(name="*", group=_READING)
 @dataclass(frozen=True, kw_only=True)
-class TableReading(_SheetReading):
+class TableReading(RowReading):
     label: str | None = None
     """The column that names the rows. By default, the first text column whose values all differ."""
     ignore: list[str] | None = None

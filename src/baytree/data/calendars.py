@@ -85,6 +85,19 @@ class Calendar(Saveable):
             return self.first + offsets
         return np.busday_offset(self.first, offsets, "forward", self.weekmask)
 
+    def positions(self, times: Array) -> Ints:
+        """The inverse of `times`. A date counts for its month, say, or for the nearest step."""
+        if self._unit not in "YMD":
+            step = (self.first + self.stride) - self.first
+            return np.rint((times - self.first) / step).astype(np.int64)
+        ticks, first = times.astype(self.first.dtype), self.first.astype(np.int64)
+        if self.weekmask != _EVERY_DAY:
+            days = np.busday_offset(ticks, 0, "forward", self.weekmask)
+            return np.busday_count(self.first, days, self.weekmask)
+        if self._unit == "M":
+            return ticks.astype(np.int64) // self.stride - first // self.stride
+        return np.rint((ticks.astype(np.int64) - first) / self.stride).astype(np.int64)
+
     def labels(self, start: int, stop: int) -> list[str]:
         """The same dates as text: "2024-02-09", "2024-02", "2024-Q1" or "2024-02-09 13:00"."""
         times = self.times(start, stop)
@@ -141,7 +154,7 @@ def _evenly(times: Array) -> tuple[Calendar, Ints] | None:
         rounded = (_nearest(step, coarse) for coarse in list(_UNITS)[3:])
         step = next(near for near in rounded if abs(near - step) <= step / 50)
         unit = np.datetime_data(step.dtype)[0]
-        times = np.datetime64(0, unit) + _nearest(times[:1] - np.datetime64(0, "s"), unit)
+        times = np.zeros((), f"M8[{unit}]") + _nearest(times[:1] - np.datetime64(0, "s"), unit)
     for coarse in list(_UNITS)[3:]:
         first, stride = times[0].astype(f"M8[{coarse}]"), step.astype(f"m8[{coarse}]")
         if first == times[0] and stride == step:

@@ -1,4 +1,4 @@
-"""One column of a source, before it is given a role; and the options that name columns."""
+"""One column of a source, before it is given a role."""
 
 import datetime
 import unicodedata
@@ -8,15 +8,15 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import compress, count
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
+from baytree._core.slicing import CELLS_PER_BLOCK, slices
 from baytree.data import limits
-
-ColumnNames: TypeAlias = Hashable | Iterable[Hashable]
 
 ROW_NAMES = "row names"
 """The name of a first column that has none, as R and pandas write it."""
@@ -31,26 +31,33 @@ class Source:
     name
         The file's name, or None for data in memory.
     decimal
-        The decimal mark of a column that does not show its own, or None if it is in doubt.
+        The decimal mark of a column that does not show its own.
+    doubtful_marks
+        The marks that, in "1,234" or "1.234", may as well be decimal as group digits.
     decimal_is_declared
         Whether `decimal` holds for every column.
     missing
         Further spellings of a missing cell.
     line_of
         The line of the file that holds a row.
+    row_names
+        For rows that are on no one line.
     """
 
     name: str | None = None
-    decimal: str | None = "."
+    decimal: str = "."
+    doubtful_marks: str = ""
     decimal_is_declared: bool = False
     missing: frozenset[str] = frozenset()
     line_of: Callable[[int], int] | None = None
+    row_names: Sequence[str] = ()
 
     def error(self, message: str) -> InputError:
         return InputError(f"{self.name}: {message}" if self.name else message)
 
     def cell_error(self, row: int, column: Hashable, message: str) -> InputError:
-        place = f"line {self.line_of(row)}" if self.line_of else f"row {row + bool(self.name)}"
+        name = self.row_names[row] if self.row_names else row + bool(self.name)
+        place = f"line {self.line_of(row)}" if self.line_of else f"row {name!r}"
         return self.error(f"{place}, column {column!r}: {message}")
 
     def option(self, name: str, value: object) -> str:
@@ -67,13 +74,9 @@ class Source:
             raise self.error(f"the table has {found}, and needs at least {least}")
 
     def check_size(self, rows: int, columns: int) -> None:
-        for what, size, limit in [
-            ("rows", rows, limits.MAX_ROWS),
-            ("columns", columns, limits.MAX_COLUMNS),
-            ("cells", rows * columns, limits.MAX_CELLS),
-        ]:
-            if size > limit:
-                raise self.error(f"{size:,} {what} are past the limit of {limit:,}")
+        check_limit(rows, limits.MAX_ROWS, "rows")
+        check_limit(columns, limits.MAX_COLUMNS, "columns")
+        check_limit(rows * columns, limits.MAX_CELLS, "cells")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +86,8 @@ class Column:
     `kind` is "integer" or "real" for numbers (NaN where null), and otherwise "text", "category",
     "date" or "other" (code -1 where null). Work on text is thus done once for each distinct value.
     `given` holds Python objects as they came, so that labels are neither stripped nor converted.
-    `is_scanned` marks numbers that are finite, and a column of a matrix that nothing else holds.
+    `bounds` has the row, low and high of each number that is known only to lie between the two.
+    `is_ordered` categories keep the order of `values`; `is_index` marks a saved frame's index.
     """
 
     name: Hashable
@@ -92,7 +96,9 @@ class Column:
     values: list[Any] = field(default_factory=list)
     codes: Ints = field(default_factory=lambda: np.empty(0, np.int32))
     given: list[Any] | None = None
-    is_scanned: bool = False
+    bounds: Floats | None = None
+    is_ordered: bool = False
+    is_index: bool = False
 
     @property
     def is_numbers(self) -> bool:
@@ -137,6 +143,8 @@ class Column:
 
     def spelled(self) -> "Column":
         """This column with its values as text."""
+        if self.kind == "text":
+            return self
         column = self.coded()
         return column.renamed(list(map(str, column.values)), "text")
 
@@ -165,21 +173,29 @@ class Column:
 
     def sorted(self) -> "Column":
         """This column with its values in order, so that codes do not depend on the rows' order."""
+        if self.is_ordered:
+            return self
         keys = self.values if len(set(map(type, self.values))) == 1 else list(map(str, self.values))
         order = sorted(range(len(keys)), key=keys.__getitem__)
         if order == list(range(len(order))):
             return self
         return self.recoded(list(map(self.values.__getitem__, order)), np.argsort(order))
 
+    def in_order_of(self, levels: Iterable[Any]) -> "Column":
+        """This column as ordered categories."""
+        rank = {level: at for at, level in enumerate(levels)}
+        order = np.argsort([rank[value] for value in self.values])
+        column = self.recoded([self.values[at] for at in order], np.argsort(order))
+        return replace(column, given=self.given, is_ordered=True)
+
     def recoded(self, values: list[Any], new_codes: Ints, kind: str | None = None) -> "Column":
         codes = np.append(new_codes, -1).astype(np.int32).take(self.codes)
-        return Column(self.name, kind or self.kind, values=values, codes=codes)
+        return replace(self, kind=kind or self.kind, values=values, codes=codes, given=None)
 
 
 def factorize(cells: Sequence[Any]) -> tuple[list[Any], Ints]:
     """The distinct cells in order of appearance, and each cell's index among them."""
-    step = 2**20  # Ctrl-C is seen between batches.
-    return factorize_batches(cells[at : at + step] for at in range(0, len(cells), step))
+    return factorize_batches(cells[part] for part in slices(len(cells), budget=CELLS_PER_BLOCK))
 
 
 def factorize_batches(batches: Iterable[Sequence[Any]]) -> tuple[list[Any], Ints]:
@@ -187,6 +203,14 @@ def factorize_batches(batches: Iterable[Sequence[Any]]) -> tuple[list[Any], Ints
     index: dict[Any, int] = defaultdict(count().__next__)
     codes = [np.fromiter(map(index.__getitem__, batch), np.int32, len(batch)) for batch in batches]
     return list(index), np.concatenate([np.empty(0, np.int32), *codes])
+
+
+def common_codes(columns: Sequence[Column]) -> tuple[list[Any], Ints]:
+    """The values of all these columns, and (rows, columns) codes into them."""
+    values, new_codes = factorize([value for column in columns for value in column.values])
+    parts = np.split(new_codes, np.cumsum([len(column.values) for column in columns])[:-1])
+    recoded = (column.recoded(values, part) for column, part in zip(columns, parts, strict=True))
+    return values, np.column_stack([column.codes for column in recoded])
 
 
 def text_column(name: Hashable, values: list[str], codes: Ints) -> Column:
@@ -231,72 +255,6 @@ def _by_types(name: Hashable, cells: list[Any], is_category: bool) -> Column:
 
 def _is_null(value: object) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def select(
-    wanted: ColumnNames, names: Sequence[Hashable], source: Source, option: str
-) -> list[int]:
-    """The positions of the columns that an option names.
-
-    Each is a name, an int position from 0, or text: a position from 1, a range ``first:last`` or
-    ``first-last`` of names or positions, or several of those with commas between.
-    """
-    if wanted is None or wanted is False:
-        return []
-    if wanted is True:
-        return list(range(len(names)))
-    index = dict(zip(names, range(len(names)), strict=True))
-    is_one = isinstance(wanted, str) or (isinstance(wanted, tuple) and wanted in index)
-    items: list[Any] = list(wanted) if isinstance(wanted, Iterable) and not is_one else [wanted]
-    if len(items) == len(names) and all(isinstance(item, bool | np.bool_) for item in items):
-        return list(compress(range(len(names)), items))
-    positions = []
-    for item in items:
-        is_list = isinstance(item, str) and item not in index
-        for part in map(str.strip, str(item).split(",")) if is_list else [item]:
-            if not (found := _find(part, index)):
-                raise source.error(f"{option}: {_no_such_column(part, names)}")
-            positions += found
-    return list(dict.fromkeys(positions))
-
-
-def select_one(wanted: Hashable, names: Sequence[Hashable], source: Source, option: str) -> int:
-    """The position of the single column that an option names."""
-    positions = select(wanted, names, source, option)
-    if len(positions) != 1:
-        raise source.error(f"{option} takes one column, but {wanted!r} names {len(positions)}")
-    return positions[0]
-
-
-def _find(item: Hashable, index: dict[Hashable, int]) -> list[int]:
-    if item in index:
-        return [index[item]]
-    if isinstance(item, Integral):
-        return [int(item) % len(index)] if -len(index) <= int(item) < len(index) else []
-    if not isinstance(item, str):
-        return []
-    cuts = [at for at, character in enumerate(item) if character in ":-"]
-    ends = [(item, item), *((item[:at], item[at + 1 :]) for at in cuts)]
-    folded = {name.casefold(): at for name, at in index.items() if isinstance(name, str)}
-    numbered = {str(at + 1): at for at in range(len(index))}
-    for first, last in ends:
-        for start, stop in [
-            (index.get(first), index.get(last)),
-            (folded.get(first.casefold()), folded.get(last.casefold())),
-            (numbered.get(first), numbered.get(last)),
-        ]:
-            if start is not None and stop is not None:
-                step = 1 if start <= stop else -1
-                return list(range(start, stop + step, step))
-    return []
-
-
-def _no_such_column(item: Hashable, names: Sequence[Hashable]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(str(item), list(map(str, names)), n=1)
-    hint = f"did you mean {close[0]!r}?" if close else f"the columns are {listed(names)}"
-    return f"there is no column {item!r}; {hint}"
 
 
 def listed(items: Collection[Any], most: int = 8) -> str:

@@ -4,27 +4,20 @@ import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from baytree._core.arrays import Array
 from baytree._core.errors import InputError
-from baytree.data.columns import Column, ColumnNames, Source, object_column
-from baytree.data.guessing import build_table
-from baytree.data.matching import match_table, matched_names
+from baytree.data.building import Cells, build_table, match_table, matched_names, refuse_distances
+from baytree.data.column_names import ColumnNames, declared_roles
+from baytree.data.columns import Column, Source, object_column
 from baytree.data.numerals import finite
 from baytree.data.origin import Origin
-from baytree.data.roles import declared_roles
 from baytree.data.table import Table
 
 _MEMORY = Source()
-
-
-class _Given(NamedTuple):
-    columns: list[Column]
-    origin: Origin
-    labels: Sequence[Hashable] | None = None
 
 
 def as_table(
@@ -78,28 +71,22 @@ def as_table(
         return data
     if is_plain and _is_numbers(data):
         _MEMORY.check_rows(len(data), min_rows)
-        return _number_table(data)
-    columns, origin, index = _split(data)
-    _MEMORY.check_rows(len(columns[0]), min_rows)
-    names = [column.name for column in columns]
-    roles = declared_roles(names, _MEMORY, **options)
-    if categorical is True and origin.kind in ("array", "list"):
-        roles = dict.fromkeys(range(len(names)), "categorical") | roles
+        refuse_distances(table := _number_table(data), _MEMORY)
+        return table
+    cells = _split(data)
+    _MEMORY.check_rows(len(cells.columns[0]), min_rows)
+    roles = declared_roles([column.name for column in cells.columns], _MEMORY, **options)
+    if categorical is True and cells.origin.kind in ("array", "list"):
+        roles = dict.fromkeys(range(len(cells.columns)), "categorical") | roles
     return build_table(
-        columns,
-        roles,
-        _MEMORY,
-        origin,
-        all_categorical=categorical is True,
-        find_label=label is not False,
-        index=index,
+        cells, roles, all_categorical=categorical is True, find_label=label is not False
     )
 
 
 def encode_rows(fitted: Table, rows: Any) -> Table:
     """See `Table.encode`."""
     if isinstance(rows, Table):
-        given = _Given(table_columns(rows), Origin(), rows.labels)
+        cells = Cells(table_columns(rows), _MEMORY, Origin(), rows.labels)
     else:
         if isinstance(rows, list | tuple | np.ndarray) and len(rows) and _is_cell(rows[0]):
             rows = rows[None] if isinstance(rows, np.ndarray) else [rows]
@@ -108,8 +95,8 @@ def encode_rows(fitted: Table, rows: Any) -> Table:
         if _is_numbers(rows) and rows.shape[1] == fitted.numeric.shape[1] == len(fitted.columns):
             _MEMORY.check_rows(len(rows), 1)
             return dataclasses.replace(_number_table(rows), columns=fitted.columns)
-        given = _split(rows)
-    columns, origin, index = given
+        cells = _split(rows)
+    columns = cells.columns
     _MEMORY.check_rows(len(columns[0]), 1)
     names = [column.name for column in columns]
     is_unnamed = names == list(range(len(names)))
@@ -117,7 +104,7 @@ def encode_rows(fitted: Table, rows: Any) -> Table:
     columns = [dataclasses.replace(c, name=name) for c, name in zip(columns, names, strict=True)]
     if isinstance(rows, Table) and _is_encoded(rows, fitted):
         return rows
-    return match_table(fitted, columns, _MEMORY, origin, index=index)
+    return match_table(fitted, cells._replace(columns=columns))
 
 
 def _is_cell(item: Any) -> bool:
@@ -148,10 +135,11 @@ def _number_table(data: Array) -> Table:
         dict.fromkeys(range(width), "numeric"),
         tuple(range(rows)),
         origin=Origin("numbers", data.dtype.name),
+        integers=() if data.dtype.kind == "f" else tuple(range(width)),
     )
 
 
-def _split(data: Any) -> _Given:
+def _split(data: Any) -> Cells:
     if isinstance(data, list | tuple):
         return _split_array(_rows_as_array(data), "list")
     if hasattr(data, "toarray"):  # SciPy's sparse matrices.
@@ -176,7 +164,7 @@ def _rows_as_array(rows: Sequence[Any]) -> Array:
     return cells
 
 
-def _split_array(cells: Array, kind: str) -> _Given:
+def _split_array(cells: Array, kind: str) -> Cells:
     if cells.ndim != 2 or cells.shape[1] == 0:
         hint = "; for a single column, use reshape(-1, 1)" if cells.ndim == 1 else ""
         raise InputError(f"data must have rows and columns, but its shape is {cells.shape}{hint}")
@@ -184,11 +172,11 @@ def _split_array(cells: Array, kind: str) -> _Given:
         raise InputError(f"data must hold real numbers or categories, not {cells.dtype}")
     _MEMORY.check_size(*cells.shape)
     by_column = cells.T if cells.dtype == object else cells.T.copy()
-    columns = [array_column(name, column) for name, column in enumerate(by_column)]
-    return _Given(columns, Origin(kind, cells))
+    columns = [_array_column(name, column) for name, column in enumerate(by_column)]
+    return Cells(columns, _MEMORY, Origin(kind, cells))
 
 
-def array_column(name: Hashable, cells: Array) -> Column:
+def _array_column(name: Hashable, cells: Array) -> Column:
     """A column from a 1-D array of any type."""
     if cells.dtype.kind == "f":
         return Column(name, "real", cells.astype(np.float64, copy=False))
@@ -205,7 +193,7 @@ def array_column(name: Hashable, cells: Array) -> Column:
     return object_column(name, (cells.astype(str) if cells.dtype.kind == "S" else cells).tolist())
 
 
-def _split_frame(data: Any) -> _Given:
+def _split_frame(data: Any) -> Cells:
     import narwhals
 
     try:
@@ -227,11 +215,13 @@ def _split_frame(data: Any) -> _Given:
     _MEMORY.check_size(*frame.shape)
     columns = [_frame_column(series) for series in frame.iter_columns()]
     if not frame.implementation.is_pandas_like():
-        return _Given(columns, Origin(frame.implementation.value, frame.clone().to_native()))
+        return Cells(
+            columns, _MEMORY, Origin(frame.implementation.value, frame.clone().to_native())
+        )
     native = frame.to_pandas().copy()
     is_row_numbers = np.array_equal(native.index, np.arange(len(native)))
     index = None if is_row_numbers else native.index.tolist()
-    return _Given(columns, Origin("pandas", native), index)
+    return Cells(columns, _MEMORY, Origin("pandas", native), index)
 
 
 def _frame_column(series: Any) -> Column:
@@ -240,15 +230,24 @@ def _frame_column(series: Any) -> Column:
         return Column(series.name, "real", np.asarray(series.to_numpy(), np.float64))
     if dtype.is_integer() or dtype.is_boolean():
         if not series.null_count():
-            return array_column(series.name, series.to_numpy())
+            return _array_column(series.name, series.to_numpy())
     elif type(dtype).__name__ in ("Categorical", "Enum"):
-        return object_column(series.name, series.to_list(), is_category=True)
+        column = object_column(series.name, series.to_list(), is_category=True)
+        levels = _levels(series)
+        return column if levels is None else column.in_order_of(levels)
     elif series.implementation.is_pandas() and series.to_native().dtype.type is str:
         codes, distinct = series.to_native().factorize(use_na_sentinel=False)
         column = object_column(series.name, distinct.tolist())
         given = distinct.to_numpy()[codes].tolist()
         return dataclasses.replace(column, codes=column.codes[codes], given=given)
     return object_column(series.name, series.to_list())
+
+
+def _levels(series: Any) -> Sequence[Hashable] | None:
+    """The categories from lowest to highest, if they have an order."""
+    if series.implementation.is_pyarrow() and series.to_native().type.ordered:
+        return series.to_native().combine_chunks().dictionary.to_pylist()  # type: ignore[no-any-return]
+    return getattr(series.dtype, "categories", None)
 
 
 def table_columns(table: Table) -> list[Column]:

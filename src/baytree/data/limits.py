@@ -1,4 +1,4 @@
-"""The largest inputs that are read. Anything past one of these is refused."""
+"""The largest inputs that are taken. Anything past one of these is refused."""
 
 MAX_BYTES = 2**32
 """Of one file held in memory, after decompression."""

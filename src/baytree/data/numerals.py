@@ -3,11 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from baytree._core.arrays import Floats
+from baytree._core.arrays import Floats, Ints
 from baytree.data.columns import Column, Source
 
 NO_TOKEN = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "#N/A"])
@@ -49,14 +50,16 @@ _SHOWS_MARK = {
     mark: re.compile(rf"^(?!{_EITHER_WAY}$)(?=.*[.,])(?:{number.pattern})$", re.MULTILINE)
     for mark, number in _NUMBER.items()
 }
+_LIMIT = re.compile(r"(?:[<>]=?|[≤≥])\s*(?=[-+$€£]?[\d.,])")
+_DURATION = re.compile(r"\d+(?::[0-5]\d){1,2}(?:[.,]\d+)?")
 _PLAIN_CHARACTERS = str.maketrans("", "", "0123456789+-.eE\n")
 
 
 def is_number(cell: str) -> bool:
-    """Whether a cell is a number in either notation."""
+    """Whether a cell is a number in either notation, or a limit such as "<0.5"."""
     if _NUMBER["."].fullmatch(cell):
         return True
-    cell = _bare(cell.strip())
+    cell = _bare(cell.strip().lstrip("<>≤≥=").lstrip())
     return bool(_NUMBER["."].fullmatch(cell) or _NUMBER[","].fullmatch(cell))
 
 
@@ -85,15 +88,17 @@ def _without_unit(lines: str) -> str:
 
 
 def parse_numbers(column: Column, source: Source) -> Floats:
-    """The number that each of a text column's values spells, or NaN for a word."""
+    """The number that each of a text column's values spells, as "<0.5" does 0.5, or else NaN."""
     lines = "\n".join(column.values)
     if not re.search(r"\d|[iI]nf", lines):
         return np.full(len(column.values), np.nan)
-    if source.decimal == "." and not lines.translate(_PLAIN_CHARACTERS):
+    is_plain = source.decimal == "." and "." not in source.doubtful_marks
+    if (is_plain or "." not in lines) and not lines.translate(_PLAIN_CHARACTERS):
         with suppress(ValueError):
             return np.array(column.values, float)
     if lines.count("\n") >= len(column.values):
         lines = "\n".join(value.replace("\n", "\\n") for value in column.values)
+    lines = re.sub(f"(?m)^{_LIMIT.pattern}", "", lines)
     lines = _without_unit(_bare(lines))
     mark = _decimal_mark(column, lines, source)
     cells = np.array(lines.translate(_TO_PYTHON[mark]).split("\n"), object)
@@ -106,9 +111,8 @@ def parse_numbers(column: Column, source: Source) -> Floats:
 def _decimal_mark(column: Column, lines: str, source: Source) -> str:
     if not source.decimal_is_declared and len(marks := decimal_marks(lines)) == 1:
         return marks.pop()
-    if source.decimal:
-        return source.decimal
-    if doubtful := re.search(f"(?m)^{_EITHER_WAY}$", lines):
+    unproven = rf"(?m)^(?=.*[{source.doubtful_marks}]){_EITHER_WAY}$"
+    if source.doubtful_marks and (doubtful := re.search(unproven, lines)):
         value = lines.count("\n", 0, doubtful.start())
         raise source.cell_error(
             int(np.argmax(column.codes == value)),
@@ -116,7 +120,7 @@ def _decimal_mark(column: Column, lines: str, source: Source) -> str:
             f"{column.values[value]!r} may have a decimal mark or a thousands separator; "
             "give --decimal . or --decimal ,",
         )
-    return "."
+    return source.decimal
 
 
 def _check_one_unit(column: Column, numbers: Floats, source: Source) -> None:
@@ -132,27 +136,76 @@ def _check_one_unit(column: Column, numbers: Floats, source: Source) -> None:
         raise source.cell_error(row, column.name, message)
 
 
-def as_numbers(column: Column, source: Source) -> Floats:
+def limit_sides(column: Column) -> Ints:
+    """For each value: -1 if it is as "<0.5", 1 if as ">100", and otherwise 0."""
+    if not re.search("[<>≤≥]", "".join(column.values)):
+        return np.zeros(len(column.values), int)
+    side = {"<": -1, "≤": -1, ">": 1, "≥": 1}
+    return np.array([side.get(value[:1], 0) for value in column.values], int)
+
+
+def are_durations(values: Sequence[str]) -> bool:
+    """Whether all are as "3:25", and one such as "61:05" or "3:25.4" is no time of day."""
+    if not all(map(_DURATION.fullmatch, values)):
+        return False
+    return (
+        re.search(r"(?m)^(?:2[5-9]|[3-9]\d|\d{3,}):|^\d+:\d\d[.,]", "\n".join(values)) is not None
+    )
+
+
+def _seconds(duration: str) -> float:
+    parts = reversed(duration.replace(",", ".").split(":"))
+    return sum(float(part) * 60.0**place for place, part in enumerate(parts))
+
+
+def number_column(column: Column, source: Source) -> Column:
     """A column's cells as finite numbers or NaN. Any word is an error."""
     if column.is_numbers:
-        return column.numbers if column.is_scanned else finite(column.name, column.numbers, source)
+        finite(column.name, column.numbers, source)
+        return column
     if column.kind != "text":
         column = column.renamed([str(+v if isinstance(v, bool) else v) for v in column.values])
     column = column.without(NO_NUMBER | source.missing)
-    return cell_numbers(column, parse_numbers(column, source), source)
+    if column.values and all(map(_DURATION.fullmatch, column.values)):
+        return spread_numbers(column, np.array(list(map(_seconds, column.values))), source)
+    return spread_numbers(column, parse_numbers(column, source), source)
 
 
-def cell_numbers(column: Column, parsed: Floats, source: Source, otherwise: str = "") -> Floats:
+def as_numbers(column: Column, source: Source) -> Floats:
+    """The numbers of `number_column`, where a limit such as "<0.5" is of no use."""
+    found = number_column(column, source)
+    if found.bounds is not None:
+        row = int(found.bounds[0, 0])
+        message = f"{column.values[column.codes[row]]!r} is a limit; put a number in its place"
+        raise source.cell_error(row, column.name, message)
+    return found.numbers
+
+
+def spread_numbers(column: Column, parsed: Floats, source: Source, otherwise: str = "") -> Column:
     """Spread the parsed values over the rows. `otherwise` adds a remedy for a word."""
     if (words := np.isnan(parsed)).any():
         row = column.first_row(words)
         word = column.values[column.codes[row]]
         remedy = f", or give {source.option('missing', word[:60])}" if source.name else ""
+        if re.fullmatch(r"(?i)[<>≤≥].*|b[dq]l|b?lo[dq]", word):  # Such a cell is not just missing.
+            remedy = ", giving its limit as in <0.5"
         if row == 0 and source.line_of and (above := source.line_of(0) - 1):
             otherwise += f"; if this line is the header, give --skip-rows {above}"
         message = f"{word[:60]!r} is not a number; correct it{remedy}{otherwise}"
         raise source.cell_error(row, column.name, message)
-    return finite(column.name, np.append(parsed, np.nan)[column.codes], source)
+    numbers = finite(column.name, np.append(parsed, np.nan)[column.codes], source)
+    spelling = "".join(column.values)
+    is_whole = np.all(parsed % 1 == 0) and not re.search(f"[{source.decimal}eE]", spelling)
+    found = Column(column.name, "integer" if is_whole and spelling else "real", numbers)
+    if not (sides := limit_sides(column)).any():
+        return found
+    sides = np.append(sides, 0)[column.codes]
+    rows = np.flatnonzero(sides)
+    limits, is_below = numbers[rows], sides[rows] < 0
+    floor = 0.0 if parsed.min() >= 0 and np.all(limits[is_below] > 0) else -np.inf
+    numbers[rows] = np.nan
+    lows, highs = np.where(is_below, floor, limits), np.where(is_below, limits, np.inf)
+    return replace(found, bounds=np.column_stack([rows, lows, highs]))
 
 
 def finite(name: object, numbers: Floats, source: Source) -> Floats:

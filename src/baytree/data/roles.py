@@ -1,21 +1,36 @@
-"""Columns read in their roles (numeric, categorical, label or ignored), and made a table."""
+"""One column read in its role: numeric, categorical, label or ignored.
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+Where no option gives the role, all of the column's cells decide, by the same rules in files and
+frames. A name only tells which of the readings that the cells allow is meant.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Array
-from baytree._core.threads import parallel_map
-from baytree.data.columns import Column, ColumnNames, Source, select, select_one
+from baytree.data.columns import ROW_NAMES, Column, Source
 from baytree.data.numerals import (
-    as_numbers,
+    NO_NUMBER,
+    are_durations,
     finite,
+    limit_sides,
+    looks_like_codes,
+    number_column,
+    parse_numbers,
+    spread_numbers,
     without_missing,
 )
-from baytree.data.origin import Origin
-from baytree.data.table import MISSING, Table
+from baytree.data.times import has_date_name, is_date, numbered_dates
+
+_MANY = 20
+_ID_NAME = re.compile(rf"(?i:(.*[\W_])?id|id[\W_].*|{ROW_NAMES})|.*[a-z]I[dD]")
+_INDEX_NAME = re.compile(r"(?i)row[\W_]?names?|unnamed: 0")
+_COUNTER_NAME = re.compile(
+    r"(?i)(.*[\W_])?(no|nr|num|number|#|index|idx|row)\.?|obs\w*|case|item|record"
+    r"|sample|specimen|subject|patient|participant|respondent|student|customer|individual|plot"
+)
 
 
 class Reading(NamedTuple):
@@ -26,98 +41,146 @@ class Reading(NamedTuple):
     reason: str = ""
 
 
-def declared_roles(
-    names: Sequence[Hashable],
-    source: Source,
-    *,
-    label: Hashable,
-    ignore: ColumnNames,
-    categorical: ColumnNames,
-    numeric: ColumnNames,
-) -> dict[int, str]:
-    """The roles that options give, by position. A label or `ignore` wins over a kind."""
-    dashes = "--" if source.name else ""
-    roles: dict[int, str] = {}
-    for role, wanted in [("categorical", categorical), ("numeric", numeric)]:
-        for position in [] if wanted is True else select(wanted, names, source, dashes + role):
-            if roles.setdefault(position, role) != role:
-                raise source.error(f"column {names[position]!r} is both categorical and numeric")
-    roles |= dict.fromkeys(select(ignore, names, source, f"{dashes}ignore"), "ignored")
-    if label is not None and label is not False:
-        roles[select_one(label, names, source, f"{dashes}label")] = "label"
-    if numeric is True:
-        roles = dict.fromkeys(range(len(names)), "numeric") | roles
-    return roles
-
-
 def read_as(column: Column, role: str, source: Source) -> Reading:
     """Read a column in a given role."""
     if role == "numeric":
-        numbers = as_numbers(column, source)
-        return Reading(role, Column(column.name, "real", numbers, is_scanned=column.is_scanned))
-    if role == "categorical":
+        column = number_column(column, source)
+    elif role == "categorical":
         finite(column.name, column.numbers, source)
         column = without_missing(column, source).sorted()
     return Reading(role, column)
 
 
-def _stacked(columns: list[Column], rows: int, dtype: type) -> tuple[Array, int]:
-    """Columns side by side, and the number of missing cells. Blocks keep the work in the cache."""
-    arrays = [column.numbers if column.is_numbers else column.codes for column in columns]
-    whole = _common_base(columns)
-    stacked: Array = np.empty((rows, len(columns)), dtype) if whole is None else whole
-    step = max(2**18 // max(len(columns), 1), 512)
+def guess(column: Column, source: Source, all_categorical: bool = False) -> Reading:
+    """Read a column in the role that its cells suggest."""
+    if reason := "ids" if column.is_index and column.kind != "date" else _plainly_ids(column):
+        return Reading("ignored", column, reason)
+    numbers = column if column.is_numbers else _spelled_numbers(column, source, all_categorical)
+    if numbers is None:
+        reading = read_as(column, "categorical", source)
+        reason = _why_not_categories(reading.column, all_categorical)
+    else:
+        reason = _why_not_measurements(numbers, source, all_categorical)
+        role = "ignored" if reason else "categorical" if all_categorical else "numeric"
+        reading = read_as(numbers if role == "numeric" else column, role, source)
+    return Reading("ignored", column, reason) if reason else reading
 
-    def fill(start: int) -> int:
-        block = stacked[start : start + step]
-        if whole is None:
-            block[...] = np.array([array[start : start + step] for array in arrays]).T
-        return int(np.count_nonzero(np.isnan(block) if dtype is np.float64 else block == MISSING))
 
-    return stacked, sum(parallel_map(fill, range(0, rows if columns else 0, step)))
+def _plainly_ids(column: Column) -> str:
+    """Why a long column of distinct words is left out, judged by a sample of them."""
+    if column.kind != "text" or len(column.values) < max(2000, 0.8 * len(column)):
+        return ""
+    sample = column.values[:: len(column.values) // 100]
+    is_words = not any(re.match(r"[^\w\s]*\s?[\d.,]+(?![-/:\d.,])", value) for value in sample)
+    return _why_not_categories(column, False) if is_words else ""
 
 
-def _common_base(columns: list[Column]) -> Array | None:
-    """The matrix that the reader of long CSV filled, if these are its columns, in its order."""
-    if not columns or not all(column.is_scanned for column in columns):
+def _spelled_numbers(column: Column, source: Source, all_categorical: bool) -> Column | None:
+    """A text column as numbers, if most of its cells are numbers and they are not codes."""
+    if column.kind != "text":
         return None
-    base: Any = columns[0].numbers.base
-    addresses = [column.numbers.ctypes.data for column in columns]
-    return base if addresses == [column.ctypes.data for column in base.T] else None
+    given, column = column, column.without(NO_NUMBER | source.missing)
+    if not column.values:
+        return None
+    if all(map(str.isdecimal, column.values)):
+        # In a frame digits are text by choice, unless a word such as "?" made them so.
+        if looks_like_codes(column.values) or (not source.name and column is given):
+            return None
+    elif all_categorical:
+        return None
+    elif source.name and are_durations(column.values):
+        return number_column(column, source)
+    parsed = parse_numbers(column, source)
+    if (words := np.isnan(parsed)).all() or limit_sides(column)[~words].all():
+        return None  # Limits with no plain number beside them, as "<5" and ">5", are classes.
+    if words.any():
+        # Many numbers beside a common "trace" are still measurements.
+        is_varied = words.sum() > 3 or 2 * words.sum() >= len(words)
+        is_mostly_words = is_varied and 2 * column.counts()[words].sum() > column.observed()
+        is_names = words.sum() > _MANY and _is_mostly_distinct(column)
+        if is_mostly_words or is_names or _has_id_name(column):
+            return None
+    option = source.option("categorical", column.name)
+    otherwise = f"; if the column holds categories, give {option}"
+    return spread_numbers(column, parsed, source, otherwise)
 
 
-def assemble(
-    readings: list[Reading],
-    source: Source,
-    origin: Origin,
-    index: Sequence[Hashable] | None,
-    notes: Sequence[str],
-) -> Table:
-    """The table of columns that have been read in their roles."""
-    rows = len(readings[0].column)
-    having = defaultdict(list)
-    for reading in readings:
-        having[reading.role].append(reading.column)
-    if having["label"]:
-        index = _labels(having["label"][0], source)
-    numeric, no_number = _stacked(having["numeric"], rows, np.float64)
-    codes, no_code = _stacked(having["categorical"], rows, np.int32)
-    if missing := no_number + no_code:
-        notes = [*notes, f"{missing:,} of {numeric.size + codes.size:,} cells are missing"]
-    first_row = 1 if source.name else 0
-    return Table(
-        numeric,
-        codes,
-        tuple(tuple(column.values) for column in having["categorical"]),
-        {reading.column.name: reading.role for reading in readings},
-        tuple(range(first_row, first_row + rows) if index is None else index),
-        tuple(notes),
-        origin,
-    )
+def _has_id_name(column: Column) -> bool:
+    return isinstance(column.name, str) and _ID_NAME.fullmatch(column.name) is not None
 
 
-def _labels(column: Column, source: Source) -> list[Hashable]:
-    if source.name is None:
-        return column.cells()
-    cells = column.cells(null="")
-    return cells if column.kind == "text" else list(map(str, cells))
+def _is_row_id(column: Column, source: Source) -> bool:
+    numbers = column.numbers
+    if _has_id_name(column):
+        is_whole = np.array_equal(numbers, np.rint(numbers), equal_nan=True)
+        return is_whole or column.name == ROW_NAMES
+    if not isinstance(column.name, str) or (source.name is None and column.kind != "integer"):
+        return False
+    if _INDEX_NAME.fullmatch(column.name):
+        return len(np.unique(numbers)) == len(numbers)
+    if not _COUNTER_NAME.fullmatch(column.name):
+        # Only length tells a counter from doses or days that go up in ones.
+        least = _MANY // 2 if column.name in ("1", "n", "N", "X") else 2 * _MANY
+        is_count = len(numbers) >= least and numbers[0] in (0, 1)
+        return is_count and bool(np.all(np.diff(numbers) == 1))
+    steps = np.diff(numbers)
+    is_rising = bool(np.all(steps > 0) and np.array_equal(numbers, np.rint(numbers)))
+    return is_rising and len(numbers) > 2 and (len(numbers) >= 10 or bool(np.all(steps == 1)))
+
+
+def _why_not_measurements(column: Column, source: Source, all_categorical: bool) -> str:
+    if _is_row_id(column, source):
+        return "ids"
+    if np.isnan(least := np.fmin.reduce(column.numbers)):
+        return "empty" if source.name and not all_categorical else ""
+    if least > 10_000:
+        known = column.numbers[~np.isnan(column.numbers)]
+        return "" if numbered_dates(known, has_date_name(column)) is None else "dates"
+    return ""
+
+
+def _is_mostly_distinct(column: Column) -> bool:
+    """Whether too few cells share a value to be categories. In a short table any two will do."""
+    distinct = len(column.values)
+    if distinct <= _MANY:
+        return distinct == len(column) >= 5
+    return distinct >= (0.8 if distinct < 100 else 0.5) * column.observed()
+
+
+def _why_not_categories(column: Column, all_categorical: bool) -> str:
+    if column.kind in ("date", "other"):
+        return "dates" if column.kind == "date" else "neither numbers nor categories"
+    if not column.values:
+        return "" if all_categorical else "empty"
+    if column.kind != "text":
+        return "ids" if len(column.values) == len(column) > _MANY else ""
+    sample = column.values[:: len(column.values) // 50 + 1]
+    if 2 * sum(map(is_date, sample)) > len(sample):
+        return "dates"
+    is_wordy = sum(value.count(" ") for value in sample) >= 4 * len(sample)
+    if is_wordy and 2 * len(column.values) > column.observed():
+        return "free text"
+    is_ids = _is_mostly_distinct(column) and not (all_categorical and len(column) <= _MANY)
+    is_named = _has_id_name(column) and 2 * len(column.values) > column.observed()
+    return "ids" if is_ids or is_named else ""
+
+
+def best_label(
+    columns: Sequence[Column], readings: list[Reading], guessed: list[int], has_index: bool
+) -> int | None:
+    """The first text column whose values all differ; failing that, the next best names."""
+    names, spare = [], []
+    for position in guessed:
+        column, (role, _, reason) = columns[position], readings[position]
+        is_text = column.kind == "text" and role != "numeric" and reason not in ("dates", "empty")
+        if is_text and len(column.values) == len(column) and not _is_row_numbers(column):
+            names.append(position)
+        elif reason in ("ids", "dates") or (is_text and position == 0 and len(column) >= 5):
+            spare += [position] * (len(column.coded().values) >= 0.8 * len(column))
+    spare.sort(key=lambda at: (readings[at].reason == "dates", _is_row_numbers(columns[at])))
+    return next(iter(names or ([] if has_index else spare)), None)
+
+
+def _is_row_numbers(column: Column) -> bool:
+    is_digits = column.kind == "text" and all(map(str.isdecimal, column.values))
+    return column.is_numbers or (is_digits and not looks_like_codes(column.values))

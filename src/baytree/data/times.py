@@ -63,7 +63,7 @@ def numbered_dates(numbers: Array, is_named: bool) -> Array | None:
         whole = numbers.astype(np.int64)
         return dates_of(whole // 10_000, whole // 100 % 100, whole % 100)
     if is_named and 10_000 < low <= high < 60_000:
-        return np.datetime64("1899-12-30") + np.rint(numbers * 86_400).astype("m8[s]")
+        return np.datetime64("1899-12-30") + np.rint(numbers * 86_400).astype("m8[s]")  # type: ignore[no-any-return]
     for unit, ticks in _TICKS.items():
         if is_named and 1e8 * ticks < low <= high < 4.2e9 * ticks:
             if not np.any(numbers % 1):
@@ -171,7 +171,7 @@ def _clock(*parts: str) -> tuple[int, int]:
 def _shifted(times: Array, nanoseconds: Array, zones: Array) -> Array:
     """All in the zone that is furthest ahead, so that summer time moves no midnight back a day."""
     shifts = (nanoseconds + (zones.max() - zones) * 10**9).astype("m8[ns]")
-    return times + (shifts if np.any(nanoseconds % 1000) else shifts.astype("m8[us]"))
+    return times + (shifts if np.any(nanoseconds % 1000) else shifts.astype("m8[us]"))  # type: ignore[no-any-return]
 
 
 def _day_readings(days: list[str]) -> dict[str, Array]:

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from baytree.data.symbols import Sequences
     from baytree.data.table import Table
     from baytree.io.csv_output import write_clusters, write_csv, write_imputed
+    from baytree.io.networks import read_network
     from baytree.io.output import check_output, whole_file, write_text
     from baytree.io.saved import is_saved, load, save
+    from baytree.io.sequences.groups import read_groups
     from baytree.io.sequences.sequence_files import read_sequences
     from baytree.io.sequences.streams import SequenceStream, stream_sequences
     from baytree.io.series_files import read_series
@@ -34,6 +36,8 @@ __all__ = [
     "is_saved",
     "load",
     "printable",
+    "read_groups",
+    "read_network",
     "read_sequences",
     "read_series",
     "read_table",
@@ -61,6 +65,8 @@ __getattr__, __dir__ = lazy_names(
     is_saved="saved",
     load="saved",
     printable=".._core.text",
+    read_groups="sequences.groups",
+    read_network="networks",
     read_sequences="sequences.sequence_files",
     read_series="series_files",
     read_table="tables.table_files",

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
@@ -119,6 +119,7 @@ def write_imputed(
     >>> (folder / "out.csv").read_text().split()
     ['bird;mass', 'wren;9,50', 'robin;17,25']
     """
+    from baytree.data import file_cells
     from baytree.data.filling import filled_cells, with_cells
 
     def spelled(values: Array) -> Array:
@@ -126,35 +127,30 @@ def write_imputed(
             return values
         return np.array([f"{number:.10g}".replace(".", decimal) for number in values.tolist()])
 
-    header, given, delimiter, decimal = _source_rows(table)
+    content = _source_cells(table)
+    header, delimiter, decimal = content["header"], content["delimiter"], content["decimal"]
+    given = list(file_cells.rows(content, len(table.origin.names or table.columns)))
     fills = ((column, at, spelled(values)) for column, at, values in filled_cells(table, filled))
-    rows = with_cells(list(given), fills)
+    rows = with_cells(given, fills)
+    if (layout := content.get("layout")) == "transposed":
+        header, *rows = map(list, zip(header, *rows, strict=True))
+    elif layout:
+        cells = ((row[0], *pair) for row in rows for pair in zip(header[1:], row[1:], strict=True))
+        header, rows = layout, [list(cell) for cell in cells if cell[2]]
     is_kept = delimiter in ";|" or (delimiter == "\t" and _suffix(path) != ".csv")
     kept = delimiter if is_kept and _suffix(path) != ".tsv" else None
     write_csv(path, header, rows, delimiter=kept, inputs=inputs)
 
 
-def _source_rows(table: "Table") -> tuple[list[Any], Iterator[list[Any]], str, str]:
-    """The header, the rows, the delimiter and the decimal mark."""
-    content = table.origin.content if table.origin.kind == "file" else {}
-    if "text" in content:
-        from baytree.io.tables.delimited import data_rows
-        from baytree.io.tables.layout import rows_of
+def _source_cells(table: "Table") -> dict[str, Any]:
+    """The cells of the table's file, or else its own."""
+    from baytree.data.columns import object_column
+    from baytree.data.file_cells import of_columns
+    from baytree.data.frames import table_columns
 
-        header, delimiter = content["header"], content["delimiter"]
-        rows = data_rows(rows_of(content["text"], delimiter), header, len(table.origin.names))
-        return header, rows, delimiter, content["decimal"]
-    if "parquet" in content:
-        from baytree.io.tables.parquet import Parquet
-
-        sheet = Parquet(content["parquet"], "the Parquet file", frozenset())
-        every = list(range(len(sheet.names)))
-        names, cells = sheet.names, [column.cells() for column in sheet.columns(every, every)]
-    else:
-        from baytree.data.frames import table_columns
-
-        known = {column.name: column.cells() for column in table_columns(table)}
-        known[_label_name(table)] = list(table.labels)
-        names = list(table.origin.names or table.columns)
-        cells = [known.get(name, [None] * len(table)) for name in names]
-    return names, map(list, zip(*cells, strict=True)), ",", "."
+    if table.origin.kind == "file":
+        return dict(table.origin.content)
+    known = {column.name: column for column in table_columns(table)}
+    known[_label_name(table)] = object_column(_label_name(table), list(map(str, table.labels)))
+    names = table.origin.names or table.columns
+    return of_columns([known.get(n) or object_column(n, [None] * len(table)) for n in names])

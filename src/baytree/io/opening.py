@@ -1,22 +1,23 @@
 """A path or standard input as bytes or text: decompressed, limited in size, with clear errors."""
 
-import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import Any
 
 from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
 from baytree.data import limits
 from baytree.io.output import Path
 
-_GZIP_START = b"\x1f\x8b"
+_COMPRESSED = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _BLOCK = 2**20
-_PIECE = 2**19
 _HEAD = 2**18
 
 
@@ -25,8 +26,14 @@ class _Limited(io.RawIOBase):
 
     def __init__(self, name: str, stored: io.BufferedReader, stored_size: int, limit: int) -> None:
         self._name, self._stored, self._stored_size, self._limit = name, stored, stored_size, limit
-        is_gzip = stored.peek(2).startswith(_GZIP_START)
-        self._file = gzip.GzipFile(fileobj=stored) if is_gzip else stored
+        start = stored.peek(10)
+        module = next((name for name, mark in _COMPRESSED.items() if re.match(mark, start)), None)
+        self._file = import_module(module).open(stored) if module else stored
+        self._damage = (
+            EOFError,
+            zlib.error,
+            getattr(sys.modules.get("lzma"), "LZMAError", EOFError),
+        )
         self._size = 0
         self._check(stored_size)
 
@@ -34,7 +41,10 @@ class _Limited(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._file.read(min(len(buffer), _BLOCK))
+        try:
+            data = self._file.read(min(len(buffer), _BLOCK))
+        except (OSError, *self._damage) as error:
+            raise InputError(f"{self._name} is cut short or damaged ({error})") from None
         self._size += len(data)
         self._check(self._size)
         if self._stored_size and self._size > limits.EXPANSION_SAMPLE_BYTES:
@@ -45,8 +55,7 @@ class _Limited(io.RawIOBase):
         return len(data)
 
     def _check(self, size: int) -> None:
-        if size > self._limit:
-            raise InputError(f"{self._name} holds more than the limit of {self._limit:,} bytes")
+        check_limit(size, self._limit, f"or more bytes in {self._name}")
 
 
 class Input:
@@ -64,7 +73,7 @@ class Input:
 
     @property
     def suffix(self) -> str:
-        return os.path.splitext(self.name.lower().removesuffix(".gz"))[1]
+        return os.path.splitext(re.sub(r"\.(gz|bz2|xz)$", "", self.name.lower()))[1]
 
     @property
     def is_parquet(self) -> bool:
@@ -90,14 +99,23 @@ class Input:
         while block := self.lines.read(size):
             yield self._checked(block)
 
-    def pieces(self) -> list[str]:
-        """The whole text, in pieces of whole lines."""
-        pieces = [block + self._checked(self.lines.readline()) for block in self.blocks(_PIECE)]
-        # Old programs end a file with Ctrl-Z.
-        return [*pieces[:-1], "".join(pieces[-1:]).removesuffix("\x1a")]
-
     def text(self) -> str:
-        return "".join(self.pieces())
+        return "".join(self.blocks()).removesuffix("\x1a")  # Old programs end with Ctrl-Z.
+
+    def refuse_markup(self, *, lists_too: bool = False) -> None:
+        """Lines of XML or JSON must not be taken for data."""
+        head = self.head_text()[: 2**16].lstrip()
+        if re.match(r"(?is)<!doctype html|<html", head):
+            kind = "HTML"
+        elif re.match(
+            r"(?s)<[?!][\w-]|<([A-Za-z][\w:.-]+)(?: [\w:]+=|>\s*<[A-Za-z][\w:]+[ />])", head
+        ):
+            kind = "XML"
+        elif re.match(r'\[?\s*\{\s*["\']', head) or (lists_too and head.startswith(("[[", "[\n"))):
+            kind = "JSON"
+        else:
+            return
+        raise InputError(f"{self.name} is {kind}; save its data as CSV, xlsx or Parquet")
 
     def _checked(self, text: str) -> str:
         if "\0" in text:
@@ -135,7 +153,5 @@ def open_input(
             f"{name} is not {encoding.removesuffix('-sig')} text, near {repr(near)[1:]}; "
             "name its encoding, as in --encoding cp1252 or --encoding utf-16"
         ) from None
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{name} is cut short or damaged ({error})") from None
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None

@@ -8,16 +8,19 @@ import numpy as np
 
 from baytree._core.errors import InputError
 from baytree._core.text import counted
-from baytree.data.columns import Column, ColumnNames, Source, listed, select, select_one
-from baytree.data.guessing import guess
+from baytree.data.column_names import ColumnNames, select, select_one
+from baytree.data.columns import Column, Source, listed
 from baytree.data.numerals import as_numbers, is_number
+from baytree.data.roles import guess
 from baytree.data.series import Series, in_time_order, repeated_row
 from baytree.data.times import day_or_month_error
 from baytree.io.opening import Input, open_input
 from baytree.io.output import Path
 from baytree.io.sequences.plain import without_brackets
+from baytree.io.tables.delimited import Delimited
 from baytree.io.tables.layout import ONE_COLUMN
-from baytree.io.tables.sheets import Sheet, SheetOptions, open_sheet, text_sheet, used_columns
+from baytree.io.tables.sheet import Sheet, SheetOptions
+from baytree.io.tables.sheet_files import open_sheet
 from baytree.io.tables.time_columns import Timeline, time_columns, timeline
 
 _IN_FILE_ORDER = "give --time none to take the rows as they stand"
@@ -33,6 +36,7 @@ def read_series(
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    quotes: bool | None = None,
     skip_rows: int | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -52,7 +56,7 @@ def read_series(
         cells. False keeps the order of the rows.
     time_format
         For `datetime.strptime`, if the times are neither numbers nor in a plain form.
-    missing, header, delimiter, decimal, skip_rows, sheet, encoding
+    missing, header, delimiter, decimal, quotes, skip_rows, sheet, encoding
         As for `read_table`.
 
     Examples
@@ -69,6 +73,7 @@ def read_series(
         header=header,
         delimiter=delimiter,
         decimal=decimal,
+        quotes=quotes,
         skip_rows=skip_rows,
         sheet=sheet,
     )
@@ -87,7 +92,7 @@ def input_series(
     sheet = _sheet(opened, options, may_be_list=wanted is None)
     source, notes = sheet.source, list(sheet.notes)
     declared = select(time, sheet.names, source, "--time")
-    columns = used_columns(sheet, declared)
+    columns = sheet.used_columns(declared)
     at = None if wanted is None else select_one(wanted, sheet.names, source, "--column")
     if not columns or not len(next(iter(columns.values()))) or at not in (None, *columns):
         raise InputError(f"{source.name} holds no numbers")
@@ -111,11 +116,12 @@ def input_series(
 def _sheet(opened: Input, options: SheetOptions, may_be_list: bool) -> Sheet:
     if opened.is_binary_sheet or not may_be_list:
         return open_sheet(opened, options)
-    pieces = opened.pieces()
-    if (line := _one_line("".join(pieces).strip())) is not None:
-        pieces = [_row_as_column(line, options["decimal"], opened.name)]
+    opened.refuse_markup()
+    text = opened.text()
+    if (line := _one_line(text.strip())) is not None:
+        text = _row_as_column(line, options["decimal"], opened.name)
         options = options | {"delimiter": ONE_COLUMN}
-    return text_sheet(pieces, opened.name, options)
+    return Delimited(text, opened.name, options)
 
 
 def _one_line(text: str) -> str | None:
@@ -151,11 +157,15 @@ def _only_measurement(columns: list[Column], groups: list[list[Column]], sheet: 
     numeric = [column for column in columns if guess(column, source).role == "numeric"]
     untimed = [column for column in numeric if not any(column in group for group in groups)]
     uneven = [column for column in untimed if not _counts_up(as_numbers(column, source))]
-    if len(measured := uneven or untimed or numeric) == 1:
+    measured = uneven or untimed or numeric
+    # "6,337" on each line is two columns only if the first is a time or a count of the rows.
+    is_pair = len(columns) == 2 and not sheet.has_header and "comma-separated" in sheet.notes
+    may_be_one = is_pair and columns[0] in uneven and all(map(str.isdecimal, columns[1].values))
+    if len(measured) == 1 and not may_be_one:
         return measured[0]
-    names = [column.name for column in measured or columns]
+    names = [column.name for column in (measured if len(measured) > 1 else columns)]
     choice = source.option("column", names[-1])
-    if len(columns) == 2 and not sheet.has_header and "comma-separated" in sheet.notes:
+    if may_be_one:
         choice += ", or give --decimal , or --decimal . if each line is one number"
     raise source.error(f"choose one of the columns {listed(names)}, as in {choice}")
 
@@ -186,7 +196,7 @@ def _timed(
 
 
 def _known(series: Series) -> np.ndarray:
-    return series.values[~np.isnan(series.values)]  # type: ignore[no-any-return]
+    return series.values[~np.isnan(series.values)]
 
 
 def _in_order(series: Series, times: Timeline, source: Source) -> Series:
@@ -197,13 +207,13 @@ def _in_order(series: Series, times: Timeline, source: Source) -> Series:
     readings = {form: in_time_order(series, each) for form, each in times.readings.items()}
     first, *others = readings.values()
     # 01/02/2024, 01/03/2024 and so on for years are months, and not a few days of each January.
-    regular = [
-        form
-        for form, each in times.readings.items()
-        if readings[form].calendar and len(set(each[1:] > each[:-1])) == 1
-    ]
-    if not others or len(regular) == 1:
-        return readings[regular[0]] if others else first
+    regular = [form for form, reading in readings.items() if reading.calendar]
+    if not others:
+        return first
+    if len(regular) == 1:
+        rises = np.diff(times.readings[regular[0]]).astype(np.int64) > 0
+        if len(rises) >= 12 or rises.all() or not rises.any():
+            return readings[regular[0]]
     if not all(np.array_equal(first.values, other.values, equal_nan=True) for other in others):
         raise day_or_month_error(times.columns[0], list(readings), source)
     note = "the dates may start with the day or the month; --time-format decides"

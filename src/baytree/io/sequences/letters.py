@@ -5,12 +5,12 @@ A block is ASCII bytes with no white space, in which `BREAK` starts each record.
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
 from baytree._core.arrays import Ints
 from baytree._core.errors import InputError
+from baytree._core.limits import check_limit
 from baytree.data.limits import MAX_TITLE
 from baytree.data.symbols import GAP, abridged
 from baytree.io.opening import Input
@@ -25,16 +25,30 @@ _TITLE = re.compile(r">([^\n]*)")  # Also mid-line, where files without a last l
 
 def record_format(head: str) -> str | None:
     """One of "FASTA", "FASTQ" or None, from the start of a file."""
-    if re.match(r"\s*(?:[;#][^\n]*\n\s*)*>\W*\w", head):
+    if fasta_start(head) is not None:
         return "FASTA"
     is_fastq = re.match(r"\s*@[^\n]*\n[A-Za-z.\s-]*(?:\n\+|[A-Za-z]{1000}\Z)", head)
     return "FASTQ" if is_fastq else None
 
 
+def fasta_start(head: str) -> int | None:
+    """The offset of the first title, after any remarks; None if this is no FASTA."""
+    if remarks := re.match(r"\s*(?:[;#!][^\n]*\n\s*)*(?=>\W*\w)", head):
+        return remarks.end()
+    # Other remarks count only above what can be nothing else, and letters are no remark.
+    above, title, records = head.partition("\n>")
+    letters = re.sub(r"(?m)^[>;#!].*|\n", "", f">{records}") if title else ""
+    is_fasta = re.fullmatch(r"[A-Za-z*.-]{8,} *", letters) and above.count("\n") < 100
+    return len(above) + 1 if is_fasta and not re.search(r"(?m)^[A-Za-z*.-]{20,}$", above) else None
+
+
 def record_blocks(opened: Input, titles: list[str], size: int = 2**20) -> Iterator[bytes]:
     """The letters of a FASTA or FASTQ file. Each record's title is appended to `titles`."""
-    is_fasta = record_format(opened.head_text()) == "FASTA"
-    for text in _fasta(opened.blocks(size), titles) if is_fasta else _fastq(opened, titles, size):
+    start = fasta_start(opened.head_text())
+    opened.lines.read(start or 0)
+    for text in (
+        _fastq(opened, titles, size) if start is None else _fasta(opened.blocks(size), titles)
+    ):
         yield as_block(text, opened.name)
 
 
@@ -50,18 +64,17 @@ def _fasta(blocks: Iterable[str], titles: list[str]) -> Iterator[str]:
     for block in blocks:
         text = held + block.replace("\ufeff", "")  # Each of several joined files may have a BOM.
         cut = text.rfind("\n")
-        if cut < 0 or text[cut + 1 : cut + 2] not in ("", ";", "#"):
+        if cut < 0 or text[cut + 1 : cut + 2] not in ("", ";", "#", "!"):
             cut = text.find(">", cut + 1)
         text, held = (text[:cut], text[cut:]) if cut >= 0 else (text, "")
-        if len(held) > MAX_TITLE:
-            raise InputError(f"a FASTA title is longer than the limit of {MAX_TITLE:,} characters")
+        check_limit(len(held), MAX_TITLE, "or more characters in a FASTA title")
         yield _without_titles(text, titles)
     yield _without_titles(held, titles)
 
 
 def _without_titles(text: str, titles: list[str]) -> str:
-    if ";" in text or "#" in text:
-        text = re.sub(r"\n[;#][^\n]*", "", text)
+    if ";" in text or "#" in text or "!" in text:
+        text = re.sub(r"\n[;#!][^\n]*", "", text)
     if ">" not in text:
         return text
     parts = _TITLE.split(text)
@@ -70,22 +83,23 @@ def _without_titles(text: str, titles: list[str]) -> str:
 
 
 def _fastq(opened: Input, titles: list[str], size: int) -> Iterator[str]:
-    from Bio.SeqIO.QualityIO import FastqGeneralIterator
-
-    for _ in range(len(re.split(r"\S", opened.head_text(), maxsplit=1)[0].split("\n")) - 1):
-        opened.lines.readline()
-    records = FastqGeneralIterator(opened.lines)
-    try:
-        count = 1
-        while batch := list(islice(records, count)):
-            names, letters, _ = zip(*batch, strict=True)
-            titles += names
-            yield (text := "\0" + "\0".join(letters))
-            count = max(1, min(2 * count, count * size // len(text), 4096))
-    except UnicodeError:
-        raise
-    except ValueError as error:
-        raise InputError(f"{opened.name} is not valid FASTQ: {error}") from None
+    lines, held, length = map(str.rstrip, opened.lines), [""], 0
+    for title in filter(None, lines):
+        letters = ""
+        while not (line := next(lines, "+")).startswith("+"):
+            letters += line
+        owed = len(letters)  # A line of qualities may start with "@" or "+".
+        while owed > 0 and (line := next(lines, "")):
+            owed -= len(line)
+        if owed or title[0] != "@":
+            cause = "lacks a quality for each letter" if title[0] == "@" else "is no title"
+            raise InputError(f"{opened.name} is not valid FASTQ: {title[:40]!r} {cause}")
+        titles.append(title[1:])
+        held.append(letters)
+        if (length := length + len(letters) + 1) >= size:
+            yield "\0".join(held)
+            held, length = [""], 0
+    yield "\0".join(held)
 
 
 def record_names(titles: list[str]) -> tuple[str, ...]:

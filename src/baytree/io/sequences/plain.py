@@ -18,7 +18,8 @@ _HEADING = re.compile(
     r"(?i)v1|(.*[\W_])?(state|status|symbol|value|data|seq|sequence|event|token|label|class|code"
     r"|category|type|action|outcome|result)s?"
 )
-_JOINED = re.compile(r"\w{1,20}( ?(?:->|[-|>→]) ?)\w{1,20}(?:\1\w{1,20}){2}")
+_DASHED = re.compile(r"[\w*]{1,20}( ?- ?)[\w*]{1,20}(?:\1[\w*]{1,20}){2}")
+_ARROW = re.compile(r"[-=]*>+|[|→»]| [-/\N{EN DASH}] ")
 
 
 def without_title(text: str, header: bool | None, is_csv: bool, name: str) -> tuple[str, list[str]]:
@@ -81,18 +82,23 @@ def find_separator(text: str) -> str | None:
     sample = text[:_SAMPLE].strip()
     spaces = len(re.findall(r"[^\s,;] +[^\s,;]", sample))
     marks = (mark for mark in "\t;," if 4 * sample.count(mark) > spaces)
-    return next(marks, None) or _joiner(sample)
+    return next(marks, None) or joiner(sample, must_recur=False)
 
 
-def _joiner(sample: str) -> str | None:
-    """The dash, bar or arrow of "A-B-A-C", if it stands only between tokens that recur."""
-    if not (found := _JOINED.search(sample[:2000])):
+def joiner(sample: str, *, must_recur: bool = True) -> str | None:
+    """The mark of "A-B-A-C" or "Paid Search > Email", if it stands only between tokens."""
+    if arrows := Counter(_ARROW.findall(sample)):
+        mark, token = arrows.most_common(1)[0][0], r"(?=.*[\w*])[^<>=|\s]+( [^<>=|\s]+){0,7}"
+    elif dashed := _DASHED.search(sample[:2000]):
+        mark, token, must_recur = dashed[1], r"\w{1,20}|\*", True
+    else:
         return None
     lines = list(filter(None, map(str.strip, sample.split("\n"))))
-    tokens = found[1].join(lines).split(found[1])[:-1]
+    tokens = list(map(str.strip, mark.join(lines).split(mark)[:-1]))
     kinds = set(tokens)
     recur = 1 < len(kinds) < 0.8 * len(tokens) and 2 * len(set(lines)) > min(len(lines), len(kinds))
-    return found[1] if recur and all(re.fullmatch(r"\w{1,20}", kind) for kind in kinds) else None
+    is_common = 4 * sample.count(mark) >= len(lines) and (recur or not must_recur)
+    return mark if is_common and all(re.fullmatch(token, kind) for kind in kinds) else None
 
 
 def without_brackets(text: str) -> str:
@@ -114,7 +120,7 @@ def find_format(text: str, name: str, *, lines_are_declared: bool) -> str:
     lines = lines[:-1] if len(text) > _SAMPLE and len(lines) > 1 else lines
     if "\N{IDEOGRAPHIC FULL STOP}" in sample:
         return "characters"
-    if _joiner(sample):
+    if joiner(sample):
         return "tokens"
     if not re.search(r"[\s,;]", "".join(lines)):
         return "symbols" if lines_are_declared else _format_of_bare_lines(lines, name)

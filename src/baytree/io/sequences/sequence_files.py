@@ -15,7 +15,7 @@ from baytree.io.output import Path
 from baytree.io.sequences import letters
 
 if TYPE_CHECKING:
-    from baytree.data.columns import ColumnNames
+    from baytree.data.column_names import ColumnNames
     from baytree.io.sequences.tokens import Bins
 
 LETTER_FORMATS = ("dna", "protein", "symbols")
@@ -40,7 +40,7 @@ def read_sequences(
     column: Hashable = None,
     columns: "ColumnNames" = None,
     id: Hashable = None,
-    time: Hashable = None,
+    time: "ColumnNames" = None,
     time_format: str | None = None,
     bins: "Bins" = None,
     alphabet: Iterable[Hashable] | None = None,
@@ -48,11 +48,12 @@ def read_sequences(
     header: bool | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    quotes: bool | None = None,
     skip_rows: int | None = None,
     sheet: str | int | None = None,
     encoding: str | None = None,
 ) -> Sequences:
-    r"""Read sequences from FASTA, FASTQ, plain text or a table, gzipped or not.
+    r"""Read sequences from FASTA, FASTQ, plain text or a table, compressed or not.
 
     The result's `notes` say how the file was read. Its `options` read a second file in the same
     way and alphabet: ``read_sequences(second, **first.options)``.
@@ -74,55 +75,71 @@ def read_sequences(
         A table's columns, when each row is a sequence: for example "Jul.93:Jun.99" or "15-86".
     id, time
         An event log's columns: there is one sequence for each id, in order of time.
+        ``time=False`` keeps the order of the rows, even if a column of dates goes against it.
     time_format
         For `datetime.strptime`, if the times are neither numbers nor in a plain form.
     bins
         Cut numbers into this many evenly filled ranges, or at these edges.
     alphabet
         The symbols, in order: a list, a text of characters, or a text with commas between.
-    missing, header, delimiter, decimal, skip_rows, sheet, encoding
+    missing, header, delimiter, decimal, quotes, skip_rows, sheet, encoding
         As for `read_table`.
 
     Examples
     --------
     >>> from pathlib import Path
     >>> path = Path("genes.fasta")
-    >>> _ = path.write_text(">one\nACGT\nacNt\n>two\nGG\n")
+    >>> _ = path.write_text(">one\nACGT\nacNt\n>two\nGG\n", encoding="utf-8")
     >>> genes = read_sequences(path)
     >>> genes.alphabet, genes.names, genes.codes.tolist()
     (('A', 'C', 'G', 'T'), ('one', 'two'), [0, 1, 2, 3, 0, 1, -1, 3, 2, 2])
     """
-    options: dict[str, Any] = {
-        "format": one_of("--format", format, FORMATS),
-        "lines": one_of("--lines", lines, LINES),
-        "column": column,
-        "columns": _listed(columns),
-        "id": id,
-        "time": time,
-        "time_format": time_format,
-        "bins": _listed(bins),
-        "alphabet": declared_alphabet(alphabet),
-        "missing": _listed(missing),
-        "header": header,
-        "delimiter": delimiter,
-        "decimal": decimal,
-        "skip_rows": None if skip_rows is None else whole_number("--skip-rows", skip_rows),
-        "sheet": sheet,
-        "encoding": encoding,
-    }
-    if lines == "keep" and format != "characters":
-        raise InputError("--lines keep needs --format characters")
+    options = checked_options(
+        format=format,
+        lines=lines,
+        column=column,
+        columns=columns,
+        id=id,
+        time=time,
+        time_format=time_format,
+        bins=bins,
+        alphabet=alphabet,
+        missing=missing,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        quotes=quotes,
+        skip_rows=skip_rows,
+        sheet=sheet,
+        encoding=encoding,
+    )
     with open_input(source, encoding) as opened:
-        found = _read(opened, options)
+        return finished(_read(opened, options), options, opened.name)
+
+
+def checked_options(**options: Any) -> dict[str, Any]:
+    """The options of `read_sequences`, in a form that can be saved."""
+    if unknown := options.keys() - (read_sequences.__kwdefaults__ or {}).keys():
+        raise TypeError(f"there is no option {unknown.pop()!r}")
+    one_of("--format", options["format"], FORMATS)
+    if one_of("--lines", options["lines"], LINES) == "keep" and options["format"] != "characters":
+        raise InputError("--lines keep needs --format characters")
+    whole_number("--skip-rows", options["skip_rows"] or 0)
+    lists = {name: _listed(options[name]) for name in ("columns", "time", "bins", "missing")}
+    return options | lists | {"alphabet": declared_alphabet(options["alphabet"])}
+
+
+def finished(found: Sequences, options: dict[str, Any], name: str) -> Sequences:
+    """The sequences in any declared alphabet, with the options that read another file alike."""
     if (gaps := int(np.count_nonzero(found.codes == GAP))) == len(found.codes):
-        raise InputError(f"{opened.name} holds no symbols{', only gaps' if gaps else ''}")
+        raise InputError(f"{name} holds no symbols{', only gaps' if gaps else ''}")
     if options["alphabet"] is not None:
-        found = _recoded(found, options["alphabet"], opened.name)
-    options |= {"alphabet": found.alphabet} | found.options
+        found = _recoded(found, options["alphabet"], name)
+    options = options | {"alphabet": found.alphabet} | found.options
     return dataclasses.replace(
         found,
         notes=(*found.notes, counted(gaps, "gap")) if gaps else found.notes,
-        options={name: value for name, value in options.items() if value not in (None, "auto")},
+        options={key: value for key, value in options.items() if value not in (None, "auto")},
     )
 
 
@@ -152,25 +169,28 @@ def _read(opened: Input, options: dict[str, Any]) -> Sequences:
     if format == "bytes":
         return dataclasses.replace(encode(opened.data()), notes=("each byte is a symbol",))
     is_table = format == "table" or any(
-        options[name] is not None for name in ("column", "columns", "id", "time", "bins", "sheet")
+        options[name] is not None and options[name] is not False
+        for name in ("column", "columns", "id", "time", "bins", "sheet")
     )
     may_be_records = not is_table and format in ("auto", *LETTER_FORMATS)
     if may_be_records and letters.record_format(opened.head_text()):
         return read_records(opened, format, options["alphabet"])
-    from baytree.io.sequences.text_sequences import (  # FASTA needs none of this.
-        read_cells,
-        read_plain,
-    )
+    if format in ("auto", "tokens", "lines") and not is_table:
+        opened.refuse_markup()
+        if other := _OTHER_FORMAT.match(opened.head_text()):
+            raise InputError(f"{opened.name} is in {other.lastgroup} format; save it as FASTA")
+    may_have_header = format == "auto" and options["header"] is not False and not is_table
+    is_numbered = may_have_header and _NUMBERED_COLUMN.match(opened.head_text())
+    if not (is_table or opened.is_binary_sheet or is_numbered):  # Each imports only what it needs.
+        from baytree.io.sequences.text_sequences import read_plain
 
-    if is_table or opened.is_binary_sheet:
+        return read_plain(opened, options)
+    from baytree.io.sequences.cell_sequences import read_cells
+
+    if not is_numbered:
         return read_cells(opened, options)
-    if format == "auto" and (other := _OTHER_FORMAT.match(opened.head_text())):
-        raise InputError(f"{opened.name} is in {other.lastgroup} format; save it as FASTA")
-    may_have_header = format == "auto" and options["header"] is not False
-    if may_have_header and _NUMBERED_COLUMN.match(opened.head_text()):
-        found = read_cells(opened, options | {"column": 1, "header": True})
-        return dataclasses.replace(found, options={})
-    return read_plain(opened, options)
+    found = read_cells(opened, options | {"column": 1, "header": True})
+    return dataclasses.replace(found, options={})
 
 
 def read_records(opened: Input, kind: str, alphabet: tuple[Hashable, ...] | None) -> Sequences:
@@ -179,7 +199,11 @@ def read_records(opened: Input, kind: str, alphabet: tuple[Hashable, ...] | None
     block = b"".join(letters.record_blocks(opened, titles))
     found = letter_sequences(block, kind, alphabet, opened.name, letters.record_names(titles))
     note = f"{letters.record_format(opened.head_text())}, {counted(len(found), 'record')}"
-    return dataclasses.replace(found, notes=(note, *found.notes))
+    head = opened.head_text()
+    skipped = ["skipped the remarks above them"] * bool(
+        head[: letters.fasta_start(head) or 0].strip()
+    )
+    return dataclasses.replace(found, notes=(note, *skipped, *found.notes))
 
 
 def letter_sequences(

@@ -96,7 +96,7 @@ def stream_sequences(
     encoding: str | None = None,
     block_size: int = 2**24,
 ) -> SequenceStream:
-    r"""Open FASTA, FASTQ or plain letters, gzipped or not, to be read in bounded memory.
+    r"""Open FASTA, FASTQ or plain letters, compressed or not, to be read in bounded memory.
 
     The options are those of `read_sequences`. Unless the file is of nucleotides or `alphabet` is
     given, it is read once here to find its letters; plain text is also read to settle `lines`.
@@ -105,7 +105,7 @@ def stream_sequences(
     --------
     >>> from pathlib import Path
     >>> path = Path("genes.fasta")
-    >>> _ = path.write_text(">one\nACGT\n>two\nGG\n")
+    >>> _ = path.write_text(">one\nACGT\n>two\nGG\n", encoding="utf-8")
     >>> [codes.tolist() for codes in stream_sequences(path)]
     [[0, 1, 2, 3, -1, 2, 2]]
     """
@@ -118,6 +118,7 @@ def stream_sequences(
         head = opened.head_text()
         records = letters.record_format(head)
         if not records and head.strip() and format == "auto":
+            opened.refuse_markup()
             _check_plain_letters(head.strip(), opened.name, lines)
         if not records and lines == "auto":
             lines = plain.settle_lines(_line_lengths(opened), opened.name)

@@ -1,4 +1,4 @@
-"""Sequences from plain text and from the cells of a table."""
+"""Sequences from plain text."""
 
 import dataclasses
 import re
@@ -7,62 +7,13 @@ from typing import Any
 import numpy as np
 
 from baytree._core.errors import InputError
-from baytree.data.columns import Column, Source
-from baytree.data.numerals import NO_TOKEN
+from baytree.data.columns import Source
 from baytree.data.symbols import GAP, Sequences, encode_many
 from baytree.io.opening import Input
 from baytree.io.sequences import letters, plain, tokens
 from baytree.io.sequences.sequence_files import LETTER_FORMATS, letter_sequences
-from baytree.io.series_files import input_series
-from baytree.io.tables.delimited import check_delimiter
-from baytree.io.tables.layout import line_start
-from baytree.io.tables.sheets import SheetOptions, open_sheet, spellings
-
-
-def _sheet_options(options: dict[str, Any]) -> Any:
-    return {name: options[name] for name in SheetOptions.__annotations__}
-
-
-def read_cells(opened: Input, options: dict[str, Any]) -> Sequences:
-    """Sequences from a table, or from numbers to be binned."""
-    column, columns, id, time, bins = map(options.get, ("column", "columns", "id", "time", "bins"))
-    if columns is not None and (column is not None or time is not None):
-        raise InputError("--columns takes a sequence from each row; drop --column and --time")
-    if bins is not None and columns is None and id is None and time is None:
-        series = input_series(opened, _sheet_options(options), column)
-        found = tokens.one_sequence(Column(series.name, "real", series.values), list(series.notes))
-        return tokens.binned(found, Source(opened.name), bins)
-    sheet = open_sheet(opened, _sheet_options(options), ragged=columns is not None)
-    if columns is None:
-        found = tokens.column_tokens(sheet, column, id, time, options["time_format"])
-    else:
-        found = tokens.row_tokens(sheet, columns, id)
-    if bins is not None:
-        return tokens.binned(found, sheet.source, bins)
-    if columns is not None or time is not None or options["format"] == "table":
-        return tokens.token_sequences(found, sheet.source, options["alphabet"])
-    if options["format"] != "auto":
-        return _cell_sequences(found, options, sheet.source)
-    sequences = tokens.token_sequences(found, sheet.source, options["alphabet"])
-    is_varied = len(sequences.alphabet) > max(2, 0.8 * len(found.column))
-    if is_varied and not options["alphabet"] and max(map(len, found.column.values)) > 7:
-        raise sheet.source.error(
-            f"nearly every cell of column {found.column.name!r} is different; if each is a "
-            "sequence, give --format symbols, dna, protein, tokens, characters or words, and "
-            "if each is one symbol, --format table"
-        )
-    return dataclasses.replace(sequences, options={"format": "table"})
-
-
-def _cell_sequences(found: tokens.Tokens, options: dict[str, Any], source: Source) -> Sequences:
-    """A column whose every cell is a whole sequence."""
-    if found.names:
-        raise InputError("--id groups cells that are symbols; drop it, or drop --format")
-    cells = found.column.without(NO_TOKEN | source.missing).cells(null="")
-    if not (text := "\n".join(cell.replace("\n", " ") for cell in cells).strip()):
-        raise source.error(f"column {found.column.name!r} holds no symbols")
-    sequences = _in_format(text, options["format"], options | {"lines": "separate"}, source)
-    return dataclasses.replace(sequences, notes=(*found.notes, *sequences.notes))
+from baytree.io.tables.layout import check_delimiter, line_start
+from baytree.io.tables.sheet import spellings
 
 
 def read_plain(opened: Input, options: dict[str, Any]) -> Sequences:
@@ -85,12 +36,13 @@ def read_plain(opened: Input, options: dict[str, Any]) -> Sequences:
         format = "tokens"
     elif format == "auto":
         format = plain.find_format(text, name, lines_are_declared=lines != "auto")
-    found = _in_format(text, format, options, Source(name, missing=spellings(options["missing"])))
+    found = in_format(text, format, options, Source(name, missing=spellings(options["missing"])))
     settled = {"format": format} | ({"lines": "separate"} if len(found) > 1 else {}) | found.options
     return dataclasses.replace(found, notes=(*notes, *found.notes), options=settled)
 
 
-def _in_format(text: str, format: str, options: dict[str, Any], source: Source) -> Sequences:
+def in_format(text: str, format: str, options: dict[str, Any], source: Source) -> Sequences:
+    """The sequences in text whose format is settled."""
     lines, alphabet = options["lines"], options["alphabet"]
     if format in LETTER_FORMATS:
         return _letters(text, format, options, source)
@@ -104,6 +56,8 @@ def _in_format(text: str, format: str, options: dict[str, Any], source: Source) 
         return tokens.token_sequences(tokens.line_tokens(text), source, alphabet)
     separator = None if options["column"] is not None else check_delimiter(options["delimiter"])
     split = tokens.split_tokens(text, separator, lines, str(source.name))
+    if split.notes[0].endswith("'-'"):
+        split = tokens.without_traminer_marks(split, source, alphabet)
     return tokens.token_sequences(split, source, alphabet)
 
 

@@ -1,5 +1,6 @@
-"""Sequences of tokens: from plain text, a column, the rows of a table or an event log."""
+"""Sequences of tokens: split from plain text, then encoded or cut into bins."""
 
+import csv
 import dataclasses
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -12,24 +13,11 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
-from baytree.data.columns import (
-    Column,
-    ColumnNames,
-    Source,
-    factorize,
-    factorize_batches,
-    listed,
-    select,
-    select_one,
-    text_column,
-)
+from baytree.data.columns import Column, Source, factorize_batches, listed, text_column
 from baytree.data.limits import MAX_BINS
-from baytree.data.numerals import NO_TOKEN, as_numbers, is_number, missing_words
+from baytree.data.numerals import NO_TOKEN, as_numbers, is_number, missing_words, parse_numbers
 from baytree.data.symbols import GAP, Sequences, code_type
 from baytree.io.sequences.plain import find_separator, is_word_wrapped, settle_lines
-from baytree.io.tables.layout import rows_of
-from baytree.io.tables.sheets import Sheet
-from baytree.io.tables.time_columns import timeline
 
 Bins: TypeAlias = int | str | Iterable[float] | None
 
@@ -100,7 +88,14 @@ def split_tokens(text: str, separator: str | None, lines: str, name: str) -> Tok
     if not texts:
         raise InputError(f"{name} holds no symbols")
     if '"' in text:
-        rows = ([*row, _LINE_END] for row in rows_of(["\n".join(texts)], separator))
+        cells = csv.reader(
+            (line.replace(separator, "\x1f") if len(separator) > 1 else line for line in texts),
+            delimiter="\x1f" if len(separator) > 1 else separator,
+            skipinitialspace=True,
+        )
+        rows = [[*row, _LINE_END] for row in cells]
+        if len(rows) < len(texts):
+            raise InputError(f"{name}: a quote is not closed on its line; correct it")
         marked = text_column("tokens", *factorize_batches(rows))
     else:
         split = methodcaller("split", None if separator == " " else separator)
@@ -111,7 +106,8 @@ def split_tokens(text: str, separator: str | None, lines: str, name: str) -> Tok
         values = np.array([*column.values, ""], object)
         first_rows = (column.codes[start:stop][:5000] for start, stop in pairwise(bounds[:2000]))
         _refuse_table([values[codes].tolist() for codes in first_rows], name)
-        if separator != " " and len(counts) > 1 and len(set(counts)) == 1:
+        is_even = separator != " " and len(set(counts)) == 1
+        if len(counts) > 1 and (is_even or separator not in " ,;\t"):
             lines = "separate"
         elif len(set(counts[:-1])) > 1 and " " in texts[0] and is_word_wrapped(texts):
             lines = "join"
@@ -145,67 +141,17 @@ def _refuse_table(rows: list[list[str]], name: str) -> None:
         )
 
 
-def column_tokens(
-    sheet: Sheet, column: Hashable, id: Hashable, time: Hashable, time_format: str | None
+def without_traminer_marks(
+    tokens: Tokens, source: Source, alphabet: Iterable[Hashable] | None
 ) -> Tokens:
-    """A column in the order of `time`, as one sequence for each value of `id`."""
-    source = sheet.source
-    named = {"column": column, "id": id, "time": time}
-    at = {
-        option: select_one(wanted, sheet.names, source, f"--{option}")
-        for option, wanted in named.items()
-        if wanted is not None
-    }
-    if "column" not in at:
-        if len(rest := set(range(len(sheet.names))) - set(at.values())) != 1:
-            raise source.error(f"give --column with one of {listed(sheet.names)}")
-        at["column"] = rest.pop()
-    if len(set(at.values())) < len(at):
-        raise source.error("--column, --id and --time must name different columns")
-    as_text = {at["column"], at.get("id", at["column"])}
-    found = dict(zip(at, sheet.columns(list(at.values()), as_text), strict=True))
-    states = found["column"]
-    notes = [*sheet.notes, f"column {states.name!r}"]
-    order: Ints = np.arange(len(states))
-    if "time" in found:
-        order = timeline([found["time"]], time_format, source).order(source)
-        notes.append(f"in order of {found['time'].name!r}")
-    if "id" not in found:
-        return one_sequence(dataclasses.replace(states, codes=states.codes[order]), notes)
-    ids = found["id"].sorted()
-    if (ids.codes < 0).any():
-        raise source.cell_error(int(ids.codes.argmin()), ids.name, "the id is missing")
-    order = order[np.argsort(ids.codes[order], kind="stable")]
-    return Tokens(
-        dataclasses.replace(states, codes=states.codes[order]),
-        np.concatenate([[0], ids.counts().cumsum()]),
-        [*notes, f"a sequence for each {ids.name!r}"],
-        tuple(ids.values),
-    )
-
-
-def row_tokens(sheet: Sheet, columns: ColumnNames, id: Hashable) -> Tokens:
-    """One sequence in each row, which ends at its last filled cell."""
-    wanted = select(columns, sheet.names, sheet.source, "--columns")
-    ids = [] if id is None else [select_one(id, sheet.names, sheet.source, "--id")]
-    if not (wanted := [at for at in wanted if at not in ids]):
-        raise sheet.source.error("--columns names no column of symbols")
-    found = sheet.columns(wanted + ids, {*wanted, *ids})
-    names = tuple(found.pop().cells(null="")) if ids else ()
-    values, new_codes = factorize(list(chain.from_iterable(column.values for column in found)))
-    parts = np.split(new_codes, np.cumsum([len(column.values) for column in found])[:-1])
-    codes = np.column_stack([c.recoded(values, p).codes for c, p in zip(found, parts, strict=True)])
-    gaps = missing_words(values, NO_TOKEN, sheet.source) & NO_TOKEN
-    is_token = np.array([*(value not in gaps for value in values), False])[codes]
-    is_inside = np.logical_or.accumulate(is_token[:, ::-1], axis=1)[:, ::-1]
-    column = Column("tokens", "text", values=values, codes=codes[is_inside])
-    span = f"{found[0].name!r} to {found[-1].name!r}"
-    return Tokens(
-        column.keeping(column.counts() > 0),
-        np.concatenate([[0], is_inside.sum(axis=1).cumsum()]),
-        [*sheet.notes, f"each row is a sequence, in {len(found):,} columns from {span}"],
-        names,
-    )
+    """Among states that have names, "*" is a missing one, and "%" pads a short sequence."""
+    states = set(tokens.column.values) - NO_TOKEN
+    marks = states & {"*", "%"} - set(alphabet or ())
+    are_named = all(re.search(r"\w", state) for state in states - {"*", "%"})
+    if not marks or len(states - marks) < 2 or not are_named or "" in source.missing:
+        return tokens
+    note = f"{listed(sorted(marks))} taken as no state, as in TraMineR"
+    return tokens._replace(column=tokens.column.without(marks), notes=[*tokens.notes, note])
 
 
 def token_sequences(
@@ -227,7 +173,7 @@ def token_sequences(
 
 def _merge_numbers(column: Column, source: Source, may_be_reals: bool) -> Column:
     """Make "2.0" the symbol "2", as pandas and NumPy may write it; and refuse measurements."""
-    if not all(map(is_number, column.values[:1000])):
+    if not all(map(is_number, column.values)):
         return column
     column = column.renamed(list(map(_whole, column.values)))
     has_fractions = any(re.search("[.,]", value) for value in column.values[:1000])
@@ -236,6 +182,13 @@ def _merge_numbers(column: Column, source: Source, may_be_reals: bool) -> Column
         (has_fractions and (len(column.values) > 20 or varied > 0.8))
         or (len(column.values) > 50 and varied > 0.5)
     ):
+        steps = np.diff(parse_numbers(column, source)[column.codes[column.codes >= 0]])
+        if len(steps) >= 10 and abs(np.sign(steps).sum()) >= 0.9 * np.count_nonzero(steps):
+            raise source.error(
+                "the numbers only ever rise or fall, as times or a counter do, so they are not "
+                "symbols; count the events in equal steps of time and give those counts, or pick "
+                "another column with --column"
+            )
         raise source.error(
             f"the symbols are {len(column.values):,} different numbers, such as "
             f"{column.values[0]}; cut them into ranges, as in --bins 4"

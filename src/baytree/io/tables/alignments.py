@@ -5,7 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from baytree.data.columns import ColumnNames, Source, factorize, select
+from baytree.data.column_names import ColumnNames, select
+from baytree.data.columns import Source, factorize
 from baytree.data.symbols import GAP
 from baytree.data.table import MISSING, Table
 from baytree.io.opening import Input

@@ -1,204 +1,200 @@
-"""CSV and its relatives as columns."""
+"""CSV and its relatives as columns. Arrow reads the rows, whatever their number."""
 
-import csv
-import io
 import re
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Collection
 from itertools import islice, zip_longest
+from typing import Any
 
-from baytree._core.errors import InputError
+import pyarrow
+import pyarrow.csv
+
+from baytree._core.errors import one_of
 from baytree._core.text import counted, distinct_names
-from baytree.data.columns import ROW_NAMES, Column, Source, factorize, text_column
-from baytree.data.numerals import NO_NUMBER, decimal_marks, is_number, looks_like_codes
-from baytree.data.origin import Origin
+from baytree._core.threads import n_threads
+from baytree.data.arrow import arrow_buffer, numbers_of, values_and_codes
+from baytree.data.columns import ROW_NAMES, Column, Source, text_column
+from baytree.data.file_cells import LINE_BREAK, Row, as_lines, cells_of
+from baytree.data.numerals import NO_NUMBER, decimal_marks, is_number
 from baytree.io.tables.footers import is_summary
-from baytree.io.tables.headers import Row, filled
-from baytree.io.tables.layout import Layout, rows_of
+from baytree.io.tables.headers import filled, is_remark
+from baytree.io.tables.layout import ONE_COLUMN, Layout, find_layout
+from baytree.io.tables.sheet import Sheet, SheetOptions, spellings
 
-BULK_CHARACTERS = 2**18
-"""A longer text repays the loading of one more kernel, in a process that goes on to fit."""
+_TEXT = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
 
 
-class Delimited:
-    """The table in a delimited text.
+class Delimited(Sheet):
+    """The table in a delimited text. If `ragged`, rows may end early."""
 
-    Attributes
-    ----------
-    names
-        Of the columns, all different.
-    has_header, source, notes, origin
-        How it is read.
-    """
-
-    def __init__(
-        self,
-        layout: Layout,
-        name: str,
-        *,
-        decimal: str | None,
-        missing: frozenset[str],
-        ragged: bool,
-    ) -> None:
-        self._body = layout.body
-        self._layout, self._ragged = layout, ragged
-        self._header = _full_header(layout)
+    def __init__(self, text: str, name: str, options: SheetOptions, ragged: bool = False) -> None:
+        layout = find_layout(text, name, options, ragged)
+        self.delimiter, self._sample, self._above = layout.delimiter, layout.sample, layout.above
+        self._header, self._ragged = _full_header(layout), ragged
         self._width = max(layout.width, len(self._header))
         if ragged and not self._header:
-            self._width = max(map(len, rows_of(self._body, layout.delimiter)), default=1)
-        Source(name).check_size(1, self._width)
+            self._width = max(len(cells_of(r, layout.delimiter)) for r in layout.body.split("\n"))
+        Source(name).check_size(layout.body.count("\n"), self._width)
         self.has_header = layout.header is not None
-        self.names: list[Hashable] = list(_names(self._header, self._width, layout.sample))
+        self.names = _names(self._header, self._width, layout.sample)
         self.notes = list(layout.notes)
-        mark = decimal or _usual_decimal(layout)
-        if mark == ",":
-            self.notes.append("decimal commas")
-        self.source = Source(name, mark, decimal is not None, missing, self._line_of)
+        declared = options["decimal"] and one_of("--decimal", options["decimal"], (".", ","))
+        decimal, doubtful = (declared, "") if declared else _decimal_mark(layout)
+        self.notes += ["decimal commas"] * (decimal == ",")
+        missing = spellings(options["missing"])
+        self.source = Source(name, decimal, doubtful, bool(declared), missing, self._line_of)
+        self._body = self._data_rows(layout.body)
         if layout.closing:
             self._settle_closing(layout.closing)
 
-    def _settle_closing(self, closing: str) -> None:
-        """Leave out the closing rows if one sums up the table, and else add them to its body."""
-        rows = list(filter(filled, rows_of([closing], self._layout.delimiter)))
-        columns = self.columns(list(range(self._width)))
-        if any(is_summary(row, columns, self.source) for row in rows):
-            self.notes.append(f"skipped {counted(len(rows), 'closing row')} of totals or means")
-        else:
-            self._body = [*self._body[:-1], self._body[-1] + closing]
+    def columns(self, wanted: list[int], as_text: Collection[int] = ()) -> list[Column]:
+        """Numbers come as such if Arrow finds no other cell, and all the rest as text."""
+        tried = {at for at in wanted if at not in as_text and self._may_be_numbers(at)}
+        cells = self._read(wanted, tried)
+        found = {at: numbers_of(self.names[at], cells[at]) for at in tried}
+        cells |= self._read([at for at in tried if found[at] is None], ())
+        return [found.get(at) or self._text_column(at, cells[at]) for at in wanted]
 
-    @property
-    def origin(self) -> Origin:
-        content = {
-            "header": self._header,
-            "text": self._body,
-            "delimiter": self._layout.delimiter,
-            "decimal": self.source.decimal or ".",
-        }
-        return Origin("file", content, tuple(self.names))
+    def content(self) -> dict[str, Any]:
+        marks = {"delimiter": self.delimiter, "decimal": self.source.decimal}
+        return {"header": self._header, "text": self._body} | marks
 
-    def is_unnamed(self, position: int) -> bool:
+    def _is_unnamed(self, position: int) -> bool:
         return position >= len(self._header) or not self._header[position].strip()
 
-    def columns(self, wanted: list[int], as_text: Collection[int] = ()) -> list[Column]:
-        """The columns at the `wanted` positions. Those `as_text` keep their spelling."""
-        if (found := self._in_bulk(wanted, as_text)) is not None:
-            return found
-        self.source.check_size(sum(piece.count("\n") for piece in self._body), self._width)
-        cells: list[list[str]] = [[] for _ in wanted]
-        for rows in self._batches():
-            by_column = list(zip(*rows, strict=True))
-            for column, at in zip(cells, wanted, strict=True):
-                column += by_column[at]
-        return [
-            text_column(self.names[at], *factorize(column))
-            for column, at in zip(cells, wanted, strict=True)
-        ]
+    def _may_be_numbers(self, position: int) -> bool:
+        """Whether the first cells are plain numbers, and prove that the column is not of codes.
 
-    def _in_bulk(self, wanted: list[int], as_text: Collection[int]) -> list[Column] | None:
-        """The columns, if the text is long and regular."""
-        size, delimiter = sum(map(len, self._body)), self._layout.delimiter
-        if size < BULK_CHARACTERS or not delimiter.isascii() or delimiter.isalnum():
-            return None
-        from baytree.io.tables.bulk import read_regular
-
-        numeric = {at for at in wanted if at not in as_text and self._starts_with_numbers(at)}
-        found = read_regular(
-            self._body, delimiter, self.names, wanted, numeric, self.source, self._tidied
-        )
-        named = [
-            column
-            for at, column in zip(wanted, found or [], strict=False)
-            if not self.is_unnamed(at)
-        ]
-        may_repeat_header = named and all(column.name in column.values for column in named)
-        return None if may_repeat_header else found
-
-    def _starts_with_numbers(self, position: int) -> bool:
-        cells = [row[position] for row in self._layout.sample[:20] if position < len(row)]
+        This only saves time: text that spells numbers is read as numbers later.
+        """
+        cells = [row[position].strip() for row in self._sample[:20] if position < len(row)]
         cells = [cell for cell in cells if cell and cell not in NO_NUMBER]
-        if cells and all(map(str.isdecimal, cells)):
-            return not looks_like_codes(cells)
-        return all(map(is_number, cells[:3]))
+        if all(map(str.isdecimal, cells)):
+            widths = sorted(set(map(len, cells)))
+            is_padded = any(len(cell) > 1 and cell[0] == "0" for cell in cells)
+            return bool(cells) and not is_padded and widths[0] <= (9 if len(widths) > 1 else 2)
+        return not "".join(cells).strip(f"0123456789+-eE{self.source.decimal}")
 
-    def _batches(self) -> Iterator[list[Row]]:
-        """The rows of data, each of the table's width."""
-        reader = rows_of(self._body, self._layout.delimiter)
-        records, done, quotes_are_sound = 0, 0, False
-        while True:
-            try:
-                batch = list(islice(reader, 256))
-            except csv.Error:
-                batch = []
-            records += len(batch)
-            if reader.line_num != records and not quotes_are_sound:
-                self._check_quotes()
-                quotes_are_sound = True
-            if not batch:
-                return
-            rows = list(data_rows(batch, self._header, self._width))
-            if set(map(len, rows)) - {self._width}:
-                rows = [self._fitted(row, done + at) for at, row in enumerate(rows)]
-            if rows:
-                done += len(rows)
-                yield rows
-
-    def _tidied(self, piece: str) -> str:
-        """A piece of the body with only its rows of data."""
-        delimiter, text = self._layout.delimiter, io.StringIO()
-        with suppress(csv.Error):
-            rows = data_rows(rows_of([piece], delimiter), self._header, self._width)
-            if self._ragged:
-                rows = (row + [""] * (self._width - len(row)) for row in rows)
-            csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(rows)
-            return text.getvalue()
-        return piece
-
-    def _fitted(self, row: Row, at: int) -> Row:
-        is_short = len(row) < self._width and not self._ragged
-        if is_short and all(map(self.is_unnamed, range(len(row), self._width))):
-            is_short = any(filled(sample[len(row) :]) for sample in self._layout.sample)
-        if is_short or filled(row[self._width :]):
-            raise self.source.error(
-                f"line {self._line_of(at)} has {counted(len(row), 'cell')}, but the table has "
-                f"{self._width} columns; correct it, or check --delimiter and --skip-rows"
+    def _read(self, wanted: list[int], inferred: Collection[int]) -> dict[int, Any]:
+        """Arrow's columns: text, but for those whose type it is to infer from all their cells."""
+        if not wanted:
+            return {}
+        source, data = self.source, self._body
+        if not (delimiter := self.delimiter).isascii():
+            rows = (cells_of(line, delimiter) for line in data.split("\n") if line)
+            data, delimiter = as_lines(rows, ONE_COLUMN), ONE_COLUMN
+        converting = pyarrow.csv.ConvertOptions(
+            check_utf8=False,
+            column_types={str(at): _TEXT for at in wanted if at not in inferred},
+            null_values=["", *NO_NUMBER, *source.missing],
+            decimal_point=ONE_COLUMN if "." in source.doubtful_marks else source.decimal,
+            include_columns=list(map(str, wanted)),
+        )
+        parsing = pyarrow.csv.ParseOptions(delimiter=delimiter)
+        # Each block costs time for each column, and no row may be longer than a block.
+        for block_size in max(2**20, 2**13 * self._width), len(data) * 4 + 2:
+            reading = pyarrow.csv.ReadOptions(
+                use_threads=n_threads() > 1 and len(data) > block_size,
+                block_size=min(block_size, 2**31 - 1),
+                column_names=list(map(str, range(self._width))),
             )
-        return row[: self._width] + [""] * (self._width - len(row))
+            try:
+                table = pyarrow.csv.read_csv(
+                    arrow_buffer(data.encode() or b"\n"), reading, parsing, converting
+                )
+                return dict(zip(wanted, table.columns, strict=True))
+            except pyarrow.ArrowInvalid as error:
+                reason = str(error)
+            if (even := self._of_one_width()) != self._body:
+                self._body = even
+                return self._read(wanted, inferred)
+        raise source.error(reason)
 
-    def _check_quotes(self) -> None:
-        """A cell may span lines, but a stray quote or a ditto mark must not swallow rows."""
-        delimiter = self._layout.delimiter
-        padding = re.compile(f'" +(?=[{re.escape(delimiter.strip(" "))}\n])')
-        reader = rows_of((padding.sub('"', piece) for piece in self._body), delimiter, strict=True)
-        mark = re.escape(delimiter)
-        between_dittos = re.compile(f"(?=.*\n)(?=.*{mark})[{mark}\n](.*[{mark}\n])?", re.DOTALL)
-        done = 0
-        try:
-            for row in reader:
-                if reader.line_num > done + 1 and any(map(between_dittos.fullmatch, row)):
-                    raise csv.Error
-                done = reader.line_num
-        except csv.Error:
-            raise self.source.error(
-                f"line {self._layout.first_line + done} has a quote that is not closed, "
-                f"or a cell of over {csv.field_size_limit():,} characters"
-            ) from None
+    def _text_column(self, position: int, cells: Any) -> Column:
+        values, codes = values_and_codes(cells)
+        if LINE_BREAK in "".join(values):
+            values = [value.replace(LINE_BREAK, "\n") for value in values]
+        return text_column(self.names[position], values, codes)
+
+    def _data_rows(self, body: str) -> str:
+        """The body with its blank rows, remarks and repeats of the header made empty lines."""
+        mark, passed = re.escape(self.delimiter), Counter[str]()
+        repeat = re.escape(self._above_line()) if self._header_is_no_row() else "(?!)"
+
+        def replacement(found: re.Match[str]) -> str:
+            row = cells_of(found[1], self.delimiter)
+            if found[2] is not None and self._width == 1:
+                return '\n""'  # In a single column, a blank line is a missing cell.
+            if found[3] and (len(row) == self._width or not is_remark(row)):
+                return found[0]
+            kind = (
+                "blank row" if found[2] is not None else "remark" if found[3] else "repeated header"
+            )
+            passed[kind] += bool(found[1].strip())
+            return "\n"
+
+        line = rf'\n(\ufeff?{repeat}|((?:[ \t{mark}]|""(?!"))*+)|(#[^\n]*))(?=\n)'
+        ending = "\n" * bool(body and not body.endswith("\n"))
+        body = re.sub(line, replacement, f"\n{body}{ending}")[1:]
+        self.notes += [f"skipped {counted(n, kind)}" for kind, n in passed.items() if n]
+        return body
+
+    def _above_line(self) -> str:
+        """The header as the file spells it."""
+        lines = reversed(self._above.split("\n"))
+        return next(
+            (line for line in lines if self._header[-1] in cells_of(line, self.delimiter)), "#"
+        )
+
+    def _header_is_no_row(self) -> bool:
+        """Whether no row of data could be spelled as the header is."""
+        names = set(filter(str.strip, self._header))
+        cells = {cell for row in self._sample if not names <= set(row) for cell in row}
+        has_room = self._width > 1 or all(is_number(cell) or cell in NO_NUMBER for cell in cells)
+        return has_room and not all(map(is_number, names)) and names.isdisjoint(cells)
+
+    def _of_one_width(self) -> str:
+        """The body with empty cells added to rows that may end early, and taken off long ones."""
+        is_used = [
+            not self._is_unnamed(at) or any(filled(row[at : at + 1]) for row in self._sample)
+            for at in range(self._width)
+        ]
+        lines = self._body.split("\n")
+        for at, line in enumerate(lines):
+            if not line or len(row := cells_of(line, self.delimiter)) == self._width:
+                continue
+            if filled(row[self._width :]) or (any(is_used[len(row) :]) and not self._ragged):
+                raise self.source.error(
+                    f"line {self._line_number(at)} has {counted(len(row), 'cell')}, but the table "
+                    f"has {self._width} columns; correct it, or check --delimiter and --skip-rows"
+                )
+            spare = len(row) - self._width
+            lines[at] = line.rsplit(self.delimiter, max(spare, 0))[0] + self.delimiter * -spare
+        return "\n".join(lines)
+
+    def _settle_closing(self, closing: str) -> None:
+        """Leave out the closing rows if one sums up the table, and else add them to its body."""
+        rows = [cells_of(line, self.delimiter) for line in closing.split("\n")]
+        rows = [row for row in rows if filled(row)]
+        wanted = [
+            at for at in range(self._width) if any(is_number("".join(r[at : at + 1])) for r in rows)
+        ]
+        columns = self.columns(wanted)
+        if any(
+            is_summary(row, dict(zip(wanted, columns, strict=True)), self.source) for row in rows
+        ):
+            self.notes.append(f"skipped {counted(len(rows), 'closing row')} of totals or means")
+        else:
+            self._body += self._data_rows(closing)
 
     def _line_of(self, row: int) -> int:
-        reader = rows_of(self._body, self._layout.delimiter)
-        next(islice(data_rows(reader, self._header, self._width), row, None), None)
-        return int(self._layout.first_line + reader.line_num - 1)
+        lines = (at for at, line in enumerate(self._body.split("\n")) if line)
+        return self._line_number(next(islice(lines, row, None), 0))
 
-
-def data_rows(rows: Iterable[Row], header: Row, width: int) -> Iterator[Row]:
-    """Pass over blank rows, remarks and repeats of the header."""
-    for row in rows:
-        if row and row[0].strip():
-            if row != header and (row[0][0] != "#" or len(row) == width):
-                yield row
-        elif filled(row) and row != header:
-            yield row
-        elif width == 1:
-            yield [""]  # In a single column, a blank line is a missing cell.
+    def _line_number(self, at: int) -> int:
+        """Of a line of the body, in the file."""
+        before = "".join([self._above, *self._body.split("\n", at)[:at]])
+        return before.count("\n") + before.count(LINE_BREAK) + at + 1
 
 
 def _full_header(layout: Layout) -> Row:
@@ -225,20 +221,11 @@ def _names(header: Row, width: int, sample: list[Row]) -> list[str]:
     return distinct_names([name or str(at + 1) for at, name in enumerate(names)])
 
 
-def _usual_decimal(layout: Layout) -> str | None:
+def _decimal_mark(layout: Layout) -> tuple[str, str]:
+    """The mark for columns that do not show their own, and the marks that are then in doubt."""
     lines = "\n".join(cell.strip() for row in layout.sample for cell in row[:200])
-    marks = decimal_marks(lines)
-    if len(marks) == 1:
-        return marks.pop()
-    if layout.delimiter == ";" or (not marks and re.search(r"\d,\d", lines) and "." not in lines):
-        return None
-    return "."
-
-
-def check_delimiter(delimiter: str | None) -> str | None:
-    """The character that the option names."""
-    spelled = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-    delimiter = spelled.get(delimiter or "", delimiter)
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise InputError(f"--delimiter must be one character, tab or space, not {delimiter!r}")
-    return delimiter
+    if len(marks := decimal_marks(lines)) == 1:
+        return marks.pop(), ""
+    if layout.delimiter == ";":
+        return ".", ".,"
+    return ".", "" if layout.delimiter == "," and "." in lines else ","

@@ -1,53 +1,97 @@
 """Remarks and totals below a table. A row counts as a total only if its numbers prove it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 
 from baytree._core.errors import InputError
 from baytree.data.columns import Column, Source, text_column
+from baytree.data.file_cells import Row
 from baytree.data.numerals import as_numbers, is_number
-from baytree.io.tables.headers import Row, filled, is_lone_text
+from baytree.io.tables.headers import filled, is_lone_text
 
 _SUM = r"(grand )?tota+l[es]?|sum(a|me)?|somm[ae]|gesamt\w*|all"
 _MEAN = r"mean|average|avg|mittelwert|moyenne|m[eé]dia|promedio"
 _OTHER = r"median|min(imum)?|max(imum)?|s\.?[de]\.?m?|st\w*\.? ?(dev\w*|error)|std|var\w*|n|count"
-_STATISTIC = re.compile(rf"(?i)(?:(?P<sum>{_SUM})|(?P<mean>{_MEAN})|{_OTHER}):?")
+_STATISTIC = rf"(?i)(?:(?P<sum>{_SUM})|(?P<mean>{_MEAN})|{_OTHER}):?"
+_SURE_REMARK = (
+    r"(?i)\s*([*(©†#]|(source|note|export|generat|print|creat|end|page)).*|.*:.*|(\S+ ){3}.+"
+)
+_MOST_REMARKS = 60
+
+LastRows = Iterable[tuple[int, Row]]
+"""Rows and their offsets, from the last one backwards."""
 
 
-def is_remark(row: Row) -> bool:
-    """Whether a row is a lone phrase. A lone word may name a row whose cells are all missing."""
-    return is_lone_text(row) and re.search(r"\S \S|:", "".join(row)) is not None
+def rows_end(last_rows: LastRows, stop: int, width: int) -> tuple[int, list[str]]:
+    """Where the rows end, and the remarks that follow them.
+
+    A lone phrase may also name a row whose cells are missing, as "site B" does. So it is a remark
+    only below a blank row, or if it has no delimiter and reads as one.
+    """
+    remarks: list[str] = []
+    lone: list[str] = []
+    for begin, row in last_rows:
+        if filled(row):
+            if width == 1 or not is_lone_text(row) or len(remarks) + len(lone) == _MOST_REMARKS:
+                break
+            lone.append("".join(row).strip())
+        if not filled(row) and lone and not any(re.search(r"\S \S|:", text) for text in lone):
+            break
+        if not filled(row) or (len(row) == 1 and re.fullmatch(_SURE_REMARK, row[0])):
+            stop, remarks, lone = begin, remarks + lone, []
+    return stop, remarks[::-1]
 
 
-def is_named_statistic(row: Row) -> bool:
-    """Whether a row holds numbers after a word such as Total, Mean or SD."""
-    name, *cells = [cell.strip() for cell in row if cell.strip()]
-    return _STATISTIC.fullmatch(name) is not None and any(map(is_number, cells))
+def totals_start(last_rows: LastRows, stop: int, sample: list[Row]) -> int:
+    """Where the closing rows that may be totals begin."""
+    start = stop
+    for begin, row in islice(last_rows, 10):
+        if filled(row) and not (_statistic(row) and any(map(is_number, row))):
+            return begin if start == stop and _may_be_sums(row, sample) else start
+        start = begin
+    return start
 
 
-def is_bare_numbers(row: Row) -> bool:
-    """Whether a row holds only numbers after a blank cell, as a spreadsheet's AutoSum leaves it."""
-    return not row[0].strip() and filled(row) > 1 and all(map(is_number, filter(str.strip, row)))
+def _statistic(row: Row) -> re.Match[str] | None:
+    return re.fullmatch(_STATISTIC, next(filter(None, map(str.strip, row))))
 
 
-def is_summary(row: Row, columns: Sequence[Column], source: Source) -> bool:
+def _may_be_sums(row: Row, sample: list[Row]) -> bool:
+    """Whether a row has numbers after a blank cell, as AutoSum leaves it, or an outsized one."""
+    numbers = {at: _size(cell) for at, cell in enumerate(row[:24]) if is_number(cell)}
+    above = [other for other in sample[:20] if other != row and len(other) == len(row)]
+    if not numbers or not above or not row[0].strip():
+        return bool(numbers)
+    return any(size > 2 * np.median([_size(o[at]) for o in above]) for at, size in numbers.items())
+
+
+def _size(cell: str) -> float:
+    """Roughly, whatever the notation."""
+    return float("0" + re.sub(r"\D", "", re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", cell)))
+
+
+def is_summary(row: Row, columns: dict[int, Column], source: Source) -> bool:
     """Whether the row's numbers are the sums or the means of `columns`, as its name says."""
-    sums, means = [], []
-    for cell, column in zip(row, columns, strict=False):
+    sums, means, exact = [], [], []
+    for at, column in columns.items():
+        cell = "".join(row[at : at + 1])
         with suppress(InputError):
             (value,) = as_numbers(text_column(None, [cell], np.zeros(1, np.int32)), source)
             numbers = as_numbers(column, source)
             if len(numbers := numbers[~np.isnan(numbers)]) > 1 and not np.isnan(value):
                 decimals = re.search(r"[.,](\d+)\D*$", cell)
-                slack = 0.51 * 10.0 ** -len(decimals[1] if decimals else "") + 1e-3 * abs(value)
-                sums.append(abs(numbers.sum() - value) <= slack and value not in numbers)
+                rounding = 0.51 * 10.0 ** -len(decimals[1] if decimals else "")
+                slack, miss = rounding + 1e-3 * abs(value), abs(numbers.sum() - value)
+                sums.append(miss <= slack and value not in numbers)
                 means.append(abs(numbers.mean() - value) <= slack and len(numbers) > 2)
-    name = _STATISTIC.fullmatch(next(filter(None, map(str.strip, row))))
-    if name is None:
-        return len(sums) > 1 and all(sums)
-    if name["mean"]:
-        return 2 * sum(means) > len(means)
-    return bool(name["sum"]) and any(sums)
+                is_close = miss <= rounding * len(numbers) ** 0.5 + 1e-9 * abs(value)
+                exact.append(sums[-1] and is_close and abs(value) > 3 * np.abs(numbers).max())
+    if name := _statistic(row):
+        return 2 * sum(means) > len(means) if name["mean"] else bool(name["sum"]) and any(sums)
+    # With no word to say so, chance must be ruled out.
+    is_bare = not row[0].strip() and len(sums) > 1
+    return bool(sums) and all(sums) and (is_bare or any(exact))

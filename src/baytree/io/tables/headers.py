@@ -4,20 +4,20 @@ import re
 from itertools import chain, pairwise, repeat, zip_longest
 
 from baytree._core.errors import InputError
+from baytree.data.file_cells import Row
 from baytree.data.numerals import NO_NUMBER, is_number
-
-Row = list[str]
 
 _MOST_TITLES = 30
 _SAMPLE_COLUMNS = 24
 _COMMON_NAME = re.compile(
     r"(?i)(.*[\W_])?(id|name)|sample|label|subject|patient|gene|species|site|country|date|time|year"
 )
-_UNIT = re.compile(
-    r"[(\[].*[)\]]|.*[°%‰/^²³$€£].*|[:=-]{3,}|[kcdmunµμ]?(?:[gmlLsVWJNM]|mol|Hz|Pa)[23]?"
-    r"|(?i:deg\w*|h(?:rs?|ours?)?|min|sec|d(?:ays?)?|y(?:rs?|ears?)|pp[mbt]|psu|ha|in|ft|lbs?|oz)"
-    r"|(?i:hpa|mbar|mmhg|bpm|kcal|count|units?|usd|eur|gbp)|[CFK]"
+_BASE_UNIT = (
+    r"(?:[kcdmunµμhGM]?(?:[gmlLsSVWJM]|mol|eq|Hz|Pa|Wh)|kN|[CFKN]|[°%‰$€£]\w*|deg\w*"
+    r"|(?i:h(?:rs?|ours?)?|min(?:utes)?|sec(?:onds)?|d(?:ays?)?|y(?:rs?|ears?)|pp[mbt]|psu|ntu|cfu"
+    r"|ha|in|ft|lbs?|oz|mph|mbar|mmhg|bpm|kcal|count|cells|i?u|units?|usd|eur|gbp))\^?-?[123²³]?"
 )
+_UNIT = rf"[(\[]?(?:1/)?{_BASE_UNIT}(?:[/·*. ]\d*{_BASE_UNIT})*[)\]]?|[(\[][n-][)\]]"
 
 
 def filled(row: Row) -> int:
@@ -28,6 +28,11 @@ def filled(row: Row) -> int:
 def is_lone_text(row: Row) -> bool:
     """Whether a row holds one cell of text and nothing else, as a title or a remark does."""
     return filled(row) == 1 and not is_number("".join(row))
+
+
+def is_remark(row: Row) -> bool:
+    """Whether a row starts as a comment does. "#12" and "#ff0000" beside other cells are names."""
+    return re.match(r"#(?:[ #!]|$)" if len(row) > 1 else "#", row[0]) is not None
 
 
 def count_titles(rows: list[Row], width: int, ragged: bool) -> int:
@@ -62,10 +67,10 @@ def _header_over_numbers(rows: list[Row], numeric: list[int], width: int) -> int
         if _is_data(row, numeric, width):
             break
         size = filled(row) + (not row[0].strip() and filled(row) > 1)
-        is_remark = row[0].startswith("#") and len(row) != width + (row[0] == "#")
+        is_comment = row[0].startswith("#") and len(row) != width + (row[0] == "#")
         is_words = 2 * _words_at(row, numeric, width) >= len(numeric)
         is_in_shape = len(row) >= width - 1 and filled(row) <= width + 1
-        if is_words and is_in_shape and not is_remark and size > fullest:
+        if is_words and is_in_shape and not is_comment and size > fullest:
             best, fullest = at, size
     return best
 
@@ -81,15 +86,17 @@ def is_units(rows: list[Row], width: int) -> bool:
     row = rows[0]
     if any(map(is_number, row[:_SAMPLE_COLUMNS])):
         return False
-    if {cell.strip() for cell in row} == {"", "-"}:
-        return True
+    if all(re.fullmatch(r" *([:=-]{3,} *)?", cell) for cell in row):  # A rule, as in Markdown.
+        return bool(row[0].strip()) == bool(row[-1].strip())
     cells = [row[at].strip() for at in _numeric_positions(rows[1:], width) if at < len(row)]
-    words = [cell for cell in cells if cell and (cell not in NO_NUMBER or cell == "---")]
-    units = [word for word in words if _UNIT.fullmatch(word)]
-    # After a row's name, a lone "M" is more likely a slip, and "---" a missing cell.
-    is_named = re.match(r"(?i)(?!unit)\w", row[0].strip()) and not _UNIT.fullmatch(row[0].strip())
-    is_data = is_named and (len("".join(units)) < 2 or set(units) == {"---"})
-    return bool(units) and 2 * len(units) >= len(words) and not is_data
+    words = [cell for cell in cells if cell and cell not in NO_NUMBER]
+    if not words or any(cell.strip() in words for below in rows[1:] for cell in below):
+        return False
+    units = [word for word in words if re.fullmatch(_UNIT, word)]
+    # After a row's name, "M" or "d/l" more likely stands for a missing cell.
+    if re.match(r"(?i)(?!unit)\w", row[0].strip()) and not re.fullmatch(_UNIT, row[0].strip()):
+        units = [unit for unit in units if not re.fullmatch(r"\w(/\w)?", unit)]
+    return 2 * len(units) >= len(words)
 
 
 def is_header(first: Row, below: list[Row], width: int, name: str, *, ragged: bool) -> bool:
@@ -100,7 +107,10 @@ def is_header(first: Row, below: list[Row], width: int, name: str, *, ragged: bo
         return True
     if _COMMON_NAME.fullmatch(first[0].strip()) and all(row[0] != first[0] for row in below):
         return True
-    if numeric or any(map(is_number, first)):
+    starts = [row[0].strip() for row in below]
+    if not first[0].strip() and all(starts) and _counts_up(_plain_numbers(starts)):
+        return True  # The corner over row numbers.
+    if any(map(is_number, first)) or (numeric and (first[0].strip() or numeric != [0])):
         verdict = _numbers_are_names(first, below, has_words=words > 0)
     else:
         verdict = _words_are_names(first, below, ragged)

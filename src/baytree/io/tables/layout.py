@@ -4,16 +4,20 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, islice, takewhile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from operator import sub
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from baytree._core.errors import InputError
+from baytree._core.errors import InputError, whole_number
 from baytree._core.text import counted
+from baytree.data.file_cells import Row, cells_of
 from baytree.data.numerals import NO_NUMBER, is_number
-from baytree.io.tables.footers import is_bare_numbers, is_named_statistic, is_remark
-from baytree.io.tables.headers import Row, count_titles, filled, is_header, is_lone_text, is_units
+from baytree.io.tables.footers import rows_end, totals_start
+from baytree.io.tables.headers import count_titles, filled, is_header, is_remark, is_units
+from baytree.io.tables.quotes import row_on_each_line
+from baytree.io.tables.sheet import SheetOptions
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 ONE_COLUMN = "\x1f"
@@ -24,25 +28,19 @@ _SAMPLE_COLUMNS = 24
 
 
 class Layout(NamedTuple):
-    """The data are `body`, in pieces of whole lines from `first_line` on. `sample` starts them.
+    """The data are `body`, which has a row on each line. `sample` starts them.
 
-    The lines of `closing` follow, and are either totals or more data.
+    `above` is the text before them. The lines of `closing` follow, and are totals or more data.
     """
 
     delimiter: str
     header: Row | None
     width: int
-    body: list[str]
+    above: str
+    body: str
     closing: str
-    first_line: int
     sample: list[Row]
     notes: list[str]
-
-
-def rows_of(pieces: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
-    """A CSV reader of text in pieces of whole lines."""
-    lines = chain.from_iterable(map(io.StringIO, pieces))
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def line_start(text: str, lines: int, start: int = 0) -> int:
@@ -53,30 +51,22 @@ def line_start(text: str, lines: int, start: int = 0) -> int:
     return start
 
 
-def find_layout(
-    pieces: list[str],
-    name: str,
-    *,
-    delimiter: str | None,
-    header: bool | None,
-    skip_rows: int | None,
-    decimal: str | None,
-    ragged: bool = False,
-) -> Layout:
+def find_layout(text: str, name: str, options: SheetOptions, ragged: bool) -> Layout:
     """Settle whatever the options leave open, from the first and last lines."""
-    lines = accumulate(piece.count("\n") for piece in pieces)
-    enough = (skip_rows or 0) + 2 * _SAMPLE_ROWS
-    taken = 1 + sum(1 for _ in takewhile(enough.__gt__, lines))
-    text, rest = "".join(pieces[:taken]), pieces[taken:]
-    start = line_start(text, skip_rows or 0)
+    header, skip_rows = options["header"], options["skip_rows"]
+    delimiter = check_delimiter(options["delimiter"])
+    start = line_start(text, whole_number("--skip-rows", skip_rows or 0))
     if declared := re.compile(r'"?sep=(.)"?[,;\t]*\n').match(text, start):
         delimiter, start = delimiter or declared[1], declared.end()
-    head = text[start : line_start(text, 2 * _SAMPLE_ROWS, start)]
-    head = head[: max(line_start(head, 12), head.rfind("\n", 0, 2**18) + 1)]
-    delimiter = delimiter or _find_delimiter(head, decimal)
-    rows, ends = _sample(head, delimiter)
-    if not rows:
+    head = _head(text, start)
+    delimiter = delimiter or _find_delimiter(head, options["decimal"])
+    width = _usual_width(_trial_rows(head, delimiter))
+    text = row_on_each_line(text, start, delimiter, width, options["quotes"], name)
+    lines = enumerate(_head(text, start).split("\n"), 1)
+    numbered = ((end, cells_of(line, delimiter)) for end, line in lines)
+    if not (sample := list(islice((one for one in numbered if filled(one[1])), _SAMPLE_ROWS))):
         raise InputError(f"{name} has no rows")
+    ends, rows = [0, *(end for end, _ in sample)], [row for _, row in sample]
     width = max(map(len, rows)) if ragged else _usual_width(rows)
     first = 0 if skip_rows is not None else count_titles(rows, width, ragged)
     if header is None:
@@ -93,38 +83,48 @@ def find_layout(
         notes.append("skipped the row of units")
         first += 1
     start = line_start(text, ends[first], start)
-    body = [text[start:], *rest]
     if width == 1 and len(rows) > 2 and set(map(sub, ends[2:], ends[1:])) == {2}:
         # Double spacing, in which a blank line is no missing cell.
-        body = ["".join(body).replace("\n\n", "\n").removeprefix("\n")]
-    tail = "".join(body[-2:])
-    stop, remarks = _before_remarks(tail, delimiter, 1 if ragged else width)
-    closing = stop if ragged or width == 1 else _before_summaries(tail, stop, delimiter)
-    body[-2:] = [tail[:closing]]
-    notes += [f"skipped the closing remark {remark[:30]!r}" for remark in remarks]
-    first_line = text.count("\n", 0, start) + 1
-    return Layout(
-        delimiter, names, width, body, tail[closing:stop], first_line, rows[first:], notes
+        text = text[:start] + text[start:].replace("\n\n", "\n").removeprefix("\n")
+    stop, remarks = rows_end(
+        _last_rows(text, start, len(text), delimiter), len(text), 1 if ragged else width
     )
+    notes += [f"skipped the closing remark {remark[:30]!r}" for remark in remarks]
+    last_rows = _last_rows(text, line_start(text, 1, start), stop, delimiter)
+    closing = stop if ragged else totals_start(last_rows, stop, rows[first:])
+    parts = text[:start], text[start:closing], text[closing:stop]
+    return Layout(delimiter, names, width, *parts, rows[first:], notes)
 
 
-def _sample(head: str, delimiter: str) -> tuple[list[Row], list[int]]:
-    """The first rows that are not blank, and the number of lines that any count of them take."""
-    reader = rows_of([head], delimiter)
-    rows, ends = [], [0]
-    try:
-        for row in islice(filter(filled, reader), _SAMPLE_ROWS):
-            rows.append(row)
-            ends.append(reader.line_num)
-    except csv.Error:  # An overlong cell, which reading the body reports with its line.
-        rows.append(["?"])
-        ends.append(reader.line_num)
-    return rows, ends
+def check_delimiter(delimiter: str | None) -> str | None:
+    """The character that the option names."""
+    spelled = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+    delimiter = spelled.get(delimiter or "", delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter must be one character, tab or space, not {delimiter!r}")
+    return delimiter
+
+
+def _head(text: str, start: int) -> str:
+    """The first lines: fewer if they are long."""
+    head = text[start : line_start(text, 2 * _SAMPLE_ROWS, start)]
+    return head[
+        : max(line_start(head, 12), head.rfind("\n", 0, 2**18) + 1, len(head) * (len(head) < 2**18))
+    ]
+
+
+def _trial_rows(head: str, delimiter: str) -> list[Row]:
+    """The first rows that are not blank, if this were the delimiter."""
+    rows: list[Row] = []
+    with suppress(csv.Error):  # An overlong cell.
+        reader = csv.reader(io.StringIO(head), delimiter=delimiter, skipinitialspace=True)
+        rows.extend(islice(filter(filled, reader), _SAMPLE_ROWS))
+    return [row[:-1] if delimiter == " " and not row[-1] else row for row in rows]
 
 
 def _usual_width(rows: list[Row]) -> int:
     """The commonest number of cells. A row of one, which may be a title, counts for less."""
-    widths = Counter(len(row) for row in rows if not row[0].startswith("#")) or Counter([1])
+    widths = Counter(len(row) for row in rows if not is_remark(row)) or Counter([1])
     return max(widths, key=lambda width: (widths[width] * min(width, 2) ** 2, width))
 
 
@@ -132,13 +132,21 @@ def _is_column_of_numbers(head: str, decimal: str | None) -> bool:
     """A line "1,5" is one number, not two, if the header or another row has no comma."""
     lines = list(filter(None, map(str.strip, head.split("\n"))))
     is_cell = [
-        line in NO_NUMBER or bool(re.fullmatch(r"[-+]?[\d.]+(,\d+)?", line)) for line in lines
+        line in NO_NUMBER
+        or bool(re.fullmatch(r"[-+]?([\d.]+(,\d+)?|\d{1,3}(,\d{3})+(\.\d+)?)", line))
+        for line in lines
     ]
     if not any(is_cell[:4]) or not all(is_cell[(first := is_cell.index(True)) :]):
         return False
-    if decimal == "," and "," not in "".join(lines[:first]):
+    is_grouped = (
+        decimal == "."
+        and all(map(is_number, lines[first:]))
+        and not re.search(r",(?!\d{3}\b)", head)
+    )
+    if (decimal == "," or is_grouped) and "," not in "".join(lines[:first]):
         return True
-    return not all("," in line for line in lines[max(first - 1, 0) :])
+    commas = {line.count(",") for line in lines[max(first - 1, 0) :]}
+    return len(commas) > 1 or commas == {0}
 
 
 def _find_delimiter(head: str, decimal: str | None) -> str:
@@ -147,51 +155,22 @@ def _find_delimiter(head: str, decimal: str | None) -> str:
         return ONE_COLUMN
     scores = {ONE_COLUMN: 0.5}
     for delimiter in DELIMITERS:
-        rows = _sample(head, delimiter)[0] if delimiter in head else []
-        rows = [row[:-1] if delimiter == " " and not row[-1] else row for row in rows]
+        rows = _trial_rows(head, delimiter) if delimiter in head else []
         if rows and (width := _usual_width(rows)) > 1:
             regular = [row for row in rows if len(row) == width]
             cells = [cell for row in regular[-4:] for cell in row[:_SAMPLE_COLUMNS]]
             numbers = sum(map(is_number, cells))
-            mixed = sum(bool(re.search("[,;\t|]", cell)) and not is_number(cell) for cell in cells)
+            marks = set(',;\t|"' if delimiter == " " else ",;\t|") - {delimiter}
+            mixed = sum(not marks.isdisjoint(cell) and not is_number(cell) for cell in cells)
             # Words of a single column are also split by spaces, but seldom evenly.
             share = (len(regular) / len(rows)) ** (3 if delimiter == " " and not numbers else 0.5)
             scores[delimiter] = share + (0.1 * numbers - 0.6 * mixed) / max(len(cells), 1)
     return max(scores, key=scores.__getitem__)
 
 
-def _last_rows(text: str, stop: int, delimiter: str) -> Iterator[tuple[int, Row]]:
-    """Rows and their offsets, backwards from `stop`, while each is a short line of its own."""
-    while stop:
-        begin = text.rfind("\n", 0, stop - 1) + 1
-        if stop - begin > 2**16 or text.count('"', begin, stop) % 2:
-            return
-        yield begin, next(rows_of([text[begin:stop]], delimiter), [])
+def _last_rows(text: str, start: int, stop: int, delimiter: str) -> Iterator[tuple[int, Row]]:
+    """Rows and their offsets, backwards from `stop`."""
+    while stop > start:
+        begin = max(start, text.rfind("\n", start, stop - 1) + 1)
+        yield begin, cells_of(text[begin:stop].removesuffix("\n"), delimiter)
         stop = begin
-
-
-def _before_remarks(text: str, delimiter: str, width: int) -> tuple[int, list[str]]:
-    """Where the rows end, and the remarks that follow them."""
-    stop = len(text)
-    remarks: list[Row] = []
-    lone: list[Row] = []  # Data, unless a blank row or a lack of delimiters sets them apart.
-    for begin, row in _last_rows(text, stop, delimiter):
-        if filled(row):
-            if width == 1 or not is_lone_text(row) or len(remarks) + len(lone) == _SAMPLE_ROWS:
-                break
-            lone.append(row)
-        if not filled(row) or len(row) == 1:
-            if lone and not any(map(is_remark, lone)):
-                break
-            stop, remarks, lone = begin, remarks + lone, []
-    return stop, ["".join(row).strip() for row in reversed(remarks)]
-
-
-def _before_summaries(text: str, stop: int, delimiter: str) -> int:
-    """Where the closing rows that may be totals begin."""
-    start = stop
-    for begin, row in islice(_last_rows(text, stop, delimiter), 10):
-        if not begin or (filled(row) and not is_named_statistic(row)):
-            return begin if begin and start == stop and is_bare_numbers(row) else start
-        start = begin
-    return start

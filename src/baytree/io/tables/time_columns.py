@@ -123,6 +123,8 @@ def _known_numbers(column: Column, source: Source) -> Array:
 
 def _are_dates(column: Column, source: Source) -> bool:
     """Whether numbers are dates: by their name, or as 20240131, 202401 or Unix's whole minutes."""
+    if column.kind == "date" and column.is_index:
+        return True
     if len(numbers := _known_numbers(column, source)) < 2:
         return False
     is_paced = numbers.min() > 6e8 and _is_paced(numbers) and not np.any(np.diff(numbers) % 60)
@@ -179,7 +181,7 @@ def _refined(times: Array, column: Column, source: Source) -> Array:
     """Times to which a column adds the month, the day, the hour or the like."""
     if times.dtype.kind == "M" and _mostly(column, CLOCK):
         (clock,) = read_times(column, None, source).values()
-        return times + (clock - np.datetime64(0, "D"))  # type: ignore[no-any-return]
+        return times + (clock - np.datetime64(0, "D"))
     if times.dtype.kind != "M" or (part := _part(column.name)) in (None, "year"):
         raise source.error(
             f"--time takes a column of times, or a date or year and then any of {listed(_PARTS)}"
