@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from baytree import bp
-from baytree.io.networks import read_network
+from baytree.io import read_network
 from benchmarks.harness import best_times, case, faster, shared_path, within
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from baytree import InputError
-from baytree.io.networks import read_network
+from baytree.io import read_network
 
 LAWN = (Path(__file__).parents[2] / "examples" / "lawn.bif").read_text(encoding="utf-8")
 GRASS = "(off, no) 1, 0; (on, no) 0.1, 0.9; (off, yes) 0.1, 0.9; (on, yes) 0.01, 0.99;"
