@@ -1,0 +1,1 @@
+"""Whether two groups of sequences differ, and after which contexts."""
