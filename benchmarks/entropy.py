@@ -1,4 +1,4 @@
-"""Entropy rates: the stationary law against SciPy's solvers."""
+"""Entropy rates and comparisons of groups, and the stationary law against SciPy's solvers."""
 
 from functools import partial
 from unittest import mock
@@ -49,3 +49,37 @@ def stationary_law():
             "SciPy's `eigs`": duration(arpack),
             "SciPy's `spsolve`": duration(direct),
         }
+
+
+@case
+def estimates():
+    spikes = spike_train(np.random.default_rng(0), 10**6)
+    for name, data, options in [
+        ("pewee.txt", shared_sequences("pewee.txt"), {}),
+        ("alice29.txt", shared_sequences("alice29.txt", format="characters"), {}),
+        ("E. coli", shared_sequences("NC_008253.fna.gz"), {}),
+        ("Spike train, n=10^6", spikes, {}),
+        ("The same, the papers' 1,000 draws at D=100", spikes, {"depth": 100, "start": "context"}),
+    ]:
+        fit = partial(context.fit, data, **options)
+        fitting, ours = best_times(fit, partial(fit().entropy, rng=0), seconds=0.3)
+        yield {"Data": name, "`entropy`": duration(ours), "The fit before it": duration(fitting)}
+
+
+@case
+def comparisons():
+    genome = shared_sequences("NC_008253.fna.gz").codes
+    for name, rows in [
+        (
+            "mvad, 712 sequences of 72",
+            shared_sequences("mvad.csv", columns="15-86").codes.reshape(-1, 72),
+        ),
+        ("50,000 reads of 20 bases", genome[: 10**6].reshape(-1, 20)),
+        ("The halves of E. coli", genome.reshape(2, -1)),
+    ]:
+        ours, fitting = best_times(
+            partial(context.compare, rows[::2], rows[1::2], rng=0),
+            partial(context.fit, sequences=rows),
+            seconds=0.3,
+        )
+        yield {"Groups": name, "`compare`": duration(ours), "One fit of both": duration(fitting)}

@@ -1,7 +1,6 @@
 """Long statistical checks of the context-tree posterior. The tests hold quick versions."""
 
 import math
-from unittest import mock
 
 import numpy as np
 
@@ -65,26 +64,9 @@ def dead_time():
 
 
 @case
-def simulated_entropy():
-    """On a text whose trees can still be solved, against simulating them all."""
-    from scipy.stats import ttest_ind
-
-    posterior = context.fit(shared_path("data", "sequences", "alice29.txt").read_text())
-    solved = posterior.entropy(100, rng=0)
-    with mock.patch("baytree.context.entropy.rate._solvable_tree", return_value=None):
-        simulated = posterior.entropy(100, rng=1)
-    found = {
-        name: f"{each.mean:.4f} ± {each.draws.std():.4f}"
-        for name, each in {"Solved": solved, "Simulated": simulated}.items()
-    }
-    found["Simulation error"] = f"{simulated.simulation_error:.4f}"
-    yield found | verdict(ttest_ind(solved.draws, simulated.draws, equal_var=False).pvalue)
-
-
-@case
 def priors_on_text():
     """The code length of alice29.txt, not counting the few bytes that would state the priors."""
-    text = shared_path("data", "sequences", "alice29.txt").read_text()
+    text = shared_path("data", "sequences", "alice29.txt").read_text("utf-8")
     for beta, concentration in [(None, 0.5), ("auto", 0.5), (None, "auto"), ("auto", "auto")]:
         posterior = context.fit(text, beta=beta, concentration=concentration)
         yield {

@@ -16,14 +16,14 @@ def entropy(
     output: Output = Output(),
     reading: SequenceReading = SequenceReading(),
 ) -> None:
-    """Estimate a sequence's entropy rate, with a credible interval.
+    """Estimate a sequence's entropy rate, with an interval.
 
     Parameters
     ----------
     file
         A sequence, or a saved fit.
     draws
-        How many posterior draws to take.
+        How many draws to take the interval from.
     level
         The probability of the interval.
     seed
@@ -48,6 +48,11 @@ def entropy(
     to.plot(nats.in_bits(), level=level)
     to.print(
         source,
-        lambda: {"depth": posterior.depth, "level": level, **estimates},
+        lambda: {
+            "depth": posterior.depth,
+            "level": level,
+            "weighting": nats.weighting,
+            **estimates,
+        },
         lambda: entropy_summary.entropy(posterior, nats, level),
     )

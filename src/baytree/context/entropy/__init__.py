@@ -1,1 +1,1 @@
-"""The entropy rate of a known chain, and its posterior."""
+"""The entropy rate of a known chain, and of the source behind a fit."""

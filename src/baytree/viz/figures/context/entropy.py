@@ -1,4 +1,4 @@
-"""The posterior of an entropy rate."""
+"""An entropy rate's draws, between its bounds."""
 
 from matplotlib.axes import Axes
 
@@ -17,6 +17,6 @@ def entropy(result: EntropySummary, ax: Axes | None, *, level: float = 0.95) -> 
     ax.axvline(result.mean, color=INK, label=f"mean {result.mean:.4g}")
     ax.axvline(result.plug_in, color=GREEN, linestyle=":", label=f"plug-in {result.plug_in:.4g}")
     ax.axvline(result.ctw, color=RED, linestyle="--", label=f"CTW {result.ctw:.4g}")
-    ax.set(xlabel=f"entropy rate ({result.unit} a symbol)", ylabel="posterior draws")
+    ax.set(xlabel=f"entropy rate ({result.unit} a symbol)", ylabel="draws")
     canvas.legend_below(ax)
     return ax

@@ -1,0 +1,71 @@
+"""What `ContextPosterior.entropy` returns."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from baytree._core.arrays import Floats
+from baytree._core.result import Result
+from baytree.context.trees.context_tree import tails_of
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EntropySummary(Result):
+    """An estimate of the entropy rate with its uncertainty, between two simpler estimates.
+
+    Attributes
+    ----------
+    draws
+        Independent draws of what the rate may be.
+    mean
+        The estimate. Under "stationary" it is the mean of the draws. Under "visits" they scatter
+        about it, further on the side that is less sure.
+    ctw
+        The code length per symbol, -log evidence / n. It includes the cost of learning the model,
+        so it runs high.
+    plug_in
+        The entropy of the observed frequencies at the MAP tree's leaves, which runs low. Under
+        "visits", what longer contexts are found to explain is taken off it too.
+    weighting
+        "visits" if contexts count as often as the data visit them, or "stationary" if by the
+        stationary law of each drawn chain, as in the papers.
+    unit
+        "nats", or "bits" after `in_bits`.
+    simulation_error
+        0, unless this was loaded from a file whose draws came from simulated runs: then their
+        standard error.
+    """
+
+    draws: Floats
+    mean: float
+    ctw: float
+    plug_in: float
+    weighting: Literal["visits", "stationary"]
+    unit: str = "nats"
+    simulation_error: float = 0.0
+
+    _axes: ClassVar = {"draws": "n"}
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The equal-tailed interval."""
+        low, high = np.quantile(self.draws, tails_of(level))
+        return float(low), float(high)
+
+    def in_bits(self) -> "EntropySummary":
+        bit = math.log(2) if self.unit == "nats" else 1.0
+        names = ("draws", "mean", "ctw", "plug_in", "simulation_error")
+        return replace(self, unit="bits", **{name: getattr(self, name) / bit for name in names})
+
+    def __repr__(self) -> str:
+        low, high = self.interval()
+        return (
+            f"EntropySummary(mean={self.mean:.4f} {self.unit}, 95% interval {low:.4f} to "
+            f"{high:.4f}, ctw={self.ctw:.4f}, plug_in={self.plug_in:.4f}, "
+            f"weighting={self.weighting!r})"
+        )
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"mean": float(state["draws"].mean()), "weighting": "stationary"}
