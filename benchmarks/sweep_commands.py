@@ -57,7 +57,7 @@ COMMANDS = [
     ),
     ("entropy FILE", symbols, 100_000, "fit and entropy", lambda s: context.fit(s).entropy()),
     ("simulate FILE", symbols, 100_000, "fit", context.fit),
-    ("compare FILE FILE", symbols, 100_000, "same_source", lambda s: context.same_source(s, s)),
+    ("compare FILE FILE", symbols, 100_000, "compare", lambda s: context.compare(s, s, rng=0)),
     ("changepoints FILE", symbols, 3_000, "changepoints", partial(context.changepoints, rng=0)),
     ("forecast FILE", values, 3_000, "autoregress", context.autoregress),
     ("cluster FILE --newick OUT.nwk --csv OUT.csv", rows, 300, "fit", coalescent.fit),

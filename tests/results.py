@@ -54,6 +54,8 @@ RESULTS = {
     "viterbi": lambda: bp.viterbi(*HMM),
     "marginals": lambda: bp.tree_marginals([-1, 0], np.ones((2, 2)), np.eye(2)),
     "factors": factor_posterior,
+    "comparison": lambda: context.compare("aab" * 60, "abb" * 60, shuffles=99, rng=0),
+    "no difference": lambda: context.compare(SONG, SONG, shuffles=99, rng=0),
     "best tree": lambda: context.fit(SONG).map_tree,
     "forecast": lambda: context.autoregress(WAVE, thresholds=0).predict(3, rng=0),
     "smoother": lambda: smc.smooth(WALK, WAVE[:9], n_particles=50, rng=0),

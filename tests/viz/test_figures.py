@@ -23,6 +23,8 @@ FIGURES = [
     ("chain", {}, "next symbol"),
     ("mcmc", {}, "log posterior"),
     ("entropy", {}, "plug-in"),
+    ("comparison", {}, "Contexts that differ"),
+    ("no difference", {}, "No difference was found"),
     ("changes", {}, "Changes: 1"),
     ("autoregression", {}, "90% interval"),
     ("regression tree", {}, "lag 1"),
