@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baytree._core.errors import InputError
-from baytree.data.columns import Source, select
+from baytree.data.column_names import select
+from baytree.data.columns import Source
 from baytree.data.table import Table
 
 Weights: TypeAlias = Mapping[Any, float] | ArrayLike | None
