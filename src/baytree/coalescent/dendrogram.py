@@ -14,6 +14,7 @@ from baytree.data.table import Table
 
 if TYPE_CHECKING:
     from baytree.coalescent.clusters.traits import Cluster
+    from baytree.coalescent.model.modelled_table import ModelledTable
 
 
 class Dendrogram(Result):
@@ -24,15 +25,29 @@ class Dendrogram(Result):
     linkage
         SciPy's (n - 1, 4) matrix. Row i joins two nodes into node n + i, and gives its height and
         its number of leaves.
-    table
-        The data, as they were read.
     """
 
+    modelled: "ModelledTable"
     linkage: Floats
 
     @property
     def table(self) -> Table:
-        raise NotImplementedError
+        """The data, as they were read."""
+        return self.modelled.given
+
+    @property
+    def treatments(self) -> dict[Hashable, str]:
+        """How each column was modelled, by name.
+
+        "numeric" and "categorical" are as given. "log", "mirrored log" and "logit" are the scales
+        of skewed and bounded numbers. "two-valued" numbers mutate; "ordered" categories diffuse.
+        """
+        return self.modelled.transform.treatments(self.table)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Wild cells, and whole numbers that may be codes, in short phrases for a person."""
+        return self.modelled.notes()
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -90,9 +105,10 @@ class Dendrogram(Result):
         >>> print(coalescent.fit(rows, method="rate1").describe(2)[0].traits[0])
         column 0 is low (1, against 3 overall)
         """
-        from baytree.coalescent.clusters.traits import describe
+        from baytree.coalescent.clusters.traits import describe_clusters
 
-        return describe(self.table, self.cut(k), whole_number("top", top))
+        top = whole_number("top", top)
+        return describe_clusters(self.table, self.modelled.transform, self.cut(k), top)
 
     def to_newick(self) -> str:
         """The tree in Newick format, with branch lengths."""
