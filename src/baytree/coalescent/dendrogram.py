@@ -30,10 +30,15 @@ class Dendrogram(Result):
     modelled: "ModelledTable"
     linkage: Floats
 
+    @cached_property
+    def _prepared(self) -> "ModelledTable":
+        """For what needs no learned parameter. A tree whose heights are still to come sets this."""
+        return self.modelled
+
     @property
     def table(self) -> Table:
         """The data, as they were read."""
-        return self.modelled.given
+        return self._prepared.given
 
     @property
     def treatments(self) -> dict[Hashable, str]:
@@ -42,12 +47,12 @@ class Dendrogram(Result):
         "numeric" and "categorical" are as given. "log", "mirrored log" and "logit" are the scales
         of skewed and bounded numbers. "two-valued" numbers mutate; "ordered" categories diffuse.
         """
-        return self.modelled.transform.treatments(self.table)
+        return self._prepared.transform.treatments(self.table)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Wild cells, and whole numbers that may be codes, in short phrases for a person."""
-        return self.modelled.notes()
+        return self._prepared.notes()
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -67,7 +72,7 @@ class Dendrogram(Result):
     @cached_property
     def leaf_order(self) -> Ints:
         """The rows from left to right, in a drawing with no crossings."""
-        return np.argsort(self._layout[1][: len(self.linkage) + 1])
+        return np.argsort(self._layout[1][: len(self.children) + 1])
 
     @cached_property
     def _layout(self) -> tuple[Ints, Ints]:
@@ -87,8 +92,8 @@ class Dendrogram(Result):
         """
         if k is None:
             return linkages.clusters_under(self.children, self._suggested_roots)
-        if whole_number("k", k, least=1) > len(self.labels):
-            raise InputError(f"{len(self.labels)} rows cannot make {k} clusters")
+        if whole_number("k", k, least=1) > (n_rows := len(self.children) + 1):
+            raise InputError(f"{n_rows} rows cannot make {k} clusters")
         return linkages.clusters_under(self.children, linkages.roots(self.children, int(k)))
 
     @cached_property
@@ -108,7 +113,7 @@ class Dendrogram(Result):
         from baytree.coalescent.clusters.traits import describe_clusters
 
         top = whole_number("top", top)
-        return describe_clusters(self.table, self.modelled.transform, self.cut(k), top)
+        return describe_clusters(self.table, self._prepared.transform, self.cut(k), top)
 
     def to_newick(self) -> str:
         """The tree in Newick format, with branch lengths."""

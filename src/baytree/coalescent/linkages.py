@@ -67,5 +67,6 @@ def clusters_under(children: Ints, nodes: Ints) -> Ints:
     """Number each leaf by which of these nodes it lies under, in order of first appearance."""
     _, starts = layout(children)
     from_left = np.searchsorted(np.sort(starts[nodes]), starts[: len(children) + 1], "right") - 1
-    first_rows = np.unique(from_left, return_index=True)[1]
+    first_rows = np.full(len(nodes), len(from_left))
+    np.minimum.at(first_rows, from_left, np.arange(len(from_left)))
     return np.argsort(np.argsort(first_rows))[from_left]
