@@ -29,11 +29,14 @@ if TYPE_CHECKING:
     from baytree.context.fitting import fit
     from baytree.context.posterior import ContextPosterior, DepthFit
     from baytree.context.prediction.classifier import ContextClassifier
+    from baytree.context.prediction.predictor import Predictor
+    from baytree.context.prediction.scores import END, Scores
     from baytree.context.sharded.sharded_fit import ShardedPosterior
     from baytree.context.trees.context_tree import ContextTree, TreeNode
     from baytree.context.trees.metropolis import TreeSample
 
 __all__ = [
+    "END",
     "Autoregression",
     "Chain",
     "ChangePoints",
@@ -44,7 +47,9 @@ __all__ = [
     "EntropySummary",
     "Forecast",
     "LeafPrior",
+    "Predictor",
     "RegressionTree",
+    "Scores",
     "ShardedPosterior",
     "TreeNode",
     "TreeSample",
@@ -67,6 +72,9 @@ __getattr__, __dir__ = lazy_names(
     Forecast="autoregression.forecasts",
     LeafPrior="autoregression.leaf",
     RegressionTree="autoregression.trees",
+    END="prediction.scores",
+    Predictor="prediction.predictor",
+    Scores="prediction.scores",
     ShardedPosterior="sharded.sharded_fit",
     TreeNode="trees.context_tree",
     TreeSample="trees.metropolis",

@@ -15,7 +15,8 @@ from baytree._core.errors import InputError, one_of, whole_number
 from baytree._core.progress import Progress, Report, track
 from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
-from baytree.context.posterior import ContextPosterior, symbols_given
+from baytree.context.posterior import ContextPosterior, closed_text, symbols_given
+from baytree.context.prediction.scores import END
 from baytree.context.prior import log_split_of
 from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
 from baytree.data.symbols import GAP
@@ -44,6 +45,7 @@ def fit(  # type: ignore[misc]
     concentration: float | Literal["auto"] | None = None,
     alphabet: Iterable[Hashable] | None = None,
     start: Literal["marker", "context"] = "marker",
+    ends: bool = False,
     executor: Executor | None = None,
     progress: Progress = False,
 ) -> Any:
@@ -66,13 +68,16 @@ def fit(  # type: ignore[misc]
     beta, concentration
         The prior chance that a context is a leaf, and the a of each leaf's prior, Dirichlet(a, ...,
         a). The papers' values are 1 - 2^(1-m) for m symbols, and 1/2. By default both are learned
-        from the data, if that gains 10 nats of evidence over the papers' values. Giving either, or
+        from the data, with beta at least 1/2, if that gains 10 nats of evidence. Giving either, or
         start="context", keeps the papers' value for the other. "auto" maximises the evidence.
     alphabet
         The symbols, in order. By default those that occur, sorted.
     start
         "marker" scores every symbol: a history that runs out ends in a marker, which is a leaf
         of its own. "context" uses the first `depth` symbols only as context, as the papers do.
+    ends
+        Also model where each sequence ends, as one more symbol, `context.END`. Use this for whole
+        sessions, words or careers, so that one cut short is surprising.
     executor
         A `concurrent.futures` executor, such as Dask's, on which to fit the shards. Workers read
         `files` themselves. It is not used if the depth is "auto", which needs the whole index.
@@ -105,7 +110,8 @@ def fit(  # type: ignore[misc]
 
     def settings_for(symbols: tuple[Hashable, ...]) -> Settings:
         log_split = log_split_of(None if learn.beta else beta, len(symbols))
-        return Settings(len(symbols), chosen_depth or 0, log_split, first_concentration, start)
+        depth = chosen_depth or 0
+        return Settings(len(symbols), depth, log_split, first_concentration, start, ends=bool(ends))
 
     def in_shards(sources: Any, symbols: tuple[Hashable, ...], report: Report) -> Any:
         from baytree.context.sharded.sharded_fit import fit_in_shards
@@ -118,6 +124,8 @@ def fit(  # type: ignore[misc]
 
         if sequence is not None or sequences is not None:
             raise InputError("give either files= or data in memory, not both")
+        if ends:
+            raise InputError("ends=True needs the sequences in memory, not files=")
         if chosen_depth is None:
             raise InputError(
                 "a fit from files= needs a number for depth: choose it on a part of the data that "
@@ -129,8 +137,11 @@ def fit(  # type: ignore[misc]
     check_length(length_hint(sequence))  # Before encoding takes its memory.
     data = symbols_given(sequence, sequences, alphabet)
     symbols, options, text = data.alphabet, data.options, text_of(data)
-    del data
     _check_scored(text, 0)
+    if ends:
+        symbols = (*(symbol for symbol in symbols if symbol != END), END)
+        text = closed_text(data.recode(symbols))
+    del data
     with track(progress, "Fitting") as report:
         if executor is not None and chosen_depth is not None:
             from baytree.context.sharded.tasks import BlockSource

@@ -26,6 +26,7 @@ class Settings(NamedTuple):
     concentration: float
     start: str
     n_leading: int = 0  # Symbols at the very start that serve only as context.
+    ends: bool = False  # Whether the last symbol is the one that closes each sequence.
 
     @property
     def history(self) -> int:
@@ -55,10 +56,6 @@ class Model:
         held = index.children.values.nbytes + self.counts.values.nbytes + 22 * index.n_nodes
         lean = self.counts.width > 0 and held > _ROOMY_BYTES_PER_SYMBOL * max(index.length, 1 << 18)
         return TreeLaw(index, prior, scores, lean=lean)
-
-    @property
-    def mixture(self) -> TreeLaw:
-        return self.tree_law
 
     @property
     def n_observations(self) -> int:

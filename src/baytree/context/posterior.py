@@ -14,10 +14,13 @@ from baytree._core.limits import check_limit
 from baytree._core.progress import Progress, track
 from baytree._core.randomness import Seed, generator
 from baytree._core.result import Saveable
-from baytree.context.index.nodes import MAX_LENGTH, text_of
+from baytree._core.stored import require, require_array
+from baytree.context.index.nodes import MAX_LENGTH, scored_positions, text_of
 from baytree.context.model import Model
 from baytree.context.prediction import sequential
 from baytree.context.prediction.excerpt import scratch_for
+from baytree.context.prediction.frozen import predict_apart, predict_each
+from baytree.context.prediction.scores import END, Scores, held_out, lay_out
 from baytree.context.prediction.sequential import Learner, Outputs
 from baytree.context.trees.base_posterior import locked
 from baytree.context.trees.context_tree import MAX_CELLS, ContextTree, CountedTree
@@ -27,6 +30,7 @@ from baytree.data.symbols import GAP, Codebook, Sequences, decode, encode, encod
 
 if TYPE_CHECKING:
     from baytree.context.entropy.rate import EntropySummary
+    from baytree.context.prediction.predictor import Predictor
     from baytree.context.trees.metropolis import TreeSample
 
 MAX_DRAWS = 1_000_000
@@ -223,6 +227,7 @@ class ContextPosterior(SymbolPosterior):
         """The law of the next symbol, averaged over all trees.
 
         `history` is a sequence in time order, oldest first; by default the last one fitted.
+        With `ends` that one is over, so the default is the first symbol of a new sequence.
         """
         learner = self._learner
         if history is None:
@@ -230,11 +235,45 @@ class ContextPosterior(SymbolPosterior):
         text = text_of(encode(history, self._book))
         return sequential.next_law(learner, text, len(text))
 
+    @locked
+    def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
+        """How probable each of `sequences` is, from its own start. Nothing is learned from them.
+
+        A symbol outside the alphabet gets the chance of one that never followed its context, times
+        the chance that any new symbol turns up. Bases match in either case.
+
+        Examples
+        --------
+        >>> from baytree import context
+        >>> posterior = context.fit(sequences=[["login", "view", "logout"]] * 50, ends=True)
+        >>> scores = posterior.score([["login", "view", "logout"], ["login", "drop"]])
+        >>> (scores.mean_surprise > 1).tolist(), scores.n_unseen.tolist()
+        ([False, True], [0, 1])
+        """
+        laid = held_out(sequences, self._book, ends=self.ends)
+        with track(progress, "Scoring") as report:
+            return laid.scores(predict_each(self._learner, laid.text, report).surprise)
+
+    @locked
+    def predictor(self, max_contexts: int = 100_000) -> "Predictor":
+        """A small frozen model that predicts and scores, and does not hold the sequences.
+
+        It keeps the contexts of most weight, and stops at about `max_contexts`.
+        """
+        from baytree.context.prediction.predictor import MAX_CONTEXTS, Predictor
+        from baytree.context.prediction.pruning import heaviest_contexts
+
+        most = whole_number("max_contexts", max_contexts, least=1, most=MAX_CONTEXTS)
+        contexts, options = heaviest_contexts(self._learner, most), dict(self.read_options)
+        return Predictor(
+            contexts, self.alphabet, self.concentration, self.start == "marker", self.ends, options
+        )
+
     def forecast(self, continuation: Any, *, progress: Progress = False) -> Floats:
         """The law of each symbol of `continuation` given all before it, as an (n, m) array.
 
         It learns as it goes, but on a copy of the contexts that it meets: this posterior stays as
-        it is.
+        it is. Several sequences continue nothing, so they are forecast as `score` scores them.
         """
         return self._run_ahead(continuation, progress, laws=True)[1].laws
 
@@ -256,7 +295,8 @@ class ContextPosterior(SymbolPosterior):
     def simulate(self, n: int, *, rng: Seed = None, progress: Progress = False) -> Any:
         """Draw the next `n` symbols jointly, averaged over all trees and parameters.
 
-        Returns a str if the symbols are characters, an array if numbers, and else a list.
+        Returns a str if the symbols are characters, an array if numbers, and else a list. With
+        `ends` it draws one new sequence, which stops at its end or after `n` symbols.
         """
         n = whole_number("n", n, most=MAX_LENGTH)
         outputs = sequential.new_outputs(n, len(self.alphabet))
@@ -264,7 +304,11 @@ class ContextPosterior(SymbolPosterior):
         with track(progress, "Simulating") as report:
             learner = sequential.copied(self._learner, 64)
             index = sequential.take_in(learner, np.zeros(n, np.int8), outputs, report).index
-        return decode(index.text[index.length - n : index.length], self.alphabet)
+        codes = index.text[index.length - n : index.length]
+        if self.ends:
+            length = np.argmax(np.append(codes == len(self.alphabet) - 1, True))
+            return decode(codes[:length], self.alphabet[:-1])
+        return decode(codes, self.alphabet)
 
     @locked
     def update(
@@ -277,7 +321,9 @@ class ContextPosterior(SymbolPosterior):
         """
         given = [None] if continuation is None else continuation
         data = symbols_given(None if given is _NOTHING else given, sequences, self._book)
-        codes = text_of(data, lead=sequences is not None)
+        if self.ends and sequences is None:
+            raise InputError("with ends=True every sequence is whole; give new ones as sequences=")
+        codes = closed_text(data)[1:] if self.ends else text_of(data, lead=sequences is not None)
         if len(codes) > max(len(self._text) // 4, 4096):  # Sorting afresh is quicker.
             model = Model.of_text(np.concatenate([self._text, codes]), self._settings)
             self._become(model, model.tree_law.log_evidence)
@@ -304,18 +350,15 @@ class ContextPosterior(SymbolPosterior):
         self, continuation: Any, progress: Progress, **wanted: bool
     ) -> tuple[Ints, Outputs]:
         data = encode(continuation, self._book)
-        codes = text_of(data, lead=False)
         if wanted.get("laws"):
-            remedy = "surprise and log_loss need no such table"
-            check_limit(len(codes) * len(self.alphabet), 8 * MAX_CELLS, "cells of forecast", remedy)
-        outputs = sequential.new_outputs(len(codes), len(self.alphabet), **wanted)
+            cells, remedy = len(data.codes) * len(self.alphabet), "surprise needs no such table"
+            check_limit(cells, 8 * MAX_CELLS, "cells of forecast", remedy)
         with track(progress, "Forecasting") as report:
+            if len(data) > 1:
+                return data.codes, predict_apart(self._learner, data, self._book, report, **wanted)
+            codes = text_of(data, lead=False)
+            outputs = sequential.new_outputs(len(codes), len(self.alphabet), **wanted)
             sequential.take_in(scratch_for(self._learner, codes), codes, outputs, report)
-        if len(data) > 1:  # Drop the rows of the gaps that were put between sequences.
-            added = data.bounds[1:-1] + np.arange(len(data) - 1)
-            outputs = Outputs._make(
-                np.delete(a, added, 0) if len(a) == len(codes) else a for a in outputs
-            )
         return data.codes, outputs
 
     @locked
@@ -325,10 +368,12 @@ class ContextPosterior(SymbolPosterior):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         codes, alphabet = state["codes"], state["alphabet"]
-        if not GAP <= codes.min() <= codes.max() < len(alphabet):
-            raise InputError("the saved sequence holds codes outside its alphabet")
+        require_array(codes, "codes", "i", None, low=GAP, high=len(alphabet) - 1)
         text = text_of(Sequences(codes, np.array([0, len(codes)]), alphabet))
-        return cls(Model.of_text(text, cls._settings_in(state)), alphabet, state["read_options"])
+        settings = cls._settings_in(state)
+        n_scored = len(scored_positions(text, settings.history, settings.n_leading + 1))
+        require(n_scored, "some symbol is scored")
+        return cls(Model.of_text(text, settings), alphabet, state["read_options"])
 
 
 def symbols_given(sequence: Any, sequences: Any, alphabet: Iterable[Hashable] | None) -> Sequences:
@@ -337,6 +382,13 @@ def symbols_given(sequence: Any, sequences: Any, alphabet: Iterable[Hashable] | 
     if sequences is None or sequence is not None:
         raise InputError("give either one sequence, or several as sequences=")
     return encode_many(sequences, alphabet)
+
+
+def closed_text(data: Sequences) -> Ints:
+    """The text of sequences whose alphabet ends in `END`, with that and a gap after each."""
+    if (data.codes == len(data.alphabet) - 1).any():
+        raise InputError(f"with ends=True, {END!r} marks each end, so the data cannot hold it")
+    return np.append(lay_out(data, Codebook.of(data.alphabet), ends=True).text, np.int8(GAP))
 
 
 def _scored(surprise: Floats) -> Any:

@@ -46,6 +46,3 @@ def tree_prior(n_symbols: int, depth: int, log_split: float) -> TreePrior:
         level, full = level - 1, log_split + n_symbols * full
     run_cost = np.cumsum(np.append(0.0, log_split + (n_symbols - 1) * best_unseen[1:]))
     return TreePrior(depth, log_stop, log_split, log_halt, best_unseen, run_cost)
-
-
-Prior = TreePrior

@@ -20,8 +20,10 @@ DEPTH_TOLERANCE = 0.01
 DECISIVE_GAIN = 10.0
 
 # The search runs over the logs of the concentration and of a split's cost, -log(1 - beta).
-_FIRST_TRIES = np.log([1e-3, 0.03, 0.5, 5.0]), np.log([0.1, 0.7, 4.0])
+_FIRST_TRIES = np.log([1e-3, 0.03, 0.5, 5.0]), np.log([0.1, math.log(2), 4.0])
 _LOWEST = np.log([1e-6, 1e-3])
+# Below beta = 1/2 a few long repeats can drag every context deep, where new data find nothing.
+_LOWEST_BY_DEFAULT = np.log([1e-6, math.log(2)])
 _MOST_CONCENTRATION = 1e5
 _MOST_STEPS = 30
 
@@ -101,8 +103,9 @@ def _best_priors(evidence: SampledEvidence, given: Priors, learn: Learn) -> Prio
     highest = np.log([_MOST_CONCENTRATION, max(-given[1], 30.0)])
     tries = product(*(each for each, free in zip(_FIRST_TRIES, is_free, strict=True) if free))
     tolerance = evidence.doubt / 200 or (0.01 if learn.is_default else 1e-5)
-    start = max(map(np.array, tries), key=objective)
-    return priors_at(_climb(objective, start, _LOWEST[is_free], highest[is_free], tolerance))
+    low, high = (_LOWEST_BY_DEFAULT if learn.is_default else _LOWEST)[is_free], highest[is_free]
+    start = max(np.unique(np.clip(list(tries), low, high), axis=0), key=objective)
+    return priors_at(_climb(objective, start, low, high, tolerance))
 
 
 def _log_hyperprior(concentration: float, log_split: float) -> float:

@@ -276,6 +276,3 @@ def with_text(index: Index, codes: Ints) -> Index:
     index.text[start:stop] = codes
     index.filled[TEXT] = stop
     return index
-
-
-Placement = SortedPositions

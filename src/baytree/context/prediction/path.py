@@ -75,6 +75,8 @@ def find_path(
         if depth < foot:
             return length
         symbol = text[position - depth - 1]
+        if symbol < GAP:  # Outside the alphabet.
+            return length
         node = get(index.children, node, index.n_symbols if symbol == GAP else symbol)
         if node == UNSEEN:
             return length
@@ -134,21 +136,3 @@ def insert(index: Index, log_ratio: Floats, position: int, path: Path, length: i
     for step in range(length):
         log_ratio[path.node[step]] = path.log_ratio[step]
     return source
-
-
-@bare_inline
-def retract(index: Index, position: int, path: Path, length: int, source: int) -> int:
-    """Undo the latest `insert`, which returned `source`, but not its change to the weights.
-
-    Takes the observation's path as it now is, and returns how many of its nodes remain.
-    """
-    if path.node[length - 1] < 0:
-        length -= 1
-        branch = symbol_at(index, position, path.depth[length - 1])
-        put(index.children, path.node[length - 1], branch, UNSEEN)
-    if source != UNSEEN:
-        length -= 1
-        branch = symbol_at(index, position, path.depth[length - 1])
-        put(index.children, path.node[length - 1], branch, source)
-        index.filled[NODES] -= 1
-    return length

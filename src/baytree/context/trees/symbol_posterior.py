@@ -1,10 +1,12 @@
 """The posterior over trees of symbols, fitted in memory or in shards."""
 
+import math
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
 from baytree._core.errors import whole_number
+from baytree._core.stored import require
 from baytree.context.index.nodes import MAX_DEPTH
 from baytree.context.model import Model, Settings
 from baytree.context.trees.base_posterior import BasePosterior, locked
@@ -29,6 +31,11 @@ class SymbolPosterior(BasePosterior[ContextTree]):
     @property
     def start(self) -> str:
         return self._settings.start
+
+    @property
+    def ends(self) -> bool:
+        """Whether the fit models where sequences end. The last symbol is then `context.END`."""
+        return self._settings.ends
 
     @locked
     def top(self, k: int) -> list[ContextTree]:
@@ -63,12 +70,20 @@ class SymbolPosterior(BasePosterior[ContextTree]):
             "concentration": self.concentration,
             "start": self.start,
             "n_leading": self._settings.n_leading,
+            "ends": self.ends,
         }
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"ends": False}
 
     @staticmethod
     def _settings_in(state: dict[str, Any]) -> Settings:
         whole_number("the saved depth", state["depth"], most=MAX_DEPTH)
-        keys = ("depth", "log_one_minus_beta", "concentration", "start", "n_leading")
+        whole_number("the saved n_leading", state["n_leading"])
+        require(-math.inf < state["log_one_minus_beta"] < 0, "beta lies between 0 and 1")
+        require(0 < state["concentration"] < math.inf, "the concentration is positive")
+        keys = ("depth", "log_one_minus_beta", "concentration", "start", "n_leading", "ends")
         return Settings(len(state["alphabet"]), *(state[key] for key in keys))
 
 

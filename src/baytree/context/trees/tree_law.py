@@ -133,6 +133,3 @@ class TreeLaw:
         gain = self.gains[nodes[self.index.depth[nodes] == shape.depth[splits]]].sum()
         log_prior = shape.log_prior(self.index.n_symbols, self.prior)
         return min(log_prior + float(gain) - self.log_bayes_factor, 0.0)
-
-
-Mixture = TreeLaw

@@ -1,0 +1,231 @@
+"""A small frozen model: a trie of contexts with their counts, and no data."""
+
+import math
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree._core.casts import int64
+from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.progress import Progress, Report, track
+from baytree._core.result import Result
+from baytree._core.stored import require, require_array
+from baytree.context.prediction.pruning import Contexts
+from baytree.context.prediction.scores import (
+    UNKNOWN,
+    Scores,
+    held_out,
+    in_threads,
+    lay_out,
+    novelty,
+)
+from baytree.data.symbols import GAP, Codebook, abridged, encode_many
+
+MAX_CONTEXTS = 1 << 24
+
+
+class _Rows(NamedTuple):
+    """Row r holds ``symbols[starts[r]:starts[r + 1]]``, in order, each with a value."""
+
+    starts: Ints
+    symbols: Ints
+    values: Ints
+
+
+class Trie(NamedTuple):
+    n_symbols: int
+    concentration: float
+    has_markers: bool
+    novelty: float
+    children: _Rows
+    counts: _Rows
+    go_on: Floats
+    mass: Floats  # The counts' sum, and the prior's.
+
+
+class Predictor(Result):
+    """A frozen model, from `ContextPosterior.predictor`, that is small and quick.
+
+    It keeps the contexts that predictions mostly rest on, with their counts, and not the sequences.
+    Any number of threads may use it at once.
+
+    Attributes
+    ----------
+    alphabet, ends, read_options
+        As for the posterior.
+
+    Examples
+    --------
+    >>> from baytree import context
+    >>> predictor = context.fit(sequences=["abc", "abbc"] * 50, ends=True).predictor()
+    >>> predictor.predict("ab").round(1).tolist()
+    [0.0, 0.5, 0.5, 0.0]
+    >>> predictor.score(["abc", "ab"]).max_surprise.round().tolist()
+    [1.0, 9.0]
+    """
+
+    def __init__(
+        self,
+        contexts: Contexts,
+        alphabet: tuple[Hashable, ...],
+        concentration: float,
+        has_markers: bool,
+        ends: bool,
+        read_options: dict[str, Any],
+    ) -> None:
+        self.alphabet, self.ends, self.read_options = alphabet, ends, read_options
+        self._contexts, self._book = contexts, Codebook.of(alphabet)
+        size, (which, symbols, counts) = len(contexts.parent), contexts.counts.T
+        edges = np.lexsort((contexts.symbol[1:], contexts.parent[1:])) + 1
+        self._trie = Trie(
+            len(alphabet),
+            float(concentration),
+            bool(has_markers),
+            novelty(counts[which == 0]),
+            _rows(size, contexts.parent[edges], contexts.symbol[edges], edges),
+            _rows(size, which, symbols, counts),
+            contexts.go_on.astype(float),
+            np.bincount(which, counts, size) + concentration * len(alphabet),
+        )
+        self._depths = np.zeros(size, np.int64)
+        _find_depths(contexts.parent.astype(np.int64), self._depths)
+
+    @property
+    def n_contexts(self) -> int:
+        return len(self._depths)
+
+    @cached_property
+    def depth(self) -> int:
+        """The length of the longest context kept."""
+        return int(self._depths.max())
+
+    def predict(self, history: Any = ()) -> Floats:
+        """The law of the symbol after `history`, oldest first; by default, of a first symbol."""
+        is_one = np.isscalar(history) and history in self._book
+        data = encode_many([[history] if is_one else history])
+        text, trie = lay_out(data, self._book, ends=False).text, self._trie
+        nodes, shares = self._new_path()
+        length, floor = descend(trie, text, len(text), nodes, shares)
+        law = np.full(trie.n_symbols, floor)
+        for node, share in zip(nodes[:length], shares[:length], strict=True):
+            own = slice(*trie.counts.starts[node : node + 2])
+            law[trie.counts.symbols[own]] += share * trie.counts.values[own]
+        return law
+
+    def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
+        """Score each sequence from its own start, as `ContextPosterior.score` does."""
+        laid = held_out(sequences, self._book, ends=self.ends)
+        with track(progress, "Scoring") as report:
+            return laid.scores(self._surprise(laid.text, report))
+
+    def _surprise(self, text: Ints, report: Report) -> Floats:
+        surprise = np.empty(len(text))
+
+        def job(part: slice) -> None:
+            _score(self._trie, text, part.start, part.stop, *self._new_path(), surprise)
+
+        in_threads(job, len(text), 4 * (self.depth + 8), report)
+        return surprise
+
+    def _new_path(self) -> tuple[Ints, Floats]:
+        return np.empty(self.depth + 1, np.int64), np.empty(self.depth + 1)
+
+    def __repr__(self) -> str:
+        size = f"n_contexts={self.n_contexts:,}, depth={self.depth}"
+        return f"Predictor(alphabet={abridged(self.alphabet)}, {size})"
+
+    def _state(self) -> dict[str, Any]:
+        return self._contexts._asdict() | {
+            "alphabet": self.alphabet,
+            "concentration": self._trie.concentration,
+            "has_markers": self._trie.has_markers,
+            "ends": self.ends,
+            "read_options": self.read_options,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        contexts = Contexts(*(state[field] for field in Contexts._fields))
+        m, size = len(state["alphabet"]), len(contexts.parent)
+        require_array(contexts.parent, "parent", "i", size, low=0)
+        require(size and (contexts.parent[1:] < np.arange(1, size)).all(), "parents come first")
+        require_array(contexts.symbol, "symbol", "i", size, low=0, high=m)
+        require_array(contexts.go_on, "go_on", "f", size, low=0, high=1)
+        require_array(contexts.counts, "counts", "i", None, 3, low=0)
+        require((contexts.counts[:, :2] < [size, m]).all(), "counts are of contexts and symbols")
+        require(0 < state["concentration"] < math.inf, "the concentration is positive")
+        rest = ("alphabet", "concentration", "has_markers", "ends", "read_options")
+        return cls(contexts, *(state[key] for key in rest))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_state, (self._state(),)
+
+
+def _rows(n_rows: int, row: Ints, symbols: Ints, values: Ints) -> _Rows:
+    starts = np.searchsorted(row, np.arange(n_rows + 1))
+    return _Rows(*(array.astype(np.int32) for array in (starts, symbols, values)))
+
+
+@bare_kernel
+def _find_depths(parent: Ints, depths: Ints) -> None:
+    for context in range(1, len(parent)):
+        depths[context] = depths[parent[context]] + 1
+
+
+@bare_inline
+def _look_up(rows: _Rows, row: int, symbol: int) -> int:
+    """A row's value for `symbol`, or 0."""
+    low, stop = int64(rows.starts[row]), int64(rows.starts[row + 1])
+    if symbol >= 0 and low + symbol < stop and rows.symbols[low + symbol] == symbol:
+        return int64(rows.values[low + symbol])  # No search where the row is full.
+    high = stop
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if rows.symbols[middle] < symbol else (low, middle)
+    return int64(rows.values[low]) if low < stop and rows.symbols[low] == symbol else 0
+
+
+@bare_inline
+def descend(
+    trie: Trie, text: Ints, position: int, nodes: Ints, shares: Floats
+) -> tuple[int, float]:
+    """List the contexts of `position`, each with what one of its counts adds to a probability.
+
+    Returns how many there are, and what every symbol gets besides.
+    """
+    node, length, reach, floor = int64(0), 0, 1.0, 0.0
+    while True:
+        symbol = int64(text[position - length - 1]) if length < position else UNKNOWN
+        # Without markers, a history that runs out is served by the longest context that it has.
+        go_on = 0.0 if symbol == GAP and not trie.has_markers else trie.go_on[node]
+        share = reach * (1.0 - go_on) / trie.mass[node]
+        nodes[length], shares[length] = node, share
+        length, reach, floor = length + 1, reach * go_on, floor + share * trie.concentration
+        node = _look_up(trie.children, node, trie.n_symbols if symbol == GAP else symbol)
+        if go_on == 0.0 or node == 0:
+            return length, floor + reach / trie.n_symbols
+
+
+@bare_inline
+def chance_of(
+    trie: Trie, nodes: Ints, shares: Floats, length: int, floor: float, symbol: int
+) -> float:
+    if symbol == UNKNOWN:
+        return floor * trie.novelty
+    for step in range(length):
+        floor += shares[step] * _look_up(trie.counts, nodes[step], symbol)
+    return floor
+
+
+@bare_kernel
+def _score(
+    trie: Trie, text: Ints, start: int, stop: int, nodes: Ints, shares: Floats, surprise: Floats
+) -> None:
+    for position in range(start, stop):
+        symbol, surprise[position] = int64(text[position]), 0.0
+        if symbol != GAP:
+            length, floor = descend(trie, text, position, nodes, shares)
+            surprise[position] = -math.log(chance_of(trie, nodes, shares, length, floor, symbol))
