@@ -13,7 +13,17 @@ import cyclopts
 
 import baytree
 from baytree._core.text import printable
-from baytree.cli import changepoints, cluster, compare, context, entropy, forecast, impute, predict
+from baytree.cli import (
+    changepoints,
+    cluster,
+    compare,
+    context,
+    entropy,
+    forecast,
+    impute,
+    predict,
+    score,
+)
 
 app = cyclopts.App(
     name="baytree",
@@ -37,6 +47,8 @@ _add_group(
     "Sequences of symbols",
     context.context,
     predict.predict,
+    score.score,
+    score.classify,
     entropy.entropy,
     predict.simulate,
     compare.compare,

@@ -7,13 +7,15 @@ from cyclopts import Parameter
 
 import baytree
 from baytree import InputError
-from baytree.cli import sources
+from baytree.cli import held_out, sources
 from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
 from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 
 if TYPE_CHECKING:
     from baytree.context import ContextTree
     from baytree.viz.text.summary import Summary
+
+_MOST_LEAVES_LISTED = 200_000
 
 
 def context(
@@ -26,6 +28,7 @@ def context(
     figure: Annotated[Literal["tree", "top", "depth"], Parameter(group=OUTPUT)] = "tree",
     stream: bool = False,
     scheduler: str | None = None,
+    ends: held_out.Ends = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
     reading: SequenceReading = SequenceReading(),
@@ -50,11 +53,13 @@ def context(
         Read FASTA or plain letters in blocks, in bounded memory. Needs --depth.
     scheduler
         As --stream, on the Dask cluster at this address. Its workers read the files.
+    ends
+        Also model where each sequence ends, as for sessions that `score` will judge.
     """
     from baytree.viz.text import context_summary
 
     to = Destinations(output, files := [file, *more_files], report)
-    posterior, source = _fit(files, model, reading, stream, scheduler)
+    posterior, source = _fit(files, model, reading, stream, scheduler, ends)
     if by_depth and not isinstance(posterior, baytree.context.ContextPosterior):
         raise InputError("--by-depth needs the data in memory, so not --stream or --scheduler")
     trees = posterior.top(top)
@@ -67,7 +72,7 @@ def context(
         return said
 
     def document() -> dict[str, Any]:
-        keys = ("alphabet", "depth", "beta", "concentration", "start", "n_observations")
+        keys = ("alphabet", "depth", "beta", "concentration", "start", "ends", "n_observations")
         found = {key: getattr(posterior, key) for key in (*keys, "log_evidence")}
         found["trees"] = list(map(_tree_document, trees))
         if depths:
@@ -96,14 +101,15 @@ def _fit(
     reading: SequenceReading,
     stream: bool,
     scheduler: str | None,
+    ends: bool | None,
 ) -> tuple[Any, Inputs]:
     if any(map(baytree.io.is_saved, files)):
         from baytree.context.trees.symbol_posterior import SymbolPosterior
 
         if len(files) > 1:
             raise InputError("a saved result cannot be fitted with other files; give the data")
-        return sources.loaded(files[0], (SymbolPosterior,), model, reading)
-    options: dict[str, Any] = model.given() | {"progress": shows_progress()}
+        return sources.loaded(files[0], (SymbolPosterior,), model, reading, ends=ends)
+    options: dict[str, Any] = model.given() | {"ends": bool(ends), "progress": shows_progress()}
     if not stream and scheduler is None:
         data, source = sources.read_sequences(files, reading)
         return baytree.context.fit(data, **options), source
@@ -116,4 +122,6 @@ def _fit(
 
 
 def _tree_document(tree: "ContextTree") -> dict[str, Any]:
-    return {key: getattr(tree, key) for key in ("leaves", "log_posterior", "log_prior", "depth")}
+    leaves = tree.leaves if tree.n_leaves <= _MOST_LEAVES_LISTED else None
+    keys = ("n_leaves", "log_posterior", "log_prior", "depth")
+    return {"leaves": leaves} | {key: getattr(tree, key) for key in keys}

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import baytree
 from baytree import InputError
 from baytree._core.text import printable
-from baytree.cli import sources
+from baytree.cli import held_out, sources
 from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
 from baytree.cli.output import Destinations, Output, json_text, shows_progress
 
@@ -19,32 +19,38 @@ if TYPE_CHECKING:
 
 def predict(
     file: File,
-    continuation: File | None = None,
+    test: File | None = None,
     /,
     *,
+    continues: bool = False,
     csv: Annotated[File | None, Parameter(group=OUTPUT)] = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
     reading: SequenceReading = SequenceReading(),
 ) -> None:
-    """Predict the next symbol, or score a continuation and find its surprises.
+    """Predict the next symbol, or each symbol of a second file, and find the surprises.
 
     Parameters
     ----------
     file
-        The sequence to learn from, or a saved fit.
-    continuation
-        The symbols that follow it. Each is forecast from all that came before.
+        The sequences to learn from, or a saved fit.
+    test
+        Sequences to forecast, each from its own start. Nothing is learned from them.
+    continues
+        TEST is one sequence that goes on from the end of FILE. Learn from it along the way.
     csv
-        Write the surprise of each symbol of the continuation to this file.
+        Write the surprise of each symbol of TEST to this file.
     """
     from baytree.viz.text import prediction_summary
 
-    to = Destinations(output, [file, continuation], csv)
-    if continuation is None and (csv or output.plot):
-        raise InputError("--csv and --plot show the surprise of a continuation; give its file too")
-    posterior, source = sources.context_posterior(file, model, reading)
-    if continuation is None:
+    to = Destinations(output, [file, test], csv)
+    if test is None and (csv or output.plot or continues):
+        raise InputError("--csv, --plot and --continues are about a second file; give that too")
+    is_for_test = test is not None and baytree.io.is_saved(file)
+    posterior, source = sources.context_posterior(
+        file, model, SequenceReading() if is_for_test else reading
+    )
+    if test is None:
         law = posterior.predict()
         to.save(posterior)
         to.print(
@@ -53,18 +59,17 @@ def predict(
             lambda: prediction_summary.next_symbol(posterior, law),
         )
         return
-    options: dict[str, Any] = posterior.read_options | {"alphabet": posterior.alphabet}
-    later = baytree.io.read_sequences(continuation, **options)
-    surprise = posterior.surprise(later, progress=shows_progress())
-    errors = posterior.zero_one_loss(later, progress=shows_progress())
+    later = held_out.read(test, posterior.read_options, reading)
+    if continues and len(later) > 1:
+        raise InputError(f"--continues takes one sequence, but {test} has {len(later):,}")
+    surprise, errors = posterior._surprise_and_errors(later, shows_progress(), continues=continues)
     log_loss = float(surprise[surprise == surprise].mean())
     to.save(posterior)
-    to.plot(posterior, kind="surprise", continuation=later)
+    to.plot(posterior, kind="surprise", surprise=surprise)
     if csv is not None:
         _write_surprise(csv, later, surprise.tolist())
-    source = source.also("Then", sources.described(continuation, later.notes))
     to.print(
-        source,
+        source.also("Then", sources.described(test, later.notes)),
         lambda: {"log_loss": log_loss, "zero_one_loss": errors, "surprise": surprise},
         lambda: prediction_summary.scored(posterior, later, surprise, errors),
     )
@@ -103,7 +108,7 @@ def simulate(
     seed
         Give one to draw the same symbols again.
     out
-        Write them to this file.
+        Write them to this file. A .csv or .tsv gets a column named symbol.
     json
         Write them as JSON, for programs.
     """
@@ -115,6 +120,9 @@ def simulate(
     else:
         law, source = sources.context_posterior(file, model, reading)
     symbols = law.simulate(length, rng=seed)
+    if not json and out.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
+        baytree.io.write_csv(out, ["symbol"], ([symbol] for symbol in symbols))
+        return
     if json:
         text = json_text(source.noted({"alphabet": law.alphabet, "symbols": list(symbols)}))
     else:

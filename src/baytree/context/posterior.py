@@ -288,8 +288,13 @@ class ContextPosterior(SymbolPosterior):
 
     def zero_one_loss(self, continuation: Any, *, progress: Progress = False) -> float:
         """The share of symbols that were not the forecast's most probable one."""
-        codes, outputs = self._run_ahead(continuation, progress, guesses=True)
-        return float((outputs.guesses != codes)[_scored(outputs.surprise)].mean())
+        return self._surprise_and_errors(continuation, progress)[1]
+
+    def _surprise_and_errors(
+        self, sequences: Any, progress: Progress, *, continues: bool = True
+    ) -> tuple[Floats, float]:
+        codes, outputs = self._run_ahead(sequences, progress, continues, guesses=True)
+        return outputs.surprise, float((outputs.guesses != codes)[_scored(outputs.surprise)].mean())
 
     @locked
     def simulate(self, n: int, *, rng: Seed = None, progress: Progress = False) -> Any:
@@ -347,19 +352,20 @@ class ContextPosterior(SymbolPosterior):
 
     @locked
     def _run_ahead(
-        self, continuation: Any, progress: Progress, **wanted: bool
+        self, data: Any, progress: Progress, continues: bool = True, **wanted: bool
     ) -> tuple[Ints, Outputs]:
-        data = encode(continuation, self._book)
+        is_apart = isinstance(data, Sequences) and (len(data) > 1 or not continues)
+        data = data if is_apart else encode(data, self._book)
         if wanted.get("laws"):
             cells, remedy = len(data.codes) * len(self.alphabet), "surprise needs no such table"
             check_limit(cells, 8 * MAX_CELLS, "cells of forecast", remedy)
         with track(progress, "Forecasting") as report:
-            if len(data) > 1:
-                return data.codes, predict_apart(self._learner, data, self._book, report, **wanted)
+            if is_apart:
+                return predict_apart(self._learner, data, self._book, report, **wanted)
             codes = text_of(data, lead=False)
             outputs = sequential.new_outputs(len(codes), len(self.alphabet), **wanted)
             sequential.take_in(scratch_for(self._learner, codes), codes, outputs, report)
-        return data.codes, outputs
+        return codes, outputs
 
     @locked
     def _state(self) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from baytree._core.arrays import Ints
 from baytree._core.errors import InputError
 from baytree._core.interrupts import interruptible
 from baytree._core.progress import Report
+from baytree._core.stored import require, require_array
 from baytree.context.index.nodes import MAX_LENGTH
 from baytree.context.index.windows import n_windows
 from baytree.context.model import Settings
@@ -25,7 +26,7 @@ from baytree.context.sharded.stitching import MAX_SHARDED_TOP, Stumps, joined, s
 from baytree.context.sharded.tasks import BlockSource, Plan
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.context.tuning import Learn
-from baytree.data.symbols import Codebook
+from baytree.data.symbols import GAP, Codebook
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -61,7 +62,15 @@ class ShardedPosterior(SymbolPosterior):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         kept = Stumps(*(state[field] for field in Stumps._fields))
-        return cls(kept, state["alphabet"], cls._settings_in(state), state["most_trees"])
+        settings, size = cls._settings_in(state), len(kept.counts)
+        m, depth = settings.n_symbols, settings.depth
+        require_array(kept.windows, "windows", "i", size, depth + 1, low=GAP, high=m - 1)
+        require_array(kept.counts, "counts", "iu", size, low=1)
+        require_array(kept.stump_depth, "stump_depth", "i", size, low=0, high=depth)
+        require_array(kept.log_ratio, "log_ratio", "f", size, low=-np.inf)
+        require_array(kept.log_best, "log_best", "f", size, low=-np.inf)
+        require(size and (kept.windows[:, -1] != GAP).all(), "each window ends in a symbol")
+        return cls(kept, state["alphabet"], settings, state["most_trees"])
 
 
 def open_files(

@@ -14,6 +14,7 @@ import numpy as np
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.jit import bare_kernel
 from baytree._core.limits import check_limit
+from baytree._core.stored import require
 from baytree.context import ctw, mapt
 from baytree.context.index.counts import count_symbols, counts_of
 from baytree.context.index.nodes import (
@@ -138,7 +139,12 @@ def stitch(kept: Stumps, settings: Settings) -> Model:
     model, nodes = model_of_windows(kept.windows, kept.counts, settings)
     is_stump = kept.stump_depth < settings.depth
     stumps, depths = nodes[is_stump], kept.stump_depth[is_stump]
+    require((model.index.depth[stumps] == settings.depth).all(), "nothing branches in a stump")
+    above = np.flatnonzero(model.index.depth < settings.depth)
     model.index.depth[stumps] = depths
+    which, _, below = entries(model.index.children, above)
+    feet = model.index.depth[np.maximum(below, UNSEEN)]
+    require((feet > model.index.depth[above[which]]).all(), "a stump is below its parent")
     tree_law = model.tree_law
     log_ratio, best = tree_law.gains.copy(), tree_law.gains.copy()
     log_ratio[stumps] = kept.log_ratio[is_stump]

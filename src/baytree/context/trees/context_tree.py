@@ -12,6 +12,7 @@ from baytree._core.errors import InputError
 from baytree._core.floats import check_level
 from baytree._core.limits import check_limit
 from baytree._core.result import Result
+from baytree._core.stored import require, require_array
 from baytree.context.trees.leaves import Context
 from baytree.context.trees.shapes import Shape
 
@@ -235,7 +236,18 @@ class ContextTree(Result):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        no_nodes = np.zeros(len(state["parent"]), np.int32)
+        size, m = len(state["parent"]), len(state["alphabet"])
+        require_array(state["parent"], "parent", "i", size, low=-1)
+        require_array(state["symbol"], "symbol", "i", size, low=0, high=m)
+        require_array(state["depth"], "depth", "i", size, low=0, high=size)
+        require_array(state["is_split"], "is_split", "b", size)
+        require_array(state["counts"], "counts", "i", None, 3, low=0)
+        parents = state["parent"][1:]
+        require(size and ((parents >= 0) & (parents < np.arange(1, size))).all(), "parents lead")
+        require(state["parent"][0] == -1 and state["depth"][0] == 0, "the root is first")
+        require((state["counts"][:, :2] < [size, m]).all(), "counts are of contexts and symbols")
+        require((state["counts"][:, 0] == 0).any(), "the root has counts")
+        no_nodes = np.zeros(size, np.int32)
         shape = Shape(state["parent"], state["symbol"], state["depth"], state["is_split"], no_nodes)
         which, symbols, counts = state["counts"].T
         whole = CountedTree(

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Self, overload
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from baytree._core.randomness import Seed
 from baytree._core.result import Result
 from baytree._core.runs import independent_runs
 from baytree._core.slicing import slices
+from baytree._core.stored import require, require_array
 from baytree.context.index.nodes import ROOT, UNSEEN, child_of
 from baytree.context.k_mapt import MAX_TOP
 from baytree.context.trees.context_tree import ContextTree, CountedTree
@@ -53,6 +54,8 @@ class TreeSample(Result, Sequence[ContextTree]):
     # For each chain: its contexts' parents and symbols; the contexts that were grown or pruned, in
     # turn; and how many of those changes had been made at each step.
     histories: tuple[dict[str, Array], ...]
+
+    _axes: ClassVar = {"log_posteriors": "cs", "fingerprints": "cs"}
 
     @cached_property
     def ess(self) -> float:
@@ -97,8 +100,25 @@ class TreeSample(Result, Sequence[ContextTree]):
         changes = history["changes"][: history["n_changes"][step]]
         splits: dict[int, tuple[int, ...]] = {}
         for at in np.flatnonzero(np.bincount(changes) % 2).tolist():  # Parents come first.
+            if at and history["parent"][at] not in splits:
+                raise InputError("the saved chain is damaged: it splits a context below a leaf")
             splits[at] = (*splits[history["parent"][at]], int(history["symbol"][at])) if at else ()
         return model.fill(model.tree_law.given(splits.values()))
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        self = super()._from_state(state)
+        chains, steps = self.fingerprints.shape
+        require(len(self.histories) == chains, "each chain has a history")
+        for history in self.histories:
+            parent, changes = history["parent"], history["changes"]
+            size, most = len(parent), len(self.posterior.alphabet) - 1
+            require_array(parent, "parent", "i", size, low=-1)
+            require((parent < np.arange(size)).all(), "parents come first")
+            require_array(history["symbol"], "symbol", "i", size, low=0, high=most)
+            require_array(changes, "changes", "i", None, low=0, high=size - 1)
+            require_array(history["n_changes"], "n_changes", "i", steps, low=0, high=len(changes))
+        return self
 
     def __repr__(self) -> str:
         chains, steps = self.fingerprints.shape

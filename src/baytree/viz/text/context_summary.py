@@ -25,6 +25,8 @@ def describe_fit(posterior: "SymbolPosterior") -> Summary:
         settings={
             "Model": f"depth {posterior.depth:,}, beta {beta}, "
             f"concentration {posterior.concentration:.4g}, start {posterior.start}"
+            + ", with ends"
+            * posterior.ends
         },
     )
 

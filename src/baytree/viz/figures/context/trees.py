@@ -14,6 +14,7 @@ from baytree.context import ContextPosterior, ContextTree, TreeSample
 from baytree.context.chain import Chain
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.figures import canvas
+from baytree.viz.figures.context import predictions
 from baytree.viz.figures.drawing import draw
 from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RED, ink_on
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, differences, outline
@@ -34,6 +35,7 @@ def posterior(
     kind: str = "tree",
     k: int = 5,
     continuation: Any = None,
+    surprise: Floats | None = None,
 ) -> Axes:
     if one_of("kind", kind, KINDS) == "tree":
         return tree(result.map_tree, ax)
@@ -43,9 +45,9 @@ def posterior(
         raise InputError(f"a fit in shards keeps no data, so it has no {kind!r} figure")
     if kind == "depth":
         return _evidence_by_depth(result, ax)
-    if continuation is None:
+    if continuation is None and surprise is None:
         raise InputError("the 'surprise' figure needs continuation=, the symbols to forecast")
-    return surprise(result.surprise(continuation), ax)
+    return predictions.surprise(result.surprise(continuation) if surprise is None else surprise, ax)
 
 
 @draw.register
@@ -155,19 +157,6 @@ def _evidence_by_depth(result: ContextPosterior, ax: Axes | None) -> Axes:
     memory.stairs(result.memory_length(), np.arange(len(evidence) + 1) - 0.5, color=BLUE, fill=True)
     memory.set(xlabel="depth", ylabel="posterior of the\nmemory length", ylim=(0, 1))
     canvas.whole_ticks(memory.xaxis)
-    return ax
-
-
-def surprise(values: Floats, ax: Axes | None) -> Axes:
-    ax = canvas.axes(ax, 9, 3.8)
-    canvas.line(
-        ax, values, color=BLUE, alpha=0.3 if len(values) > canvas.STRETCHES else 1, label="each"
-    )
-    if len(values) > canvas.STRETCHES:
-        middles, means, stretch = canvas.binned(values, min(canvas.STRETCHES, len(values) // 20))
-        ax.plot(middles, means, color=INK, label=f"mean of {stretch:,} symbols")
-        canvas.legend_below(ax)
-    ax.set(xlabel="position in the continuation", ylabel="surprise (nats)", ylim=(0, None))
     return ax
 
 

@@ -1,0 +1,152 @@
+"""`baytree score` and `baytree classify`."""
+
+import math
+from os.path import basename
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import baytree
+from baytree import InputError
+from baytree.cli import held_out, sources
+from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading, Written
+from baytree.cli.output import Destinations, Output, shows_progress
+
+if TYPE_CHECKING:
+    from baytree.io import Sequences
+
+_FEWEST_FOR_ENDS = 10
+
+
+def score(
+    train: File,
+    test: File,
+    /,
+    *,
+    ends: held_out.Ends = None,
+    csv: Written = None,
+    predictor: Written = None,
+    model: ContextModel = ContextModel(),
+    output: Output = Output(),
+    reading: SequenceReading = SequenceReading(),
+) -> None:
+    """Score each sequence of a file under a frozen model, and find the odd ones.
+
+    Parameters
+    ----------
+    train
+        The sequences to learn from, a saved fit or a saved predictor.
+    test
+        The sequences to score, each from its own start. Nothing is learned from them.
+    ends
+        Model where sequences end. The default, given 10 or more that are not DNA or proteins.
+    csv
+        Write a row for each sequence to this file.
+    predictor
+        Save a small model, which does not hold the training sequences, to this file.
+    """
+    from baytree.viz.text import prediction_summary
+
+    to = Destinations(output, [train, test], csv, predictor)
+    fitted: Any
+    if baytree.io.is_saved(train):
+        kinds = (baytree.context.ContextPosterior, baytree.context.Predictor)
+        fitted, source = sources.loaded(train, kinds, model, ends=ends)
+    else:
+        data, source = sources.read_sequences([train], reading)
+        if ends is None:
+            ends = len(data) >= _FEWEST_FOR_ENDS and not held_out.is_molecules(data.options)
+        fitted = baytree.context.fit(data, ends=ends, **model.given(), progress=shows_progress())
+    later = held_out.read(test, fitted.read_options, reading)
+    scores = fitted.score(later, progress=shows_progress())
+    keys = ("n_scored", "n_unseen", "log_probability", "mean_surprise", "max_surprise")
+    columns = {"sequence": _names(later)}
+    columns |= {key: getattr(scores, key).tolist() for key in (*keys, "most_surprising")}
+    to.save(fitted)
+    to.plot(scores)
+    if predictor is not None:
+        is_small = isinstance(fitted, baytree.context.Predictor)
+        (fitted if is_small else fitted.predictor()).save(predictor)
+    if csv is not None:
+        _write_columns(csv, columns)
+    to.print(
+        source.also("Scored", sources.described(test, later.notes)),
+        lambda: {"ends": fitted.ends} | columns,
+        lambda: prediction_summary.each_scored(fitted, later, scores),
+    )
+
+
+def classify(
+    file: File,
+    /,
+    *,
+    train: Annotated[list[str], Parameter(consume_multiple=True)],
+    csv: Written = None,
+    json: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    model: ContextModel = ContextModel(),
+    reading: SequenceReading = SequenceReading(),
+) -> None:
+    """Say which of several sources each sequence of a file comes from.
+
+    Parameters
+    ----------
+    file
+        The sequences to label, such as reads.
+    train
+        Two or more files of sequences, one for each class. A class takes its file's name.
+    csv
+        Write each sequence's class, and the probability of every class, to this file.
+    json
+        Print the result as JSON, for programs.
+    """
+    import numpy as np
+
+    from baytree.context.prediction.class_models import ClassModels
+    from baytree.data.symbols import concatenate
+    from baytree.viz.text import prediction_summary
+
+    to = Destinations(Output(json=json), [file, *train], csv)
+    if len(train) < 2:
+        raise InputError("--train needs two or more files, one for each class")
+    if saved := next(filter(baytree.io.is_saved, train), None):
+        raise InputError(f"{saved} is a saved result; --train takes the sequences themselves")
+    first = baytree.io.read_sequences(train[0], **reading.given())
+    parts = [first, *(held_out.read(path, first.options, reading) for path in train[1:])]
+    later, labels = held_out.read(file, first.options, reading), _class_names(train)
+    members = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    models = ClassModels(concatenate(parts), members, labels, shows_progress(), **model.given())
+    joint = models.log_likelihood(later) + models.log_prior
+    shares = np.exp(joint - joint.max(axis=1, keepdims=True))
+    shares /= shares.sum(axis=1, keepdims=True)
+    names, best = _names(later), [labels[which] for which in shares.argmax(axis=1).tolist()]
+    if csv is not None:
+        each = {
+            f"P({label})": column for label, column in zip(labels, shares.T.tolist(), strict=True)
+        }
+        _write_columns(csv, {"sequence": names, "class": best} | each)
+    to.print(
+        sources.described(train, first.notes).also("Then", sources.described(file, later.notes)),
+        lambda: {"classes": labels, "sequence": names, "class": best, "probabilities": shares},
+        lambda: prediction_summary.classified(labels, np.exp(models.log_prior), names, shares),
+    )
+
+
+def _class_names(paths: list[str]) -> list[str]:
+    """As short as still tells the files apart."""
+    bases = [basename(path).removesuffix(".gz") for path in paths]
+    for names in ([base.rpartition(".")[0] or base for base in bases], bases, paths):
+        if len(set(names)) == len(paths):
+            return names
+    raise InputError("--train lists a file twice")
+
+
+def _names(data: "Sequences") -> list[Any]:
+    return list(data.names or range(len(data)))
+
+
+def _write_columns(path: str, columns: dict[str, list[Any]]) -> None:
+    rows = (
+        [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in row]
+        for row in zip(*columns.values(), strict=True)
+    )
+    baytree.io.write_csv(path, list(columns), rows)
