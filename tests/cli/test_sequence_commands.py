@@ -70,7 +70,7 @@ def test_a_saved_fit_stands_for_its_data(baytree, refusal):
 
 def test_predict_finds_the_odd_symbol(baytree):
     Path("next.txt").write_text("aabaabbabaab\n")
-    out = baytree("predict song.txt next.txt --depth 2 --csv surprise.csv").out
+    out = baytree("predict song.txt next.txt --continues --depth 2 --csv surprise.csv").out
     assert out.split("forecast\n")[1].split()[:3] == ["index", "6", "b"]
     rows = list(csv.DictReader(Path("surprise.csv").read_text().splitlines()))
     expected = context.fit("aab" * 100, depth=2).surprise("aabaabbabaab")

@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import check_estimator
 
 from baytree import InputError, context
+from baytree.context.prediction.class_models import _predictor_of
 
 STICKY = context.Chain({"a": [0.8, 0.2], "b": [0.2, 0.8]})
 JUMPY = context.Chain({"a": [0.3, 0.7], "b": [0.7, 0.3]})
@@ -20,26 +21,70 @@ def labelled(rng):
     return texts, np.array(["sticky", "jumpy"] * 15)
 
 
-@pytest.mark.parametrize("cost", [np.inf, -np.inf], ids=["whole copy", "excerpt"])
-@pytest.mark.parametrize(("m", "depth"), [(2, 0), (3, 12), (20, 4)])
-def test_scores_are_ratios_of_evidences_whatever_was_scored_before(
-    rng, monkeypatch, m, depth, cost
-):
-    monkeypatch.setattr("baytree.context.prediction.excerpt._COST_OF_A_CALL", cost)
-
+@pytest.mark.parametrize(("m", "depth"), [(1, 1), (2, 0), (3, 4), (3, 12), (20, 1), (20, 4)])
+def test_scores_are_those_of_each_class_predictor(rng, m, depth):
     def draw():
         codes = rng.zipf(1.7, rng.integers(120)) % (m + 1)
-        return [None if code == m else code for code in codes.tolist()]
+        return [0, *(None if code == m else code for code in codes.tolist())]
 
-    train, test, labels = [draw() for _ in range(5)], [draw() for _ in range(12)], [0, 1, 0, 1, 0]
+    train, test, labels = [draw() for _ in range(5)], [draw() for _ in range(6)], [0, 1, 0, 1, 0]
     test += [[], test[0]]
-    options = {"depth": depth, "beta": 0.4, "alphabet": range(m)}
-    found = context.ContextClassifier(**options).fit(train, labels).predict_joint_log_proba(test)
+    model = context.ContextClassifier(depth, beta=0.4, alphabet=range(m)).fit(train, labels)
+    found = model.predict_joint_log_proba(test)
     for label, share in enumerate([0.6, 0.4]):
-        own = train[label::2]
-        before = context.fit(sequences=own, **options).log_evidence
-        after = [context.fit(sequences=[*own, new], **options).log_evidence for new in test]
-        assert found[:, label] == pytest.approx(np.log(share) + after - before, abs=1e-8)
+        scores = _predictor_of(model.posteriors_[label]).score(test)
+        assert found[:, label] == pytest.approx(np.log(share) + scores.log_probability, rel=1e-6)
+
+
+def test_starts_count_where_they_differ(rng):
+    tails = ["".join(rng.choice(list("abc"), 20)) for _ in range(60)]
+    texts = ["ab"[which % 2] + tail for which, tail in enumerate(tails)]
+    model = context.ContextClassifier(1, beta=0.5).fit(texts, [0, 1] * 30)
+    assert model.predict_proba(["a", "b"]) == pytest.approx(np.eye(2), abs=0.1)
+
+
+@pytest.mark.compiled
+def test_deep_memory_is_not_cut_to_fit_the_table(rng):
+    def echo(lag, n):
+        """A rare mark, and another `lag` steps after it."""
+        marks = (rng.random(n) < 0.02).astype(int)
+        return np.maximum(marks, 2 * np.roll(marks, lag))
+
+    model = context.ContextClassifier().fit([echo(11, 20_000), echo(12, 20_000)], [0, 1])
+    assert model.predict([echo(lag, 600) for lag in (11, 12) * 5]).tolist() == [0, 1] * 5
+
+
+def bases(rng, share, n):
+    return "".join(rng.choice(list("ACGT"), n, p=np.array([share, 1 - share] * 2) / 2))
+
+
+@pytest.mark.compiled
+def test_reads_in_either_case_against_genomes_in_any_number_of_pieces(rng):
+    genomes = [bases(rng, 0.4, 60_000).lower(), *(bases(rng, 0.6, 6000) + "N" for _ in range(9))]
+    model = context.ContextClassifier().fit(genomes, [0] + [1] * 9)
+    reads = [bases(rng, share, 300) for share in (0.4, 0.6) * 10]
+    assert model.posteriors_[0].alphabet == tuple("ACGT")
+    assert np.exp(model.class_log_prior_) == pytest.approx([0.5, 0.5])
+    assert model.predict(reads).tolist() == [0, 1] * 10
+    assert (model.predict_proba(list(map(str.lower, reads))) == model.predict_proba(reads)).all()
+    with pytest.raises(InputError, match="almost no symbol"):
+        model.predict(["xyz"])
+
+
+@pytest.mark.compiled
+def test_probabilities_hold_where_each_sequence_has_a_law_of_its_own(rng):
+    labels = np.arange(2000) % 2
+    texts = [bases(rng, rng.uniform(0.2, 0.6) + 0.2 * label, 400) for label in labels]
+    shares = (
+        context.ContextClassifier(0).fit(texts[:1000], labels[:1000]).predict_proba(texts[1000:])
+    )
+    is_right = shares.argmax(axis=1) == labels[1000:]
+    assert shares.max(axis=1).mean() == pytest.approx(is_right.mean(), abs=0.06)
+
+
+def test_a_class_with_no_symbol_is_refused():
+    with pytest.raises(InputError, match="class 'quiet' hold no symbol"):
+        context.ContextClassifier().fit(["abab", ""], ["loud", "quiet"])
 
 
 def test_it_works_in_scikit_learn(labelled):
@@ -55,6 +100,7 @@ def test_it_works_in_scikit_learn(labelled):
         clone(model).predict(texts)
 
 
+@pytest.mark.compiled
 @pytest.mark.filterwarnings("ignore")
 def test_it_passes_the_estimator_checks_that_do_not_assume_one_length():
     fixed_length = [
@@ -65,6 +111,7 @@ def test_it_passes_the_estimator_checks_that_do_not_assume_one_length():
         "check_n_features_in_after_fitting",
     ]
     expected = dict.fromkeys(fixed_length, "sequences may have any length")
+    expected["check_fit_idempotent"] = "its test values are all new symbols, which is refused"
     check_estimator(context.ContextClassifier(2), expected_failed_checks=expected)
 
 

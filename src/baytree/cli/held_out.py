@@ -21,8 +21,8 @@ def is_molecules(options: dict[str, Any]) -> bool:
 
 def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequences":
     """As the `first` file was read, but for options given now. It may hold other symbols."""
-    given = reading.given()
-    options = first | ({} if first.get("format") == "dna" else {"alphabet": None}) | given
+    options = {key: value for key, value in first.items() if _carries_over(key, first)}
+    options |= reading.given()
     try:
         return baytree.io.read_sequences(file, **options)
     except InputError:
@@ -34,3 +34,9 @@ def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequenc
                     file, **options | {"column": None, "format": "table"}
                 )
         raise
+
+
+def _carries_over(key: str, options: dict[str, Any]) -> bool:
+    if key == "lines":  # That the first was one wrapped sequence must not join the second's.
+        return options[key] != "join" or options.get("format") in ("characters", "words")
+    return key != "alphabet" or options.get("format") == "dna"

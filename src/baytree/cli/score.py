@@ -81,6 +81,7 @@ def classify(
     /,
     *,
     train: Annotated[list[str], Parameter(consume_multiple=True)],
+    by: str | None = None,
     csv: Written = None,
     json: Annotated[bool, Parameter(group=OUTPUT)] = False,
     model: ContextModel = ContextModel(),
@@ -94,6 +95,8 @@ def classify(
         The sequences to label, such as reads.
     train
         Two or more files of sequences, one for each class. A class takes its file's name.
+    by
+        The column that holds the classes, if TRAIN is one table.
     csv
         Write each sequence's class, and the probability of every class, to this file.
     json
@@ -101,34 +104,47 @@ def classify(
     """
     import numpy as np
 
+    from baytree.context.prediction.calibration import normalised
     from baytree.context.prediction.class_models import ClassModels
     from baytree.data.symbols import concatenate
     from baytree.viz.text import prediction_summary
 
     to = Destinations(Output(json=json), [file, *train], csv)
-    if len(train) < 2:
-        raise InputError("--train needs two or more files, one for each class")
-    if saved := next(filter(baytree.io.is_saved, train), None):
-        raise InputError(f"{saved} is a saved result; --train takes the sequences themselves")
-    first = baytree.io.read_sequences(train[0], **reading.given())
-    parts = [first, *(held_out.read(path, first.options, reading) for path in train[1:])]
-    later, labels = held_out.read(file, first.options, reading), _class_names(train)
+    classes = _read_classes(train, by, reading)
+    labels, parts = list(classes), list(classes.values())
+    later = held_out.read(file, parts[0].options, reading)
     members = np.repeat(np.arange(len(parts)), list(map(len, parts)))
     models = ClassModels(concatenate(parts), members, labels, shows_progress(), **model.given())
-    joint = models.log_likelihood(later) + models.log_prior
-    shares = np.exp(joint - joint.max(axis=1, keepdims=True))
-    shares /= shares.sum(axis=1, keepdims=True)
+    shares = np.exp(normalised(models.log_likelihood(later) + models.log_prior))
     names, best = _names(later), [labels[which] for which in shares.argmax(axis=1).tolist()]
     if csv is not None:
         each = {
             f"P({label})": column for label, column in zip(labels, shares.T.tolist(), strict=True)
         }
         _write_columns(csv, {"sequence": names, "class": best} | each)
+    shared = [note for note in parts[0].notes if all(note in part.notes for part in parts)]
     to.print(
-        sources.described(train, first.notes).also("Then", sources.described(file, later.notes)),
+        sources.described(train, shared).also("Then", sources.described(file, later.notes)),
         lambda: {"classes": labels, "sequence": names, "class": best, "probabilities": shares},
         lambda: prediction_summary.classified(labels, np.exp(models.log_prior), names, shares),
     )
+
+
+def _read_classes(
+    train: list[str], by: str | None, reading: SequenceReading
+) -> dict[str, "Sequences"]:
+    if saved := next(filter(baytree.io.is_saved, train), None):
+        raise InputError(f"{saved} is a saved result; --train takes the sequences themselves")
+    if (len(train) == 1) != (by is not None):
+        raise InputError("--train takes a file for each class, or else one table with --by COLUMN")
+    if by is not None:
+        classes = baytree.io.read_groups(train[0], by, **reading.given())
+        if len(classes) < 2:
+            raise InputError(f"--by {by} gives fewer than two classes")
+        return {str(label): part for label, part in classes.items()}
+    first = baytree.io.read_sequences(train[0], **reading.given())
+    others = (held_out.read(path, first.options, reading) for path in train[1:])
+    return dict(zip(_class_names(train), [first, *others], strict=True))
 
 
 def _class_names(paths: list[str]) -> list[str]:

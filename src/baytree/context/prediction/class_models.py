@@ -12,11 +12,13 @@ from baytree._core.errors import InputError
 from baytree._core.progress import Progress, track
 from baytree.context.fitting import fit
 from baytree.context.index.counts import counts_of
-from baytree.context.index.nodes import ROOT, child_of
+from baytree.context.index.nodes import ROOT, child_of, text_of
+from baytree.context.model import Model
 from baytree.context.posterior import ContextPosterior
+from baytree.context.prediction.calibration import Trust, best_trust, cut_into_pieces
 from baytree.context.prediction.predictor import Predictor
 from baytree.context.prediction.pruning import heaviest_contexts
-from baytree.context.prediction.scores import check_overlap, lay_out
+from baytree.context.prediction.scores import HeldOut, check_overlap, lay_out
 from baytree.context.prediction.window_table import WindowTable, deepest_table
 from baytree.context.tuning import DECISIVE_GAIN
 from baytree.data.symbols import GAP, Sequences
@@ -25,6 +27,9 @@ _MOST_CONTEXTS = 1 << 18
 _SHORTEST_CUT = 5
 _SHARE_CUT = 0.05  # Of what memory adds to the evidence.
 _LONGEST_EXAMPLES = 5000
+_FOLDS = 5
+_FEWEST_HELD_OUT = 30
+_ENOUGH_HELD_OUT = 1000
 
 
 class ClassModels:
@@ -38,38 +43,80 @@ class ClassModels:
         progress: Progress = False,
         **options: Any,
     ) -> None:
-        lengths, deepest = np.diff(data.bounds), deepest_table(len(data.alphabet), len(labels))
-        owner = np.repeat(members.astype(np.int32), lengths)
         self.posteriors: list[ContextPosterior] = []
+        deepest = deepest_table(len(data.alphabet), len(labels))
         with track(progress, "Fitting the classes") as report:
             for which, label in enumerate(labels):
-                bounds = np.append(0, np.cumsum(lengths[members == which]))
-                own = Sequences(data.codes[owner == which], bounds, data.alphabet)
+                own = _chosen(data, members == which)
                 if (own.codes == GAP).all():
                     raise InputError(f"the sequences of class {label!r} hold no symbol")
                 self.posteriors.append(_fit_class(own, deepest, **options))
                 report((which + 1) / len(labels))
-        self.predictors = list(map(_predictor_of, self.posteriors))
-        self._is_shallow = np.array([each.depth <= deepest for each in self.predictors])
-        shallow = list(compress(self.predictors, self._is_shallow))
-        self._table = WindowTable(shallow) if shallow else None
-        # How many pieces a genome or a book comes in says nothing of how common its class is.
-        is_sample = lengths.mean() <= _LONGEST_EXAMPLES
-        sizes = np.bincount(members) if is_sample else np.ones(len(labels))
+        self._scorer, sizes = _Scorer(self.posteriors), np.bincount(members)
+        if len(data.codes) > _LONGEST_EXAMPLES * len(data):
+            # These are sources, as genomes are, and what will be labelled is pieces of such.
+            bounds = cut_into_pieces(data.bounds)
+            members = members[np.searchsorted(data.bounds, bounds[:-1], side="right") - 1]
+            data, sizes = Sequences(data.codes, bounds, data.alphabet), np.ones(len(labels))
         self.log_prior = np.log(sizes / sizes.sum())
+        self.trust = self._cross_validate(data, members)
 
     def log_likelihood(self, data: Sequences) -> Floats:
-        """As (sequences, classes). A symbol that no class has seen is a gap."""
-        book = self.predictors[0]._book
+        """Calibrated, as (sequences, classes). A symbol that no class has seen is a gap."""
+        book = self.posteriors[0]._book
         laid = lay_out(data, book, ends=False, unseen=GAP)
         check_overlap(laid, data, book)
-        surprise = np.empty((len(data), len(self.predictors)))
+        return self.trust.applied(-self._scorer.surprise(laid), laid.n_scored)
+
+    def _cross_validate(self, data: Sequences, members: Ints) -> Trust:
+        fold = np.full(len(data), -1)
+        for which in np.flatnonzero(np.bincount(members) >= _FOLDS):
+            own = np.flatnonzero(members == which)
+            fold[own] = np.arange(len(own)) % _FOLDS
+        tried: list[tuple[Floats, Ints, Ints]] = []
+        for which in range(_FOLDS * (np.count_nonzero(fold >= 0) >= _FEWEST_HELD_OUT)):
+            kept = (
+                _chosen(data, (members == c) & (fold != which)) for c in range(len(self.posteriors))
+            )
+            refits = list(map(_refitted, self.posteriors, kept))
+            held = fold == which
+            laid = lay_out(_chosen(data, held), refits[0]._book, ends=False)
+            tried.append((-_Scorer(refits).surprise(laid), laid.n_scored, members[held]))
+            if (which + 1) * np.count_nonzero(held) >= _ENOUGH_HELD_OUT:
+                break
+        if not tried:
+            return Trust()
+        log_likelihood, lengths, truth = map(np.concatenate, zip(*tried, strict=True))
+        some = slice(None, None, len(truth) // (5 * _ENOUGH_HELD_OUT) + 1)
+        return best_trust(log_likelihood[some], lengths[some], truth[some], self.log_prior)
+
+
+class _Scorer:
+    """The shallow classes share one table, and the others walk their tries."""
+
+    def __init__(self, posteriors: list[ContextPosterior]) -> None:
+        self._predictors = list(map(_predictor_of, posteriors))
+        deepest = deepest_table(len(posteriors[0].alphabet), len(posteriors))
+        self._is_shallow = np.array([each.depth <= deepest for each in self._predictors])
+        shallow = list(compress(self._predictors, self._is_shallow))
+        self._table = WindowTable(shallow) if shallow else None
+
+    def surprise(self, laid: HeldOut) -> Floats:
+        totals = np.empty((len(laid.n_scored), len(self._predictors)))
         if self._table is not None:
-            surprise[:, self._is_shallow] = self._table.totals(laid)
+            totals[:, self._is_shallow] = self._table.totals(laid)
         for which in np.flatnonzero(~self._is_shallow):
-            each = self.predictors[which]._surprise(laid.text, lambda share: None)
-            surprise[:, which] = laid.totals(each)
-        return -surprise
+            each = self._predictors[which]._surprise(laid.text, lambda share: None)
+            totals[:, which] = laid.totals(each)
+        return totals
+
+
+def _refitted(posterior: ContextPosterior, data: Sequences) -> ContextPosterior:
+    """The same settings on part of the data, unless that part has no symbol."""
+    if (data.codes == GAP).all():
+        return posterior
+    settings = posterior._settings._replace(start="marker")
+    return ContextPosterior(Model.of_text(text_of(data), settings), posterior.alphabet, {})
 
 
 def _fit_class(
@@ -99,3 +146,9 @@ def _predictor_of(posterior: ContextPosterior) -> Predictor:
     has_markers = apart - first @ np.log(everywhere / everywhere.sum()) > DECISIVE_GAIN
     contexts = heaviest_contexts(posterior._learner, _MOST_CONTEXTS)
     return Predictor(contexts, posterior.alphabet, a, has_markers, False, {})
+
+
+def _chosen(data: Sequences, is_chosen: Any) -> Sequences:
+    lengths = np.diff(data.bounds)
+    bounds = np.append(0, lengths[is_chosen].cumsum())
+    return Sequences(data.codes[np.repeat(is_chosen, lengths)], bounds, data.alphabet)

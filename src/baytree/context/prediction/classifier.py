@@ -5,13 +5,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.sparse import issparse
-from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from baytree._core.arrays import Array, Floats
 from baytree._core.errors import InputError
+from baytree.context.prediction.calibration import normalised
 from baytree.context.prediction.class_models import ClassModels
 from baytree.context.prediction.scores import as_bases
 from baytree.data.symbols import Sequences, encode_many
@@ -20,6 +20,7 @@ from baytree.data.symbols import Sequences, encode_many
 class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Label sequences by their probability under each class's context trees.
 
+    Probabilities are tempered as far as cross-validation on the training sequences calls for.
     `X` is a list of sequences of any lengths, or a 2-D array or frame with one in each row.
 
     Parameters
@@ -77,13 +78,13 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
-        """log P(class) + log P(sequence | that class's training data), as (sequences, classes)."""
+        """log P(class) + the tempered log P(sequence | class), as (sequences, classes)."""
         check_is_fitted(self)
         declared = None if self.alphabet is None else self.posteriors_[0].alphabet
         return self._models.log_likelihood(_encode(X, declared)) + self.class_log_prior_
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return np.asarray(log_softmax(self.predict_joint_log_proba(X), axis=1))
+        return normalised(self.predict_joint_log_proba(X))
 
     def predict_proba(self, X: Any) -> Floats:
         return np.exp(self.predict_log_proba(X))
