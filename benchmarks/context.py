@@ -132,14 +132,9 @@ def short_continuation():
 @case
 def text():
     alice = shared_path("data", "sequences", "alice29.txt").read_text()
-    plain, tuned = context.fit(alice), context.fit(alice, beta="auto")
-    for work, job, count in [
-        ("`top(10000)`", lambda: plain.top(10_000), 1),
-        ("An entropy draw, solved", lambda: plain.entropy_rate(21, rng=0), 21),
-        ('An entropy draw after `beta="auto"`, simulated', lambda: tuned.entropy(21, rng=0), 21),
-    ]:
-        [taken] = best_times(job, most=2)
-        yield {"Work": f"{work}, alice29.txt", "baytree": duration(taken / count)}
+    posterior = context.fit(alice, concentration=0.5)
+    [taken] = best_times(lambda: posterior.top(10_000), most=2)
+    yield {"Work": "`top(10000)`, alice29.txt", "baytree": duration(taken)}
 
 
 @case
@@ -195,19 +190,10 @@ def memory():
 
 
 @case
-def entropy():
-    from tests.oracles.context import spike_train
-
-    posterior = context.fit(spike_train(np.random.default_rng(0), MILLION), 100)
-    [taken] = best_times(lambda: posterior.entropy_rate(500, rng=0), most=2)
-    yield {"Work": "An entropy draw, spike train, n=10^6, D=100", "baytree": duration(taken / 500)}
-
-
-@case
 def ctrl_c():
     """How long a signal with the handler of Ctrl-C takes to stop work that is under way."""
     codes = sparse_bits(2 * 10**7)
-    posterior = context.fit(codes[:200_000], 100)
+    posterior = context.fit(codes[:200_000], 100, start="context")
     for work, job in {
         "`forecast`": lambda: posterior.forecast(codes),
         "`entropy_rate`": lambda: posterior.entropy_rate(10**6),

@@ -122,7 +122,7 @@ def short_sequences():
 
     def one_source(count):
         texts = short_texts(count)
-        return lambda: context.same_source(texts[::2], texts[1::2], depth=10)
+        return lambda: context.compare(texts[::2], texts[1::2], depth=10, rng=0)
 
     baseline = peer(chain_codes(200_000).reshape(-1, 20).tolist())
     for work, make in {
@@ -130,7 +130,7 @@ def short_sequences():
         "`fit`, D=10, lists": many(lambda count: chain_codes(20 * count).reshape(-1, 20).tolist()),
         "`fit`, D=10, arrays": many(lambda count: list(chain_codes(20 * count).reshape(-1, 20))),
         "`ContextClassifier`, D=5, fit and predict": classifier,
-        "`same_source`, D=10": one_source,
+        "`compare`, D=10": one_source,
     }.items():
         yield compare(work, make, baseline, 10_000, "sequences of 20")
 

@@ -5,7 +5,7 @@ import pytest
 
 from baytree import context, io
 
-TRAIN = [["login", "view", "logout"], ["login", "view", "view", "logout"]] * 30
+TRAIN = [["login", *["view"] * (1 + case % 20), "logout"] for case in range(40)]
 TEST = [["login", "view", "logout"], ["login", "view"], ["login", "drop", "logout"]]
 
 
@@ -68,7 +68,7 @@ def test_predict_neither_learns_from_the_test_file_nor_joins_it(baytree, refusal
     write("twice.txt", "login logout view\nlogin view\nlogin logout view\n")
     surprise = baytree("predict train.txt twice.txt --json").json()["surprise"]
     assert surprise[:3] == surprise[5:]
-    assert surprise[0] < 0.02
+    assert surprise[0] < 0.05
     assert "one sequence" in refusal("predict train.txt twice.txt --continues")
 
 

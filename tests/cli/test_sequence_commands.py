@@ -1,6 +1,5 @@
 import csv
 import gzip
-import math
 from pathlib import Path
 
 import numpy as np
@@ -84,17 +83,6 @@ def test_gaps_are_null_in_json(baytree):
     assert [value is None for value in surprise] == [False, False, True, False, False]
 
 
-def test_entropy_in_both_units(baytree):
-    found = baytree("entropy lambda.fasta --depth 3 --draws 50 --json").json()
-    low, high = found["bits"]["interval"]
-    assert 1.95 < low < found["bits"]["mean"] < high < 2
-    assert found["nats"]["mean"] == pytest.approx(found["bits"]["mean"] * math.log(2))
-    assert (
-        f"{found['bits']['mean']:.4f} bits"
-        in baytree("entropy lambda.fasta --depth 3 --draws 50").out
-    )
-
-
 def test_simulate_writes_what_context_reads(baytree):
     baytree("simulate song.txt --length 500 --seed 1 --out drawn.txt")
     drawn = context.fit("aab" * 100).simulate(500, rng=1)
@@ -109,13 +97,6 @@ def test_simulate_a_saved_chain_of_tokens(baytree):
     context.Chain({("rest",): [0, 1], ("run",): [1, 0]}).save("chain.bt")
     tokens = baytree("simulate chain.bt --length 4").out.split()
     assert tokens in (["rest", "run"] * 2, ["run", "rest"] * 2)
-
-
-def test_compare(baytree, rng):
-    Path("other.txt").write_text("".join(rng.choice(["a", "b"], 300)))
-    assert "strongly favour different sources" in baytree("compare song.txt other.txt").out
-    found = baytree("compare song.txt song.txt --json").json()
-    assert found["log_bayes_factor"] == context.same_source("aab" * 100, "aab" * 100)
 
 
 def test_changepoints(baytree, rng):

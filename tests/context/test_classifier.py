@@ -129,14 +129,3 @@ def test_a_new_symbol_is_a_gap_unless_the_alphabet_was_declared(labelled):
     )
     with pytest.raises(InputError, match=r"'\?' at index 2"):
         context.ContextClassifier(alphabet="ab").fit(*labelled).predict(["aa?ab"])
-
-
-def test_same_source_is_a_ratio_of_evidences(labelled):
-    texts, _ = labelled
-    assert context.same_source(texts[0:16:2], texts[16::2]) > 0
-    assert context.same_source(texts[::2], texts[1::2]) < -50
-    both, one, other = (
-        context.fit(sequences=each, depth=2, alphabet="abc").log_evidence
-        for each in (["abab", "bcc"], ["abab"], ["bcc"])
-    )
-    assert context.same_source("abab", ["bcc"], depth=2) == pytest.approx(both - one - other)

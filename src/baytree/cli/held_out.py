@@ -1,6 +1,5 @@
 """A second file of sequences, read for a model that was fitted to a first."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -21,22 +20,19 @@ def is_molecules(options: dict[str, Any]) -> bool:
 
 def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequences":
     """As the `first` file was read, but for options given now. It may hold other symbols."""
-    options = {key: value for key, value in first.items() if _carries_over(key, first)}
+    options = dict(first)
+    if options.get("lines") == "join" and options.get("format") not in ("characters", "words"):
+        del options["lines"]  # That the first was one wrapped sequence must not join the second's.
     options |= reading.given()
-    try:
-        return baytree.io.read_sequences(file, **options)
-    except InputError:
-        if (
-            "column" in first and file != "-"
-        ):  # If it has just one column of symbols, any name will do.
-            with suppress(InputError):
-                return baytree.io.read_sequences(
-                    file, **options | {"column": None, "format": "table"}
-                )
-        raise
-
-
-def _carries_over(key: str, options: dict[str, Any]) -> bool:
-    if key == "lines":  # That the first was one wrapped sequence must not join the second's.
-        return options[key] != "join" or options.get("format") in ("characters", "words")
-    return key != "alphabet" or options.get("format") == "dna"
+    tries = [options] if file != "-" or is_molecules(first) else []  # A pipe can be read only once.
+    if not is_molecules(first):
+        tries.append(options := options | {"alphabet": reading.alphabet})
+    if "column" in first and file != "-":  # If just one column can hold symbols, any name will do.
+        tries.append(options | {"column": None, "format": "table"})
+    for each in tries:
+        try:
+            return baytree.io.read_sequences(file, **each)
+        except InputError as error:
+            if each is options or each is tries[0]:
+                reason = error
+    raise reason

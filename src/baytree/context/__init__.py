@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from baytree.context.chain import Chain
     from baytree.context.changes.fitting import changepoints
     from baytree.context.changes.result import ChangePoints
-    from baytree.context.comparison import same_source
-    from baytree.context.entropy.rate import EntropySummary
+    from baytree.context.comparison.groups import compare
+    from baytree.context.comparison.result import Comparison
+    from baytree.context.entropy.result import EntropySummary
     from baytree.context.fitting import fit
     from baytree.context.posterior import ContextPosterior, DepthFit
     from baytree.context.prediction.classifier import ContextClassifier
@@ -40,6 +41,7 @@ __all__ = [
     "Autoregression",
     "Chain",
     "ChangePoints",
+    "Comparison",
     "ContextClassifier",
     "ContextPosterior",
     "ContextTree",
@@ -55,8 +57,8 @@ __all__ = [
     "TreeSample",
     "autoregress",
     "changepoints",
+    "compare",
     "fit",
-    "same_source",
 ]
 __getattr__, __dir__ = lazy_names(
     __name__,
@@ -64,11 +66,12 @@ __getattr__, __dir__ = lazy_names(
     Autoregression="autoregression.posterior",
     Chain="chain",
     ChangePoints="changes.result",
+    Comparison="comparison.result",
     ContextClassifier="prediction.classifier",
     ContextPosterior="posterior",
     ContextTree="trees.context_tree",
     DepthFit="posterior",
-    EntropySummary="entropy.rate",
+    EntropySummary="entropy.result",
     Forecast="autoregression.forecasts",
     LeafPrior="autoregression.leaf",
     RegressionTree="autoregression.trees",
@@ -80,6 +83,6 @@ __getattr__, __dir__ = lazy_names(
     TreeSample="trees.metropolis",
     autoregress="autoregression.fitting",
     changepoints="changes.fitting",
+    compare="comparison.groups",
     fit="fitting",
-    same_source="comparison",
 )

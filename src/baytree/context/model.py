@@ -58,10 +58,6 @@ class Model:
         return TreeLaw(index, prior, scores, lean=lean)
 
     @property
-    def mixture(self) -> TreeLaw:
-        return self.tree_law
-
-    @property
     def n_observations(self) -> int:
         return int(entries(self.counts, np.array([ROOT]))[2].sum())
 

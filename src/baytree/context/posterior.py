@@ -29,7 +29,7 @@ from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.data.symbols import GAP, Codebook, Sequences, decode, encode, encode_many
 
 if TYPE_CHECKING:
-    from baytree.context.entropy.rate import EntropySummary
+    from baytree.context.entropy.result import EntropySummary
     from baytree.context.prediction.predictor import Predictor
     from baytree.context.trees.metropolis import TreeSample
 
@@ -194,35 +194,21 @@ class ContextPosterior(SymbolPosterior):
     def entropy_rate(
         self, draws: int = 1000, *, rng: Seed = None, progress: Progress = False
     ) -> Floats:
-        """Posterior draws of the entropy rate, in nats a symbol.
-
-        The rate of a drawn tree too large to solve is estimated from a long simulated run, and
-        `entropy` reports the error of that.
-        """
-        return self._entropy_rates(draws, rng, progress)[0]
+        """Just the draws of `entropy`, in nats a symbol."""
+        return self.entropy(draws, rng=rng, progress=progress).draws
 
     def entropy(
         self, draws: int = 1000, *, rng: Seed = None, progress: Progress = False
     ) -> "EntropySummary":
-        """Draws of the entropy rate with their mean and interval, beside two point estimates."""
-        from baytree.context.entropy.rate import EntropySummary
+        """The entropy rate with its interval, weighing contexts as often as the data visit them.
 
-        rates, errors = self._entropy_rates(draws, rng, progress)
-        return EntropySummary(
-            rates,
-            ctw=-self.log_evidence / self.n_observations,
-            plug_in=-self.map_tree.max_log_likelihood / self.n_observations,
-            simulation_error=float(np.sqrt(np.mean(errors**2))),
-        )
+        One unbroken sequence fitted with ``start="context"`` gets the papers' exact posterior
+        instead, unless that contradicts the data's own bounds or is too large to solve.
+        """
+        from baytree.context.entropy.estimation import estimate_entropy
 
-    @locked
-    def _entropy_rates(self, draws: int, rng: Seed, progress: Progress) -> tuple[Floats, Floats]:
-        from baytree.context.entropy.rate import draw_entropy_rates
+        return estimate_entropy(self, draws, rng, progress)
 
-        draws = whole_number("draws", draws, least=1, most=MAX_DRAWS)
-        return draw_entropy_rates(self._model, self._learner, draws, generator(rng), progress)
-
-    @locked
     def predict(self, history: Any = None) -> Floats:
         """The law of the next symbol, averaged over all trees.
 
