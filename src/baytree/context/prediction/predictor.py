@@ -64,7 +64,7 @@ class Predictor(Result):
     >>> predictor.predict("ab").round(1).tolist()
     [0.0, 0.5, 0.5, 0.0]
     >>> predictor.score(["abc", "ab"]).max_surprise.round().tolist()
-    [1.0, 9.0]
+    [1.0, 8.0]
     """
 
     def __init__(
@@ -99,8 +99,8 @@ class Predictor(Result):
 
     @cached_property
     def depth(self) -> int:
-        """The length of the longest context kept."""
-        return int(self._depths.max())
+        """How many symbols back a prediction can look."""
+        return int((self._depths + (self._trie.go_on > 0)).max())
 
     def predict(self, history: Any = ()) -> Floats:
         """The law of the symbol after `history`, oldest first; by default, of a first symbol."""
