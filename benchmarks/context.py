@@ -19,6 +19,7 @@ from benchmarks.harness import (
 from verification.context_deck import TERNARY
 
 MILLION = 10**6
+PAPERS = {"concentration": 0.5}
 
 
 def uniform(m, n=MILLION):
@@ -35,8 +36,9 @@ def second_order(m, n=MILLION):
     return context.Chain(laws).simulate(n, rng=rng)
 
 
-def fit_and_map(codes, depth):
-    return lambda: context.fit(codes, depth).map_tree.leaves
+def fit_and_map(codes, depth, concentration=0.5):
+    """With the papers' priors, which are vlmc's too. A concentration of None is our default."""
+    return lambda: context.fit(codes, depth, concentration=concentration).map_tree.leaves
 
 
 def peer(codes, depth):
@@ -54,19 +56,23 @@ def fit():
         ("Evidence and MAP, 4 symbols, n=10^6, D=10", uniform(4), 20),
         ("Evidence and MAP, ternary chain, n=80,000, D=10", ternary, 10),
     ]:
-        ours, theirs = best_times(fit_and_map(codes, 10), peer(codes, 10), most=40)
+        jobs = fit_and_map(codes, 10), fit_and_map(codes, 10, None), peer(codes, 10)
+        ours, default, theirs = best_times(*jobs, most=40)
         yield faster(work, ours, "vlmc", theirs, target)
+        yield faster("The same, learning the priors (the default)", default, "vlmc", theirs, 1)
 
 
 @case
 def deep():
     bits = sparse_bits()
-    ours, deeper = best_times(fit_and_map(bits, 100), fit_and_map(bits, 1500), seconds=0.4)
+    jobs = fit_and_map(bits, 100), fit_and_map(bits, 1500), fit_and_map(bits, 100, None)
+    ours, deeper, default = best_times(*jobs, seconds=0.4)
     job, started = peer(bits, 100), time.perf_counter()
     job()
     theirs = time.perf_counter() - started
     yield faster("Evidence and MAP, sparse bits, n=10^6, D=100", ours, "vlmc", theirs, 40)
-    yield within("The same at D=1500", deeper, "D=100", ours, 2)
+    yield faster("The same, learning the priors (the default)", default, "vlmc", theirs, 1)
+    yield within("Fixed priors at D=1500", deeper, "D=100", ours, 2)
 
 
 @case
@@ -83,7 +89,7 @@ def top_five():
     for m, depth in [(4, 10), (8, 5), (20, 5)]:
         codes = second_order(m)
         ours, base = best_times(
-            lambda c=codes, d=depth: [tree.leaves for tree in context.fit(c, d).top(5)],
+            lambda c=codes, d=depth: [tree.leaves for tree in context.fit(c, d, **PAPERS).top(5)],
             fit_and_map(codes, depth),
             seconds=0.3,
         )
@@ -94,7 +100,8 @@ def top_five():
 def forecast():
     codes = uniform(4)
     ours, theirs = best_times(
-        lambda: context.fit(codes[:500_000], 10).forecast(codes[500_000:]), peer(codes, 10)
+        lambda: context.fit(codes[:500_000], 10, **PAPERS).forecast(codes[500_000:]),
+        peer(codes, 10),
     )
     yield within("Fit 500,000 and forecast 500,000, D=10", ours, "vlmc's fit of 10^6", theirs, 0.5)
 

@@ -47,6 +47,9 @@ def zipf(m, n):
 
 
 def fitting(make_data, depth=10, **options):
+    """With the papers' priors, as vlmc has, unless told otherwise."""
+    options = {"concentration": 0.5} | options
+
     def make(n):
         data = make_data(n)
         return lambda: context.fit(data, depth, **options).map_tree
@@ -99,6 +102,7 @@ def data_shapes():
             yield compare(f"`fit`, D={depth}, {name}", fitting(make_data, depth), baseline)
     both = fitting(chain_codes, beta="auto", concentration="auto")
     baseline = "fixed priors", best(fitting(chain_codes)(SMALL))
+    yield compare("`fit`, D=10, default priors", fitting(chain_codes, concentration=None), baseline)
     yield compare("`fit`, D=10, both priors automatic", both, baseline)
 
 
@@ -112,7 +116,7 @@ def short_sequences():
     def many(convert):
         def make(count):
             sequences = convert(count)
-            return lambda: context.fit(sequences=sequences, depth=10).map_tree
+            return lambda: context.fit(sequences=sequences, depth=10, concentration=0.5).map_tree
 
         return make
 
@@ -149,6 +153,8 @@ def questions():
         "`leaf_probability`": lambda post: post.leaf_probability("0201"),
         "`predict(history)`": lambda post: post.predict(ahead),
         "`log_loss` of 100 symbols": lambda post: post.log_loss(ahead),
+        "`score` of 100 symbols": lambda post: post.score([ahead]),
+        "`predictor()`": lambda post: post.predictor(),
         "`sample(100)`": lambda post: [tree.probabilities for tree in post.sample(100, rng=0)],
         "`mcmc(10,000)`": lambda post: post.mcmc(10_000, jump=0.2, rng=0).ess,
         "`entropy(100)`": lambda post: post.entropy(100, rng=0),

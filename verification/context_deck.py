@@ -35,7 +35,7 @@ def describe(tree, chain):
     return {
         "Leaves": tree.n_leaves,
         "Depth": tree.depth,
-        "TreePrior": f"{np.exp(tree.log_prior):.3g}",
+        "Prior": f"{np.exp(tree.log_prior):.3g}",
         "Posterior": f"{tree.posterior:.4g}",
         "Is the true tree": "yes" if set(tree.leaves) == set(chain.leaves) else "no",
     }

@@ -197,6 +197,7 @@ class ContextPosterior(SymbolPosterior):
         """Just the draws of `entropy`, in nats a symbol."""
         return self.entropy(draws, rng=rng, progress=progress).draws
 
+    @locked
     def entropy(
         self, draws: int = 1000, *, rng: Seed = None, progress: Progress = False
     ) -> "EntropySummary":

@@ -35,7 +35,8 @@ class SampledEvidence:
         branching = np.flatnonzero(index.depth < index.max_depth).astype(np.int32)
         group = min(len(branching) // _EXACT_NODES, _MOST_TO_A_GROUP)
         self.doubt = _DOUBT_PER_SUBTREE * group * (group >= _FEWEST_TO_A_GROUP)
-        crown, tops = branching, branching[:0]
+        crown: Ints = branching
+        tops = crown[:0]
         if self.doubt:
             sizes = _totals(counts, branching[:: group // 2])
             least = int(np.quantile(sizes, 1 - _CROWN_NODES / len(branching))) + 1

@@ -102,7 +102,7 @@ def _best_priors(evidence: SampledEvidence, given: Priors, learn: Learn) -> Prio
 
     highest = np.log([_MOST_CONCENTRATION, max(-given[1], 30.0)])
     tries = product(*(each for each, free in zip(_FIRST_TRIES, is_free, strict=True) if free))
-    tolerance = evidence.doubt / 200 or (0.01 if learn.is_default else 1e-5)
+    tolerance = evidence.doubt / 200 or (0.25 if learn.is_default else 1e-5)
     low, high = (_LOWEST_BY_DEFAULT if learn.is_default else _LOWEST)[is_free], highest[is_free]
     start = max(np.unique(np.clip(list(tries), low, high), axis=0), key=objective)
     return priors_at(_climb(objective, start, low, high, tolerance))
@@ -140,7 +140,9 @@ def _climb(
         newton = directions @ (along / np.maximum(curvatures, np.abs(along) / 3 + 1e-300))
         steps = width * np.vstack([0 * newton, newton, axes, -axes])
         best = max(np.clip(point + steps, low, high), key=lambda at: value(*at))
-        if value(*best) - here < tolerance and (width < 0.1 or np.ptp([*up, *down]) < tolerance):
+        if value(*best) - here < tolerance and (
+            width**2 < tolerance or np.ptp([*up, *down]) < tolerance
+        ):
             return np.asarray(best)
         point, width = best, float(np.clip(np.abs(best - point).max() / 2, width / 8, 1.0))
     return point

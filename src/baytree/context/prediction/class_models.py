@@ -57,7 +57,7 @@ class ClassModels:
             # These are sources, as genomes are, and what will be labelled is pieces of such.
             bounds = cut_into_pieces(data.bounds)
             members = members[np.searchsorted(data.bounds, bounds[:-1], side="right") - 1]
-            data, sizes = Sequences(data.codes, bounds, data.alphabet), np.ones(len(labels))
+            data, sizes = Sequences(data.codes, bounds, data.alphabet), np.ones_like(sizes)
         self.log_prior = np.log(sizes / sizes.sum())
         self.trust = self._cross_validate(data, members)
 
@@ -70,8 +70,8 @@ class ClassModels:
 
     def _cross_validate(self, data: Sequences, members: Ints) -> Trust:
         fold = np.full(len(data), -1)
-        for which in np.flatnonzero(np.bincount(members) >= _FOLDS):
-            own = np.flatnonzero(members == which)
+        for member in np.flatnonzero(np.bincount(members) >= _FOLDS):
+            own = np.flatnonzero(members == member)
             fold[own] = np.arange(len(own)) % _FOLDS
         tried: list[tuple[Floats, Ints, Ints]] = []
         for which in range(_FOLDS * (np.count_nonzero(fold >= 0) >= _FEWEST_HELD_OUT)):

@@ -81,7 +81,7 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """log P(class) + the tempered log P(sequence | class), as (sequences, classes)."""
         check_is_fitted(self)
         declared = None if self.alphabet is None else self.posteriors_[0].alphabet
-        return self._models.log_likelihood(_encode(X, declared)) + self.class_log_prior_
+        return np.asarray(self._models.log_likelihood(_encode(X, declared)) + self.class_log_prior_)
 
     def predict_log_proba(self, X: Any) -> Floats:
         return normalised(self.predict_joint_log_proba(X))

@@ -41,7 +41,7 @@ def predict_apart(
         np.delete(rows, laid.starts[:-1], 0) if len(rows) == len(laid.text) else rows
         for rows in (laid.text, *outputs)
     )
-    return codes, Outputs._make(columns)
+    return codes.astype(laid.text.dtype, copy=False), Outputs._make(columns)
 
 
 @bare_kernel

@@ -138,7 +138,16 @@ class Predictor(Result):
         return f"Predictor(alphabet={abridged(self.alphabet)}, {size})"
 
     def _state(self) -> dict[str, Any]:
-        return self._contexts._asdict() | {
+        parent, symbol, go_on, counts = self._contexts
+        is_split = go_on > 0
+        return {  # In forms that compress well.
+            "parent_steps": np.diff(parent, prepend=np.int32(0)),
+            "symbol": _narrowed(symbol),
+            "is_split": is_split,
+            "go_on": go_on[is_split],
+            "n_followers": _narrowed(np.bincount(counts[:, 0], minlength=len(parent))),
+            "followers": _narrowed(counts[:, 1]),
+            "counts": _narrowed(counts[:, 2]),
             "alphabet": self.alphabet,
             "concentration": self._trie.concentration,
             "has_markers": self._trie.has_markers,
@@ -148,20 +157,35 @@ class Predictor(Result):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        contexts = Contexts(*(state[field] for field in Contexts._fields))
-        m, size = len(state["alphabet"]), len(contexts.parent)
-        require_array(contexts.parent, "parent", "i", size, low=0)
-        require(size and (contexts.parent[1:] < np.arange(1, size)).all(), "parents come first")
-        require_array(contexts.symbol, "symbol", "i", size, low=0, high=m)
-        require_array(contexts.go_on, "go_on", "f", size, low=0, high=1)
-        require_array(contexts.counts, "counts", "i", None, 3, low=0)
-        require((contexts.counts[:, :2] < [size, m]).all(), "counts are of contexts and symbols")
+        m, size, n_counts = len(state["alphabet"]), len(state["symbol"]), len(state["counts"])
+        require_array(state["parent_steps"], "parent_steps", "i", size)
+        require_array(state["symbol"], "symbol", "u", size, high=m)
+        require_array(is_split := state["is_split"], "is_split", "b", size)
+        require_array(state["go_on"], "go_on", "f", np.count_nonzero(is_split), low=0, high=1)
+        require_array(state["n_followers"], "n_followers", "u", size, high=m)
+        require_array(state["followers"], "followers", "u", n_counts, high=m - 1)
+        require_array(
+            state["counts"], "counts", "u", int(state["n_followers"].sum()), high=2**31 - 1
+        )
+        parent, go_on = np.cumsum(state["parent_steps"]), np.zeros(size, np.float32)
+        is_ordered = (parent >= 0) & (parent < np.maximum(np.arange(size), 1))
+        require(size and is_ordered.all(), "parents come first")
+        go_on[is_split] = state["go_on"]
+        which = np.repeat(np.arange(size), state["n_followers"])
+        counts = np.column_stack([which, state["followers"], state["counts"]]).astype(np.int32)
+        contexts = Contexts(
+            parent.astype(np.int32), state["symbol"].astype(np.int32), go_on, counts
+        )
         require(0 < state["concentration"] < math.inf, "the concentration is positive")
         rest = ("alphabet", "concentration", "has_markers", "ends", "read_options")
         return cls(contexts, *(state[key] for key in rest))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from_state, (self._state(),)
+
+
+def _narrowed(values: Ints) -> Ints:
+    return values.astype(np.min_scalar_type(int(values.max())))
 
 
 def _rows(n_rows: int, row: Ints, symbols: Ints, values: Ints) -> _Rows:

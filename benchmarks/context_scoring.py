@@ -1,0 +1,112 @@
+"""Learning priors, scoring and classifying, on real genomes and logs."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+
+from baytree import context, io
+from benchmarks.harness import SkipCase, best_times, case, duration, faster, shared_path, within
+
+GENOMES = Path("/usr/share/doc/ragout/examples")
+STRAINS = [
+    ("E.Coli", "MG1655-K12"),
+    ("H.Pylori", "ELS37"),
+    ("S.Aureus", "N315"),
+    ("V.Cholerae", "H1"),
+    ("S.Aureus", "RF122"),
+]
+READ = 150
+CODES = np.zeros(256, np.int32)
+CODES[list(b"ACGT")] = range(4)
+
+
+def genome(species, strain):
+    if not GENOMES.is_dir():
+        raise SkipCase("Debian's ragout-examples is not installed")
+    path = GENOMES / species / "references" / f"{strain}.fasta.gz"
+    with gzip.open(path, "rt", encoding="ascii") as lines:
+        return "".join(line.strip() for line in lines if line[0] != ">").upper()
+
+
+def genomes_and_reads(each=4000):
+    """The first four fifths of each genome, and reads with their labels from the last."""
+    rng, train, reads = np.random.default_rng(0), [], []
+    for whole in (genome(*strain) for strain in STRAINS):
+        train.append(whole[: (cut := len(whole) * 4 // 5)])
+        reads += [whole[at : at + READ] for at in rng.integers(cut, len(whole) - READ, each)]
+    return train, reads, np.repeat(range(len(train)), each)
+
+
+class MarkovTable:
+    """A chain of order 5 for each class, in NumPy, over all reads at once."""
+
+    def __init__(self, genomes):
+        counts = [np.bincount(self.windows([each])[0], minlength=4**6) + 0.5 for each in genomes]
+        counts = np.reshape(counts, (len(genomes), -1, 4))
+        self.logs = np.log(counts / counts.sum(axis=2, keepdims=True)).reshape(len(genomes), -1)
+
+    @staticmethod
+    def windows(reads):
+        codes = CODES[np.frombuffer("".join(reads).encode(), np.uint8)].reshape(len(reads), -1)
+        windows = codes[:, :-5]
+        for step in range(1, 6):
+            windows = 4 * windows + codes[:, step : codes.shape[1] - 5 + step]
+        return windows
+
+    def predict(self, reads):
+        windows = self.windows(reads)
+        return np.argmax([logs[windows].sum(axis=1) for logs in self.logs], axis=0)
+
+
+@case
+def priors():
+    bases = io.read_sequences(shared_path("data", "sequences", "NC_008253.fna.gz"))
+    for depth in ("auto", 10):
+        learned, best, fixed = best_times(
+            lambda d=depth: context.fit(bases, d),
+            lambda d=depth: context.fit(bases, d, beta="auto", concentration="auto"),
+            lambda d=depth: context.fit(bases, d, concentration=0.5),
+            most=3,
+        )
+        yield within(f"E. coli, depth {depth}, default priors", learned, "fixed priors", fixed, 2)
+        yield within(f'E. coli, depth {depth}, both "auto"', best, "fixed priors", fixed, 2)
+
+
+@case
+def reads():
+    train, reads, labels = genomes_and_reads()
+    model, table = context.ContextClassifier().fit(train, range(5)), MarkovTable(train)
+    ours, theirs = best_times(lambda: model.predict(reads), lambda: table.predict(reads))
+    yield faster(f"Classify {len(reads):,} reads of {READ}", ours, "NumPy table", theirs, 2)
+    for name, each, taken in [("baytree", model, ours), ("NumPy table", table, theirs)]:
+        found = each.predict(reads)
+        species = [np.where(strains == 4, 2, strains) for strains in (found, labels)]
+        yield {
+            "Classifier": name,
+            "Reads a second": f"{len(reads) / taken:,.0f}",
+            "Right genome": f"{np.mean(found == labels):.4f}",
+            "Right species": f"{np.mean(species[0] == species[1]):.4f}",
+        }
+
+
+@case
+def scores():
+    folder = shared_path("data", "sequences")
+    normal, faulty = (
+        io.read_sequences(folder / f"hdfs_{name}.txt.gz") for name in ("train", "test_abnormal")
+    )
+    bases = genome(*STRAINS[1])
+    for name, posterior, test, n in [
+        ("HDFS sessions", context.fit(normal, ends=True), faulty, len(faulty.codes)),
+        ("H. pylori", context.fit(bases[:-300_000]), [bases[-300_000:]], 300_000),
+    ]:
+        predictor = posterior.predictor()
+        exact, small = best_times(
+            lambda p=posterior, t=test: p.score(t), lambda p=predictor, t=test: p.score(t), most=4
+        )
+        yield {
+            "A symbol of": name,
+            "`score`": duration(exact / n),
+            "`predictor().score`": duration(small / n),
+        }
