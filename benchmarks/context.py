@@ -138,7 +138,7 @@ def short_continuation():
 
 @case
 def text():
-    alice = shared_path("data", "sequences", "alice29.txt").read_text()
+    alice = shared_path("data", "sequences", "alice29.txt").read_text(encoding="utf-8")
     posterior = context.fit(alice, concentration=0.5)
     [taken] = best_times(lambda: posterior.top(10_000), most=2)
     yield {"Work": "`top(10000)`, alice29.txt", "baytree": duration(taken)}

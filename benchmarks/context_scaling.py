@@ -36,7 +36,7 @@ def streamed(n, depth, gigabytes):
             f"assert post.n_observations == {n} and len(post.top(5)) == 5\n"
             f"pathlib.Path({clock!r}).write_text(str(time.perf_counter() - started))"
         )
-        used, taken = peak_memory(setup, job) / 1e9, float(Path(clock).read_text())
+        used, taken = peak_memory(setup, job) / 1e9, float(Path(clock).read_text(encoding="utf-8"))
     work = f"{n:.0e} bases at D={depth} from gzipped FASTA"
     # The interpreter and Numba take under 0.2 GB more.
     return row(

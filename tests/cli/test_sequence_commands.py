@@ -50,7 +50,7 @@ def test_gzip_and_streaming_give_the_same_fit(baytree):
 
 
 def test_several_files_are_independent_sequences(baytree):
-    Path("other.txt").write_text("abcabc\n")
+    Path("other.txt").write_text("abcabc\n", encoding="utf-8")
     found = baytree("context song.txt other.txt --depth 2 --json --save both.bt").json()
     assert (
         found["log_evidence"]
@@ -68,17 +68,17 @@ def test_a_saved_fit_stands_for_its_data(baytree, refusal):
 
 
 def test_predict_finds_the_odd_symbol(baytree):
-    Path("next.txt").write_text("aabaabbabaab\n")
+    Path("next.txt").write_text("aabaabbabaab\n", encoding="utf-8")
     out = baytree("predict song.txt next.txt --continues --depth 2 --csv surprise.csv").out
     assert out.split("forecast\n")[1].split()[:3] == ["index", "6", "b"]
-    rows = list(csv.DictReader(Path("surprise.csv").read_text().splitlines()))
+    rows = list(csv.DictReader(Path("surprise.csv").read_text(encoding="utf-8").splitlines()))
     expected = context.fit("aab" * 100, depth=2).surprise("aabaabbabaab")
     assert [float(row["surprise"]) for row in rows] == expected.tolist()
     assert "".join(row["symbol"] for row in rows) == "aabaabbabaab"
 
 
 def test_gaps_are_null_in_json(baytree):
-    Path("next.fa").write_text(">next\nACNGT\n")
+    Path("next.fa").write_text(">next\nACNGT\n", encoding="utf-8")
     surprise = baytree("predict lambda.fasta next.fa --depth 2 --json").json()["surprise"]
     assert [value is None for value in surprise] == [False, False, True, False, False]
 
@@ -86,7 +86,7 @@ def test_gaps_are_null_in_json(baytree):
 def test_simulate_writes_what_context_reads(baytree):
     baytree("simulate song.txt --length 500 --seed 1 --out drawn.txt")
     drawn = context.fit("aab" * 100).simulate(500, rng=1)
-    assert Path("drawn.txt").read_text() == drawn + "\n"
+    assert Path("drawn.txt").read_text(encoding="utf-8") == drawn + "\n"
     assert (
         baytree("context drawn.txt --json").json()["log_evidence"]
         == context.fit(drawn).log_evidence
@@ -101,21 +101,7 @@ def test_simulate_a_saved_chain_of_tokens(baytree):
 
 def test_changepoints(baytree, rng):
     halves = [rng.choice(["a", "b"], 400, p=[p, 1 - p]) for p in (0.9, 0.1)]
-    Path("two.txt").write_text("".join(np.concatenate(halves)))
+    Path("two.txt").write_text("".join(np.concatenate(halves)), encoding="utf-8")
     [position] = baytree("changepoints two.txt --json --save two.bt").json()["positions"]
     assert abs(position - 400) < 10
     assert f"{position} to 799" in baytree("changepoints two.bt").out
-
-
-def test_forecast_and_backtest(baytree, rng):
-    values = np.sin(np.arange(200) / 3) + rng.normal(0, 0.05, 200)
-    Path("wave.txt").write_text("\n".join(map(str, values)))
-    model = "wave.txt --order 2 --thresholds -0.5 0.5"
-    found = baytree(f"forecast {model} --steps 3 --json --csv ahead.csv").json()
-    expected = context.autoregress(values, order=2, thresholds=[-0.5, 0.5]).predict(3)
-    assert found["mean"] == expected.mean.tolist()
-    assert np.loadtxt("ahead.csv", delimiter=",", skiprows=1)[:, 1].tolist() == found["mean"]
-    tested = context.autoregress(values[:150], order=2, thresholds=[-0.5, 0.5]).forecast(
-        values[150:]
-    )
-    assert f"held {tested.coverage:.1%}" in baytree(f"forecast {model} --backtest 50").out

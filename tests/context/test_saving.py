@@ -69,7 +69,7 @@ def test_samples_and_summaries(restored):
 
 
 def test_a_fit_from_files(restored, tmp_path):
-    (tmp_path / "song.txt").write_text(SONG)
+    (tmp_path / "song.txt").write_text(SONG, encoding="utf-8")
     original = context.fit(files=tmp_path / "song.txt", depth=9)
     twin = restored(original)
     assert twin.log_evidence == original.log_evidence

@@ -99,7 +99,7 @@ def test_files_are_fitted_without_keeping_their_index(genomes, depth, monkeypatc
 def test_files_with_different_letters_share_one_alphabet(tmp_path):
     texts = {tmp_path / "one.txt": "abab" * 9, tmp_path / "two.txt": "bcbbc" * 9}
     for path, text in texts.items():
-        path.write_text(text)
+        path.write_text(text, encoding="utf-8")
     local = context.fit(sequences=texts.values(), depth=2)
     assert_same(context.fit(files=texts, depth=2), local, 3)
 

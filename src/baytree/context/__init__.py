@@ -16,11 +16,13 @@ from typing import TYPE_CHECKING
 from baytree._core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from baytree.context.autoregression.fitting import autoregress
-    from baytree.context.autoregression.forecasts import Forecast
-    from baytree.context.autoregression.leaf import LeafPrior
-    from baytree.context.autoregression.posterior import Autoregression
-    from baytree.context.autoregression.trees import RegressionTree
+    from baytree.context.autoregression import (
+        Autoregression,
+        Forecast,
+        LeafPrior,
+        RegressionTree,
+        autoregress,
+    )
     from baytree.context.chain import Chain
     from baytree.context.changes.fitting import changepoints
     from baytree.context.changes.result import ChangePoints
@@ -63,7 +65,7 @@ __all__ = [
 __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
-    Autoregression="autoregression.posterior",
+    Autoregression="autoregression",
     Chain="chain",
     ChangePoints="changes.result",
     Comparison="comparison.result",
@@ -72,16 +74,16 @@ __getattr__, __dir__ = lazy_names(
     ContextTree="trees.context_tree",
     DepthFit="posterior",
     EntropySummary="entropy.result",
-    Forecast="autoregression.forecasts",
-    LeafPrior="autoregression.leaf",
-    RegressionTree="autoregression.trees",
+    Forecast="autoregression",
+    LeafPrior="autoregression",
+    RegressionTree="autoregression",
     END="prediction.scores",
     Predictor="prediction.predictor",
     Scores="prediction.scores",
     ShardedPosterior="sharded.sharded_fit",
     TreeNode="trees.context_tree",
     TreeSample="trees.metropolis",
-    autoregress="autoregression.fitting",
+    autoregress="autoregression",
     changepoints="changes.fitting",
     compare="comparison.groups",
     fit="fitting",
