@@ -56,6 +56,9 @@ RESULTS = {
     "factors": factor_posterior,
     "comparison": lambda: context.compare("aab" * 60, "abb" * 60, shuffles=99, rng=0),
     "no difference": lambda: context.compare(SONG, SONG, shuffles=99, rng=0),
+    "records": lambda: context.changepoints(
+        sequences={"x": "ab" * 40 + "ccd" * 30, "y": "ab" * 30}, draws=5, rng=0
+    ),
     "best tree": lambda: context.fit(SONG).map_tree,
     "forecast": lambda: context.autoregress(WAVE, thresholds=0).predict(3, rng=0),
     "smoother": lambda: smc.smooth(WALK, WAVE[:9], n_particles=50, rng=0),
