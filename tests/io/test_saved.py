@@ -160,8 +160,6 @@ def test_change_points_of_version_1():
 
 def test_an_autoregression_of_version_1():
     loaded = baytree.load(VERSION_1 / "autoregression.baytree")
-    fresh = baytree.context.autoregress(
-        np.sin(np.arange(30) ** 1.1), order=1, thresholds=0, prior=loaded.prior
-    )
+    fresh = baytree.context.autoregress(np.sin(np.arange(30) ** 1.1), order=1, thresholds=0)
     assert loaded.log_evidence == pytest.approx(fresh.log_evidence)
     assert loaded.predict().mean == pytest.approx(fresh.predict().mean)
