@@ -92,6 +92,12 @@ def test_one_source_raises_few_alarms(rng, make):
         assert binomtest(alarms, 100, level, alternative="greater").pvalue > 0.001
 
 
+def test_one_very_long_sequence_does_not_get_the_rest_cut_up():
+    group = ["abba", "baab"] * 10
+    assert context.compare(group, [*group, "ab" * 500], shuffles=19, rng=0).stretch is None
+    assert context.compare(group, ["ab" * 500] * 4, shuffles=19, rng=0).stretch == 4
+
+
 def test_finding_nothing_is_not_called_sameness():
     found = context.compare(["abba", "abab"], ["abab", "abba"], shuffles=19, rng=0)
     assert found.p_value > 0.05

@@ -140,10 +140,10 @@ def _stretch(lengths: list[Ints]) -> int | None:
         mirrored = math.log(2) * (a == b)
         return math.lgamma(a + b + 1) - math.lgamma(a + 1) - math.lgamma(b + 1) - mirrored
 
-    short, long = sorted(float(part.mean()) for part in lengths)
-    if long <= _UNLIKE_LENGTHS * short and log_ways(None) >= math.log(_FEWEST_WAYS):
+    log_ratio = np.log(lengths[0]).mean() - np.log(lengths[1]).mean()  # Unmoved by a few long ones.
+    if abs(log_ratio) <= math.log(_UNLIKE_LENGTHS) and log_ways(None) >= math.log(_FEWEST_WAYS):
         return None
-    stretch = round(short)
+    stretch = round(min(float(part.mean()) for part in lengths))
     while stretch > 1 and log_ways(stretch) < math.log(_ENOUGH_WAYS):
         stretch //= 2
     return stretch

@@ -34,7 +34,7 @@ def estimate_entropy(
 ) -> EntropySummary:
     draws, rng = whole_number("draws", draws, least=1, most=MAX_DRAWS), generator(rng)
     model, n = posterior._model, posterior.n_observations
-    ctw = 0.0 - posterior.log_evidence / n
+    ctw = abs(posterior.log_evidence) / n
     with track(progress, "Estimating entropy") as report:
         report(0.0)
         if posterior.start == "context" and GAP not in model.index.text[1 : model.index.length]:
@@ -61,7 +61,7 @@ def _of_drawn_chains(
     one = partial(draw_rate, posterior._model)
     found = list(map(one, seeds[:_N_TRIALS]))
     trials, sizes = np.array(found).T
-    plug_in = 0.0 - posterior.map_tree.max_log_likelihood / posterior.n_observations
+    plug_in = abs(posterior.map_tree.max_log_likelihood) / posterior.n_observations
     # A sound posterior can centre a little below the plug-in, which is of one tree alone.
     spread = trials.std() + _ROUNDING
     if not plug_in - 2 * spread <= trials.mean() <= ctw + 3 * spread / math.sqrt(_N_TRIALS):

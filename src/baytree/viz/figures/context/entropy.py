@@ -14,7 +14,7 @@ def entropy(result: EntropySummary, ax: Axes | None, *, level: float = 0.95) -> 
     low, high = result.interval(level)
     ax.axvspan(low, high, color=BLUE, alpha=0.12, lw=0, label=f"{100 * level:g}% interval")
     ax.hist(result.draws, 40, color=BLUE, alpha=0.7)
-    ax.axvline(result.mean, color=INK, label=f"mean {result.mean:.4g}")
+    ax.axvline(result.mean, color=INK, label=f"estimate {result.mean:.4g}")
     ax.axvline(result.plug_in, color=GREEN, linestyle=":", label=f"plug-in {result.plug_in:.4g}")
     ax.axvline(result.ctw, color=RED, linestyle="--", label=f"CTW {result.ctw:.4g}")
     ax.set(xlabel=f"entropy rate ({result.unit} a symbol)", ylabel="draws")
