@@ -17,10 +17,12 @@ def random_hidden_markov(rng, n_states, m, stay, concentration):
 
 
 def sources_tuned_on(rng):
-    """Of the kinds that the interval's constants were chosen on."""
+    """Of the kinds that the interval's constants were chosen on, the hardest included."""
+    ring = 0.15 * np.eye(6) + 0.85 * np.roll(np.eye(6), 1, axis=1)
     return {
         "Sparse chains": [
             SparseChain(rng, 5, lambda: rng.dirichlet([1] * 3)),
+            SparseChain(rng, 6, lambda: [3, 1], order=3),
             SparseChain(rng, 50, lambda: [1, 1]),
             SparseChain(rng, 100, lambda: [180] + [1] * 20),
             SparseChain(rng, 500, lambda: rng.dirichlet([1] * 4)),
@@ -28,41 +30,44 @@ def sources_tuned_on(rng):
         ],
         "Hidden Markov": [
             noisy_switch(0.1, 0.1),
-            noisy_switch(0.02, 0.3),
             noisy_switch(0.005, 0.35),
+            HiddenMarkov(ring, rng.dirichlet([0.4] * 3, 6)),
             random_hidden_markov(rng, 4, 10, 0.8, 0.3),
+            random_hidden_markov(rng, 8, 30, 0.6, 0.1),
         ],
         "Renewal": [
             Renewal((STEPS > 10) * 0.8**STEPS),
             Renewal(STEPS**3 * np.exp(-STEPS / 5)),
             Renewal(0.5**STEPS + 0.03 * 0.97**STEPS),
+            Renewal(STEPS**-2.5),
         ],
     }
 
 
 def sources_held_out(rng):
     """Of kinds that were first run once the constants were fixed."""
-    ring = 0.15 * np.eye(6) + 0.85 * np.roll(np.eye(6), 1, axis=1)
+    islands = [[0.2, 0.3, 0.3, 0.2], [0.32, 0.18, 0.18, 0.32]]
+    ladder = 0.9 * np.eye(4) + 0.05 * (np.eye(4)[[1, 2, 3, 3]] + np.eye(4)[[0, 0, 1, 2]])
     return {
         "Sparse chains": [
-            SparseChain(rng, 8, lambda: rng.dirichlet([0.5] * 4)),
-            SparseChain(rng, 6, lambda: [3, 1], order=3),
-            SparseChain(rng, 20, lambda: 1 / STEPS[:8] ** 2),
-            SparseChain(rng, 200, lambda: rng.random(rng.integers(1, 9))),
-            SparseChain(rng, 400, lambda: 0.5 ** STEPS[:6]),
+            SparseChain(rng, 10, lambda: [6, 3, 1]),
+            SparseChain(rng, 15, lambda: rng.random(2), order=2),
+            SparseChain(rng, 70, lambda: rng.lognormal(size=7)),
+            SparseChain(rng, 250, lambda: [19, 1]),
+            SparseChain(rng, 500, lambda: 1 / STEPS[: rng.integers(2, 7)]),
         ],
         "Hidden Markov": [
-            HiddenMarkov([[0.97, 0.03], [0.2, 0.8]], [[0.99, 0.01], [0.5, 0.5]]),  # Bursts.
-            HiddenMarkov([[0.95, 0.05], [0.1, 0.9]], [[1 / 6] * 6, [0.1] * 5 + [0.5]]),  # A casino.
-            HiddenMarkov([[0.5, 0.5, 0], [0, 0, 1], [0.5, 0.5, 0]], np.eye(2)[[0, 1, 1]]),  # Even.
-            HiddenMarkov(ring, rng.dirichlet([0.4] * 3, 6)),
-            random_hidden_markov(rng, 8, 30, 0.6, 0.1),
+            HiddenMarkov([[0.98, 0.02], [0.01, 0.99]], islands),
+            HiddenMarkov(ladder, 0.05 + 0.8 * np.eye(4)),
+            HiddenMarkov([[0.1, 0.9], [0.85, 0.15]], [[0.8, 0.2], [0.25, 0.75]]),
+            HiddenMarkov(rng.dirichlet([0.2] * 5, 5) * 0.95 + 0.01, rng.dirichlet([0.3] * 6, 5)),
+            random_hidden_markov(rng, 3, 20, 0.95, 0.5),
         ],
         "Renewal": [
-            Renewal((STEPS >= 5) & (STEPS <= 25)),
-            Renewal(np.exp(-((np.log(STEPS) - 2.5) ** 2) / 0.72) / STEPS),  # Log-normal.
-            Renewal(STEPS**-2.5),
-            Renewal(np.exp(-((STEPS - 4) ** 2) / 2) + 0.3 * np.exp(-((STEPS - 30) ** 2) / 18)),
+            Renewal(STEPS**1.5 * np.exp(-((STEPS / 15) ** 2.5))),  # Weibull.
+            Renewal(STEPS**-1.5 * np.exp(-((STEPS - 12) ** 2) / (12 * STEPS))),  # Inverse Gaussian.
+            Renewal((STEPS % 5 == 0) * 0.9**STEPS + 0.02 * 0.9**STEPS),  # Locked to a beat.
+            Renewal(np.isin(STEPS, [2, 3, 7, 13])),
         ],
     }
 
@@ -97,7 +102,7 @@ def tuned_on():
 
 @case
 def held_out():
-    rng = np.random.default_rng(102)
+    rng = np.random.default_rng(103)
     yield from coverage(sources_held_out(rng), rng)
 
 

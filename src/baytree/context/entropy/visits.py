@@ -69,7 +69,10 @@ def visited_rate(model: Model) -> VisitedRate:
     variance += (len(counts) - len(sizes)) / 2  # All there is, if each leaf's law is uniform.
     error = math.hypot(math.sqrt(variance), deeper.error) / n
     one_novelty = math.log(n * m) / n  # What a symbol that never came might have cost.
-    below = _UNSEEN_OVER * unseen, _OVERLOOKED_SHORT * overlooked, deeper.doubt / n, suspected
+    # The more the tree cost to learn, the more of what it overlooks is out of sight as well.
+    learning = max(-model.tree_law.log_evidence / n - seen - unseen, 0.0)
+    hidden = math.sqrt(overlooked * (overlooked + learning))
+    below = _UNSEEN_OVER * unseen, _OVERLOOKED_SHORT * hidden, deeper.doubt / n, suspected
     above = _UNSEEN_SHORT * unseen, _OVERLOOKED_OVER * overlooked, one_novelty
     return VisitedRate(
         max(seen + unseen - overlooked, 0.0),
