@@ -46,6 +46,7 @@ def test_entropy_rate_of_a_deep_renewal_process():
     assert dead_time_chain(300, 0.1).entropy_rate() == pytest.approx(dead_time_entropy(300, 0.1))
 
 
+@pytest.mark.compiled
 def test_dropping_rare_splits_leaves_the_entropy_rate_alone(rng, monkeypatch):
     posterior = context.fit(spike_train(rng, 20_000, dead_time=12), 40, **PAPERS)
     pruned = posterior.entropy_rate(12, rng=0)
@@ -95,6 +96,7 @@ def test_bad_chains_are_refused(laws, message):
         context.Chain(laws, "01")
 
 
+@pytest.mark.compiled
 def test_intervals_cover_chains_drawn_from_the_prior(rng):
     covered = 0
     for _ in range(60):
@@ -215,6 +217,7 @@ def test_strata_are_the_leaves_of_the_best_tree(rng, options):
     assert found == pytest.approx(-posterior.map_tree.max_log_likelihood)
 
 
+@pytest.mark.compiled
 def test_a_drift_gains_about_what_knowing_it_would(rng):
     chance = 0.5 + 0.05 * np.sign(np.sin(np.arange(60_000) / 1500))
     gains = []
