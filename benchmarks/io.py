@@ -3,11 +3,12 @@
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from baytree import io
+from baytree import coalescent, io
 from benchmarks.harness import best_times, case, duration, peak_memory, row, shared_path, within
 
 
@@ -31,12 +32,6 @@ def frame_of(kind, rows, width=20):
     return polars.DataFrame(columns)
 
 
-def write_megabytes(path, kind, megabytes, width=20):
-    sample = 100_000 // width
-    rows = int(megabytes * 1e6 * sample / len(frame_of(kind, sample, width).write_csv()))
-    frame_of(kind, rows, width).write_csv(path, null_value="NA")
-
-
 @case
 def genome():
     path = shared_path("data", "sequences", "NC_008253.fna.gz")
@@ -48,22 +43,22 @@ def genome():
 
 
 @case
-def large_csv():
-    import pandas
-
+def large_tables():
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        for kind, width in [
-            ("real", 20),
-            ("mixed", 20),
-            ("integer", 20),
-            ("word", 20),
-            ("real", 5000),
+        for kind, rows, width, suffix in [
+            ("real", 100_000, 20, "csv"),
+            ("mixed", 20_000, 20, "csv"),
+            ("integer", 20_000, 20, "csv"),
+            ("word", 5_000, 20, "csv"),
+            ("real", 1_000, 2_000, "csv"),
+            ("mixed", 20_000, 20, "parquet"),
         ]:
-            write_megabytes(path, kind, 100, width)
-            ours, theirs = best_times(lambda: io.read_table(path), lambda: pandas.read_csv(path))
-            work = f"Read a 100 MB CSV of {width:,} {kind} columns"
-            yield within(work, ours, "pandas.read_csv", theirs, 2)
+            path = Path(folder, f"table.{suffix}")
+            getattr(frame_of(kind, rows, width), f"write_{suffix}")(path)
+            fit = partial(coalescent.fit, io.read_table(path), rng=0)
+            ours, theirs = best_times(partial(io.read_table, path), fit)
+            work = f"Read {rows:,} rows of {width:,} {kind} columns from .{suffix}"
+            yield within(work, ours, "the default fit", theirs, 0.2)
 
 
 @case

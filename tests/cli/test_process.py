@@ -56,12 +56,13 @@ def test_ctrl_c_leaves_one_line_and_no_file(folder):
 import signal, sys, baytree.cli, baytree.cli.entropy
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def announce(task, share):
-    if task.startswith("Drawing"):
+    if task.startswith("Estimating"):
         print(flush=True)
 baytree.cli.entropy.shows_progress = lambda: announce
 baytree.cli.main()
 """
     arguments = ["entropy", "song.txt", "--draws", "1000000", "--save", "out.bt"]
+    arguments += ["--start", "context", "--depth", "2"]
     command = [sys.executable, "-c", program, *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.readline()

@@ -112,9 +112,11 @@ def test_lines_are_counted_through_a_cell_that_spans_them(file):
         (",hue,size\n0,red,big\n1,red,wee\n2,tan,big\n", "hue size", 3),
         (",hue,size\n7,red,big\n2,red,wee\n4,tan,big\n", "hue size", 3),
         (",a,b\n0,a,b\n1,b,b\n2,a,b\n", "a b", 3),
+        ('"hue" "size"\n"1" "red" "big"\n"2" "red" "wee"\n"3" "tan" "big"\n', "hue size", 3),
+        ("#,u,v\n# 1,0.5,2\n# 2,1.5,3\n", "u v", 2),
         ("#,u,v\n#1,0.5,2\n#2,1.5,3\n", "u v", 2),
         ("hex,u\n#ff0000,0.5\n# a remark, with, commas\n#00ff00,1.5\n", "u", 2),
-        ("name,u,v\nash,-,-\n,-,-\nelm,1,2\noak,3,5\n", "name u v", 4),
+        ("name,u,v\nash,-,-\nelm,1,2\noak,3,5\n", "u v", 3),
     ],
 )
 def test_headers_and_rows(text, names, rows, file):

@@ -22,10 +22,23 @@ def test_transpose(file, cells):
     table = io.read_table(file(GENES), transpose=True)
     assert (table.labels, table.numeric_names) == (("s1", "s2", "s3"), ("BRCA1", "TP53"))
     assert cells(table) == [[5, 1.5], [0, None], [7, 2]]
-    assert "'about'" in table.notes[2]
+    assert "'about'" in table.notes[3]
     assert imputed(table, file("")) == "gene,s1,s2,s3\nBRCA1,5,0,7\nTP53,1.5,9.5,2\n"
     table = io.read_table(file(GENES), transpose=True, ignore=["s2", "TP53"])
     assert cells(table) == [[5], [7]]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("s1,s2,gene\n5,0,a\n1,2,b\n", ("a", "b")),
+        ("gene,s1,s2\n672,5,0\n7157,1,2\n", ("672", "7157")),
+        ("s1,s2\n5,0\n1,2\n", ("1", "2")),
+    ],
+)
+def test_transposing_loses_no_sample(text, names, file, cells):
+    table = io.read_table(file(text), transpose=True)
+    assert (table.numeric_names, cells(table)) == (names, [[5, 1], [0, 2]])
 
 
 def test_transpose_of_words_and_numbers(file, cells):

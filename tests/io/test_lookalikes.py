@@ -32,7 +32,15 @@ def test_a_last_row_that_sums_up_nothing_is_data(closing, file):
 
 @pytest.mark.parametrize(
     "units",
-    [",count,EUR", "name,(n),[€]", "units,,g", "-,1/day,°C", "---,---,---", "shop name,mg/L,µS/cm"],
+    [
+        ",count,EUR",
+        "name,(n),[€]",
+        "units,,g",
+        "-,1/day,°C",
+        "---,---,---",
+        ",-,-",
+        "shop name,mg/L,µS/cm",
+    ],
 )
 def test_a_row_of_units(units, file, cells):
     table = io.read_table(file(SHOPS.replace("ash", f"{units}\nash")))
@@ -41,7 +49,16 @@ def test_a_row_of_units(units, file, cells):
 
 
 @pytest.mark.parametrize(
-    "row", ["fir,M,", "fir,lost,lost", "fir,kg,2", "fir b,n/r,n/r", ",n/s,n/s", "fir,d/l,d/l"]
+    "row",
+    [
+        "fir,M,",
+        "fir,lost,lost",
+        "fir,kg,2",
+        "fir b,n/r,n/r",
+        ",n/s,n/s",
+        "fir,d/l,d/l",
+        "fir,ns,ns",
+    ],
 )
 def test_words_in_the_first_row_are_not_units(row, file):
     with pytest.raises(InputError, match="line 2, column 'sold'"):
@@ -80,6 +97,9 @@ def test_numbers_in_the_first_row(text, rows, file):
         ("balance at due date", [20000, 31000, 52000], "numeric"),
         ("date_sales", [20000, 31000, 52000], "numeric"),
         ("date", [20000, 310000, 52000], "numeric"),
+        ("finish_time", [10400, 14000, 12100], "numeric"),
+        ("date", [202401, 202312, 202401], "ignored"),
+        ("change", ["1.5-", "2.25", "3-"], "numeric"),
         ("lap", ["3:25.4", "3:05.0", "2:59.9"], "numeric"),
         ("start", ["3:25", "13:05", "3:25"], "ignored"),
         ("created_at", [1709287200, 1709287931, 1709280001], "ignored"),
@@ -130,6 +150,8 @@ def test_na_among_codes_names_the_option(file):
     ("text", "message"),
     [
         ("Info,Values\nday,flow\nmon,1\ntue,2\n", "--skip-rows 1"),
+        ("fir,n/r,n/r\nash,1.5,2\nelm,3,4\n", "--header or --no-header"),
+        ("3\nA 0.0 0.7 0.2\nB 0.7 0.0 0.4\nC 0.2 0.4 0.0\n", "distance matrix"),
         ("cars\nnone\n2\n1\n", "'none' is not a number"),
         (
             "lead\n1.5\n<LOD\n<LOD\n<LOD\n2.7\n",
@@ -172,6 +194,8 @@ def test_a_workbook_with_decimal_commas_in_text(decimal, tmp_path, cells):
         "[1] 1 2 3 4\n[5] 5 6\n",
         "[1.0, 2.0, 3.0,\n 4.0, 5.0, 6.0]",
         "1 2 3 4 5\n6\n",
+        "1, 2, 3,4, 5, 6",
+        "time,v\n" + "".join(f"{value + 6}:30,{value}\n" for value in range(6, 0, -1)),
     ],
 )
 def test_a_series_runs_forwards(text, file):
@@ -192,6 +216,10 @@ def test_a_series_runs_forwards(text, file):
         ("1.000000000000000000e+01\n0.000000000000000000e+00\n1.0\n10\n", "10 0 1 10"),
         ("A-B-A-C\nA-B\nB-A-C\n", "A B A C/A B/B A C"),
         ("in > out > in > out > in", "in out in out in"),
+        (
+            "Paid Ad > Web > Web\nWeb\nWeb > Paid Ad\nWeb > Web\n",
+            "Paid Ad Web Web/Web/Web Paid Ad/Web Web",
+        ),
         ("log-in\nlog-out\nlog-in\n", "log-in log-out log-in"),
         ("x-x-x-x-x", "x - x - x - x - x"),
         ("+-+--+", "+ - + - - +"),

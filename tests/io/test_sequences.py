@@ -201,6 +201,19 @@ def test_paths_of_tokens_with_spaces(mark, file):
     assert spelled(found, "/") == list(map("/".join, paths))
 
 
+@pytest.mark.parametrize(
+    ("cells", "alphabet"),
+    [
+        (["web / ad > (none) / mail", "web / ad"], ("(none) / mail", "web / ad")),
+        (["Paid Search", "Email"] * 9 + ["Email > Paid Search"], ("Email", "Paid Search")),
+        (["/home > /cart > /home", "/ > /cart"], ("/", "/cart", "/home")),
+    ],
+)
+def test_other_paths(cells, alphabet, file):
+    path = file("path,n\n" + "".join(f"{cell},1\n" for cell in cells))
+    assert io.read_sequences(path, column="path", format="tokens").alphabet == alphabet
+
+
 def test_traminers_marks_are_no_states(file):
     path = file('"","T1","T2","T3"\n"1","EM","*","JL"\n"2","JL","%","%"\n"3","EM","EM","%"\n')
     assert spelled(io.read_sequences(path, columns="T1:T3"), " ") == ["EM _ JL", "JL", "EM EM"]

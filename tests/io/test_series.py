@@ -39,8 +39,10 @@ TIMES = {
     ),
     "quarters": ("q", "QS", lambda t: f"{t.year}Q{t.quarter}", "quarter", "2030-Q1"),
     "quarters first": ("q", "QS", lambda t: f"Q{t.quarter} {t.year}", "quarter", "2030-Q1"),
+    "short quarters": ("q", "QS", lambda t: f"{t.quarter}Q{t:%y}", "quarter", "2030-Q1"),
     "years": ("year", "YS", strftime("%Y"), "year", "2060"),
     "hours": ("at", "h", strftime("%m/%d/%Y %I:%M %p"), "hour", "2020-01-02 16:00"),
+    "hour numbers": ("date", "h", strftime("%Y%m%d%H"), "hour", "2020-01-02 16:00"),
     "epoch": ("ts", "15min", lambda t: t.value // 10**9, "15 minutes", "2020-01-01 10:00"),
     "unnamed epoch": ("k", "h", lambda t: t.value // 10**6, "hour", "2020-01-02 16:00"),
     "nanoseconds": (
@@ -130,6 +132,7 @@ def test_absent_dates_are_the_gaps_that_pandas_finds(absent, freq):
         ("2024-01-03,1\n2024-01-02,5\n2024-01-02,2\n", "line 4.*earlier row.*--time none"),
         ("2024-01-03,1\n2024-01-02,5\n,2\n2024-01-01,2\n", "line 4.*time is missing"),
         ("2024-01-03,1\n2024-02-30,5\n2024-01-01,2\n", "line 3.*'2024-02-30'"),
+        ("2024年1月3日,1\n2024年1月2日,5\n2024年1月1日,2\n", "--time-format"),
         ("01/02/2024,1\n02/01/2024,5\n03/04/2024,2\n", "--time-format %d/%m/%Y"),
     ],
 )
@@ -155,7 +158,15 @@ def test_a_closing_sum_is_no_value(closing, file):
     assert io.read_series(file("\n".join(lines))).values.tolist() == VALUES[:20].tolist()
     column = [line.split(",")[1] for line in lines]
     assert io.read_series(file("\n".join(column))).values.tolist() == VALUES[:20].tolist()
+    assert len(io.read_series(file("\n".join([*column[:-1], "", column[-1]])))) == 20
     assert len(io.read_series(file("\n".join([*column[:-1], "5000"])))) == 21
+
+
+def test_a_last_row_with_no_name_is_in_doubt(file):
+    rows = [f"week {at},{value:g}" for at, value in enumerate(VALUES)]
+    with pytest.raises(InputError, match=r"line 42.*may be a total"):
+        io.read_series(path := file("\n".join(["name,v", *rows, ",50"])))
+    assert len(io.read_series(path, time=False)) == 41
 
 
 @pytest.mark.parametrize("between", [", ", " ", "; ", "\n"])

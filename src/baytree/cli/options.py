@@ -113,9 +113,9 @@ class ContextModel(Options):
     depth: int | Literal["auto"] | None = None
     """The longest context. By default it is chosen from the data."""
     beta: float | Literal["auto"] | None = None
-    """The prior chance that a context is a leaf: 1 - 2^(1-m) for m symbols, unless given."""
+    """The prior chance that a context is a leaf. By default both priors are learned."""
     concentration: float | Literal["auto"] | None = None
-    """Of each leaf's Dirichlet prior: 0.5, unless given."""
+    """Of each leaf's Dirichlet prior. Giving one prior keeps the papers' value for the other."""
     start: Literal["marker", "context"] | None = None
     """'marker' scores every symbol. 'context' takes the first DEPTH as context only."""
 

@@ -4,8 +4,7 @@
 `_assembled` sets the results side by side.
 """
 
-import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -69,18 +68,10 @@ def _notes(columns: Sequence[Column], readings: list[Reading]) -> Iterator[str]:
     yield from (f"ignored as {why}: {listed(names)}" for why, names in left_out.items())
     for given, (role, column, _) in zip(columns, readings, strict=True):
         if role == "categorical" and column.kind == "text" and column.values:
-            yield from _doubts(given, column)
-
-
-def _doubts(given: Column, column: Column) -> Iterator[str]:
-    """Notes on "Male" beside "male.", which may be a slip or meant; and on NA among codes."""
-    plain = [unicodedata.normalize("NFKC", value).lower().rstrip(".") for value in column.values]
-    if len(uses := Counter(plain)) < len(plain):
-        twins = [value for value, key in zip(column.values, plain, strict=True) if uses[key] > 1]
-        yield f"in column {column.name!r} these are different categories: {listed(twins)}"
-    is_codes = all(len(value) == 2 and value.isupper() for value in column.values)
-    if is_codes and "NA" in given.values and "NA" not in column.values:
-        yield f"NA in column {column.name!r} is missing; give --missing '' if it is a code"
+            yield from column.notes_on_twins()
+            is_codes = all(len(value) == 2 and value.isupper() for value in column.values)
+            if is_codes and "NA" in given.values and "NA" not in column.values:
+                yield f"NA in column {column.name!r} is missing; give --missing '' if it is a code"
 
 
 def refuse_distances(table: Table, source: Source) -> None:
@@ -89,7 +80,10 @@ def refuse_distances(table: Table, source: Source) -> None:
     if rows < 3 or matrix.shape[1] not in (rows, rows - 1):
         return
     if source.name and np.isnan(matrix[0, 1:]).all():  # Perhaps only the lower triangle.
-        is_distances = bool(np.isnan(matrix[np.triu_indices(rows, 1, matrix.shape[1])]).all())
+        is_above = ~np.tri(rows, matrix.shape[1], dtype=bool)
+        is_distances = (
+            rows > 3 and np.isnan(matrix[is_above]).all() and np.tril(matrix, -1).min() >= 0
+        )
     elif matrix.shape[1] < rows or not np.allclose(matrix[0], matrix[:, 0], equal_nan=True):
         return
     else:

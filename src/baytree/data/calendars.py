@@ -149,7 +149,8 @@ def _evenly(times: Array) -> tuple[Calendar, Ints] | None:
         return None
     step, positions = np.timedelta64(grid[0], unit), grid[1]  # type: ignore[call-overload]
     if unit in "YMD":
-        return Calendar(times[0], int(grid[0])), positions
+        drift = times[-1] - (times[0] + step * positions[-1])  # As twice a month would.
+        return (Calendar(times[0], int(grid[0])), positions) if 2 * abs(drift) < step else None
     if np.any(np.diff(times) % step):  # A clock that jitters is meant to keep a round step.
         rounded = (_nearest(step, coarse) for coarse in list(_UNITS)[3:])
         step = next(near for near in rounded if abs(near - step) <= step / 50)

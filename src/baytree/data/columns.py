@@ -2,7 +2,7 @@
 
 import datetime
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -170,6 +170,14 @@ class Column:
         if all(map(str.isascii, self.values)):
             return self
         return self.renamed([unicodedata.normalize("NFC", value) for value in self.values])
+
+    def notes_on_twins(self) -> list[str]:
+        """A note on text such as "Male" beside "male.", which may be a slip or meant."""
+        plain = [unicodedata.normalize("NFKC", value).lower().rstrip(".") for value in self.values]
+        if len(uses := Counter(plain)) == len(plain):
+            return []
+        twins = [value for value, key in zip(self.values, plain, strict=True) if uses[key] > 1]
+        return [f"in column {self.name!r} these are different categories: {listed(twins)}"]
 
     def sorted(self) -> "Column":
         """This column with its values in order, so that codes do not depend on the rows' order."""

@@ -75,7 +75,9 @@ def _bare(lines: str) -> str:
     lines = lines.replace("\N{MINUS SIGN}", "-")
     if any(unit in lines for unit in _UNITS):
         lines = re.sub(rf"[^\S\n]?[{_UNITS}][^\S\n]?", "", lines)
-    return re.sub(r"(?m)^\(([\d.,]+)\)$", r"-\1", lines) if "(" in lines else lines
+    if "(" in lines or "-\n" in lines or lines.endswith("-"):  # As accountants write a minus.
+        lines = re.sub(r"(?m)^(?:\(([\d.,]+)\)|([\d.,]*\d)-)$", r"-\1\2", lines)
+    return lines
 
 
 def _without_unit(lines: str) -> str:

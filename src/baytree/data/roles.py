@@ -22,7 +22,7 @@ from baytree.data.numerals import (
     spread_numbers,
     without_missing,
 )
-from baytree.data.times import has_date_name, is_date, numbered_dates
+from baytree.data.times import is_date, named_for, numbered_dates
 
 _MANY = 20
 _ID_NAME = re.compile(rf"(?i:(.*[\W_])?id|id[\W_].*|{ROW_NAMES})|.*[a-z]I[dD]")
@@ -135,7 +135,7 @@ def _why_not_measurements(column: Column, source: Source, all_categorical: bool)
         return "empty" if source.name and not all_categorical else ""
     if least > 10_000:
         known = column.numbers[~np.isnan(column.numbers)]
-        return "" if numbered_dates(known, has_date_name(column)) is None else "dates"
+        return "" if numbered_dates(known, named_for(column)) is None else "dates"
     return ""
 
 

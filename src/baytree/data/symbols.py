@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
 
-from baytree._core.arrays import Array, Ints
+from baytree._core.arrays import Array, Bools, Ints
 from baytree._core.errors import InputError
 from baytree._core.limits import check_limit
 
@@ -60,6 +60,16 @@ class Sequences:
         return (
             f"Sequences({len(self):,} of total length {len(self.codes):,}, "
             f"over {len(self.alphabet):,} symbols)"
+        )
+
+    def chosen(self, is_chosen: Bools) -> "Sequences":
+        """Some of the sequences, over the same alphabet."""
+        lengths = np.diff(self.bounds)
+        return replace(
+            self,
+            codes=self.codes[np.repeat(is_chosen, lengths)],
+            bounds=np.append(0, lengths[is_chosen].cumsum()),
+            names=tuple(compress(self.names, is_chosen)),
         )
 
     def place(self, offset: int) -> str:

@@ -24,7 +24,7 @@ _DAY = (
     rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{{4}}"
     rf"|\d\d\.\d\d\.\d\d|(?:\d\d?[-. ]*)?{_MONTH}[- ]?\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
     rf"|[12]\d{{3}}(?:[-/][01]\d|[-/: ]?(?:q[1-4]|[mw]\d\d?|{_MONTH}))"
-    r"|(?:q[1-4][-/ ]?|[01]?\d/)\d{4}"
+    r"|[01]?\d/\d{4}|(?:q[1-4]|[1-4]q)[-/ ']?(?:\d\d){1,2}|\d\d[- ]?q[1-4]"
 )
 _DATE = rf"(?i){_WEEKDAY}?(?:{_DAY})(?:[ t,]+{CLOCK})?|{CLOCK}"
 _ISO_LINES = r"(?:\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?Z?)?)?\n)++"
@@ -35,7 +35,7 @@ _DAY_FORMS = [
 ]
 _WORDED_FORMS = ["%d %b %Y", "%d %b %y", "%b %d %Y", "%b %Y", "%b %y", "%Y %b", "%Y %b %d"]
 _DATE_NAME = (
-    r"(?i)(.*([\W_]|(?-i:[a-z](?=[A-Z]))))?(date|time|datetime|timestamp|datum|fecha|dob|epoch)"
+    r"(?i)(.*([\W_]|(?-i:[a-z](?=[A-Z]))))?(?P<word>date|time|datetime|timestamp|datum|fecha|dob|epoch)"
     r"([\W_]+(utc|gmt|local|[mun]?s|of[\W_].*|[a-z]+ed)\W*)?|day|ts|unix\w*|\w+ed_(at|on)"
 )
 _AMOUNT_NAME = r"(?i)(^|[\W_])(to|at|by|per|on|since|until)[\W_].|(?-i:[a-z](To|At|By|Per)[A-Z])"
@@ -47,32 +47,46 @@ def is_date(cell: str) -> bool:
     return re.search(r"\d\d", cell) is not None and re.fullmatch(_DATE, cell) is not None
 
 
-def has_date_name(column: Column) -> bool:
-    """Whether it is called "SampleDate" or "timestamp", say, and not "sales to date"."""
+def named_for(column: Column) -> str:
+    """What a name speaks of: SampleDate "date", cpu_time "time", and sales_to_date ""."""
     name = str(column.name)
-    return bool(re.fullmatch(_DATE_NAME, name)) and not re.search(_AMOUNT_NAME, name)
+    if not (found := re.fullmatch(_DATE_NAME, name)) or re.search(_AMOUNT_NAME, name):
+        return ""
+    return "time" if (found["word"] or "").lower() in ("time", "epoch") else "date"
 
 
-def numbered_dates(numbers: Array, is_named: bool) -> Array | None:
+def numbered_dates(numbers: Array, named: str) -> Array | None:
     """The dates that numbers stand for, if all are as 20240131.
 
-    Under a date's name they may also be a spreadsheet's days or Unix's time.
+    Under a name for a time they may also be as 202401, as 202401311300 or Unix's time, and under
+    one for a date a spreadsheet's days.
     """
     low, high = numbers.min(), numbers.max()
-    if 19e6 < low <= high < 21.1e6 and (is_named or len(numbers) > 2) and not np.any(numbers % 1):
-        whole = numbers.astype(np.int64)
-        return dates_of(whole // 10_000, whole // 100 % 100, whole % 100)
-    if is_named and 10_000 < low <= high < 60_000:
+    if numbers.dtype == object or not 0 < low <= high < min(100 * float(low), 9e18):
+        return None
+    is_whole, digits = not np.any(numbers % 1), len(str(int(low)))
+    if is_whole and digits in ((6, 8, 10, 12, 14) if named else (8,) * (len(numbers) > 2)):
+        whole = numbers.astype(np.int64) * 10 ** (14 - digits) + 10**6 * (digits == 6)
+        year, (month, day, *clock) = (
+            whole // 10**10,
+            (whole // 100**at % 100 for at in range(4, -1, -1)),
+        )
+        is_likely = 1800 < year.min() <= year.max() <= 2100 and np.all(
+            np.max(clock, 1) < (25, 60, 60)
+        )
+        if is_likely and (dates := _dates_of(year, month, day)) is not None:
+            return dates + np.dot((3600, 60, 1), clock).astype("m8[s]")  # type: ignore[no-any-return]
+    if named == "date" and 10_000 < low <= high < 60_000:
         return np.datetime64("1899-12-30") + np.rint(numbers * 86_400).astype("m8[s]")  # type: ignore[no-any-return]
     for unit, ticks in _TICKS.items():
-        if is_named and 1e8 * ticks < low <= high < 4.2e9 * ticks:
-            if not np.any(numbers % 1):
+        if named and (1e8 if named == "date" else 6e8) * ticks < low <= high < 2.2e9 * ticks:
+            if is_whole:
                 return numbers.astype(np.int64).astype(f"M8[{unit}]")
             return (numbers * (10**9 // ticks)).astype(np.int64).astype("M8[ns]")
     return None
 
 
-def dates_of(years: Array, months: Array, days: Array) -> Array | None:
+def _dates_of(years: Array, months: Array, days: Array) -> Array | None:
     """The dates with these parts, or None if one does not exist."""
     firsts = ((years - 1970) * 12 + months - 1).astype("M8[M]")
     dates: Array = firsts.astype("M8[D]") + (days - 1)
@@ -188,9 +202,10 @@ def _day_readings(days: list[str]) -> dict[str, Array]:
 
 def _plain_day(day: str) -> str:
     """A quarter or a week as its first day, and "5-Sept-24" as "5 sep 24"."""
-    day = re.sub(r"^(q\d)\W?(\d{4})$", r"\2\1", day.lower())
-    if period := re.fullmatch(r"(\d{4})\W?([qmw])(\d\d?)", day):
+    day = re.sub(r"^(?:q(\d)|(\d)q)\W?(\d\d|\d{4})$", r"\3q\1\2", day.lower())
+    if period := re.fullmatch(r"(\d\d|\d{4})\W?([qmw])(\d\d?)", day):
         year, number = int(period[1]), int(period[3])
+        year += 0 if year > 99 else 2000 if year + 1990 <= datetime.date.today().year else 1900
         with suppress(ValueError):
             if period[2] == "w":
                 return datetime.date.fromisocalendar(year, number, 1).isoformat()

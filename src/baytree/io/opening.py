@@ -108,7 +108,7 @@ class Input:
         if re.match(r"(?is)<!doctype html|<html", head):
             kind = "HTML"
         elif re.match(
-            r"(?s)<[?!][\w-]|<([A-Za-z][\w:.-]+)(?: [\w:]+=|>\s*<[A-Za-z][\w:]+[ />])", head
+            r"(?s)<[?!][\w-]|<([A-Za-z][\w:.-]+)(?:\s+[\w:.-]+=|>\s*<[A-Za-z][\w:]+[ />])", head
         ):
             kind = "XML"
         elif re.match(r'\[?\s*\{\s*["\']', head) or (lists_too and head.startswith(("[[", "[\n"))):

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
 from baytree._core.text import counted
 from baytree.data.column_names import ColumnNames, select, select_one
@@ -107,10 +108,20 @@ def input_series(
     series = Series(values, str(column.name), tuple(notes))
     if groups := [group for group in groups if group and column not in group]:
         series = _timed(series, groups, time_format, source)
+    elif time is None and (row := _unnamed_last_row(next(iter(columns.values())), values)):
+        message = "the row has no name, so it may be a total; remove it, or " + _IN_FILE_ORDER
+        raise source.cell_error(row, column.name, message)
     elif time_format:
         raise source.error(f"--time-format needs --time, with one of {listed(sheet.names)}")
     gaps = int(np.isnan(series.values).sum())
     return replace(series, notes=(*series.notes, counted(gaps, "gap"))) if gaps else series
+
+
+def _unnamed_last_row(first: Column, values: Floats) -> int:
+    """The first of the closing rows that have a value but, unlike all others, no name; or 0."""
+    row = int((is_blank := first.codes < 0).argmax()) if first.kind == "text" else 0
+    is_label = row > 4 and not is_number(first.values[0])
+    return row if is_label and is_blank[row:].all() and not np.isnan(values[-1]) else 0
 
 
 def _sheet(opened: Input, options: SheetOptions, may_be_list: bool) -> Sheet:
@@ -143,10 +154,16 @@ def _one_line(text: str) -> str | None:
 
 def _row_as_column(line: str, decimal: str | None, name: str) -> str:
     """Where spaces or semicolons part the values, a comma between digits is part of a number."""
-    if decimal == "," or ";" in line or (re.search(r"\d,\d", line) and re.search(r"\d,?\s", line)):
-        return re.sub(r"\s*;\s*|,?\s+", "\n", line)
-    if re.search(r"\b[1-9]\d{0,2},0\d\d\b", line):
-        raise InputError(f"{name}: commas both group digits and part values; put one on each line")
+    spaced = re.split(r"\s*;\s*|,?\s+", line)
+    inner = [value for value in spaced if "," in value]
+    is_grouped = all(re.fullmatch(r"\W?\d{1,3}(,\d{3})+(\.\d+)?", value) for value in inner)
+    is_parted = len(spaced) > 1 and (is_grouped or 2 * len(inner) >= len(spaced))
+    if decimal == "," or ";" in line or is_parted:
+        return "\n".join(spaced)
+    if re.search(r"\b[1-9]\d{0,2},0\d\d\b|^(\d\d?,\d{3}(,|$)){5,}$", line):
+        raise InputError(
+            f"{name}: commas may group digits or part values; put a value on each line"
+        )
     return re.sub(r"\s*,\s*|\s+", "\n", line)
 
 
@@ -170,7 +187,7 @@ def _only_measurement(columns: list[Column], groups: list[list[Column]], sheet: 
     raise source.error(f"choose one of the columns {listed(names)}, as in {choice}")
 
 
-def _counts_up(numbers: np.ndarray) -> bool:
+def _counts_up(numbers: Floats) -> bool:
     steps = np.diff(numbers)
     return len(steps) > 1 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.05, atol=0)
 
@@ -195,7 +212,7 @@ def _timed(
     return first
 
 
-def _known(series: Series) -> np.ndarray:
+def _known(series: Series) -> Floats:
     return series.values[~np.isnan(series.values)]
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from baytree._core.arrays import Bools
 from baytree._core.errors import InputError
 from baytree._core.text import counted
 from baytree.data.column_names import select, select_one
@@ -60,7 +59,7 @@ def read_groups(source: Path, by: Hashable, **options: Any) -> dict[str, Sequenc
         notes.append(f"left out {counted(absent, 'sequence')} with no {groups.name!r}")
     found = replace(found, notes=tuple(notes))
     groups = groups.keeping(groups.counts() > 0).sorted()
-    return {name: _chosen(found, groups.codes == code) for code, name in enumerate(groups.values)}
+    return {name: found.chosen(groups.codes == code) for code, name in enumerate(groups.values)}
 
 
 def _group_of_each(by: Column, sheet: Sheet, options: dict[str, Any]) -> Column:
@@ -82,13 +81,3 @@ def _group_of_each(by: Column, sheet: Sheet, options: dict[str, Any]) -> Column:
         message = f"another row of {ids.values[ids.codes[row]]!r} is in another group"
         raise sheet.source.cell_error(row, by.name, message)
     return replace(by, codes=codes)
-
-
-def _chosen(found: Sequences, is_chosen: Bools) -> Sequences:
-    lengths = np.diff(found.bounds)
-    return replace(
-        found,
-        codes=found.codes[np.repeat(is_chosen, lengths)],
-        bounds=np.append(0, lengths[is_chosen].cumsum()),
-        names=tuple(name for name, kept in zip(found.names, is_chosen, strict=False) if kept),
-    )

@@ -19,7 +19,7 @@ _HEADING = re.compile(
     r"|category|type|action|outcome|result)s?"
 )
 _DASHED = re.compile(r"[\w*]{1,20}( ?- ?)[\w*]{1,20}(?:\1[\w*]{1,20}){2}")
-_ARROW = re.compile(r"[-=]*>+|[|→»]| [-/\N{EN DASH}] ")
+_ARROWS = re.compile(r"[-=]*>+|[→»]"), re.compile(r"[|]| [-/\N{EN DASH}] ")
 
 
 def without_title(text: str, header: bool | None, is_csv: bool, name: str) -> tuple[str, list[str]]:
@@ -74,6 +74,8 @@ def _is_row(first: str, sample: str) -> bool:
     second = sample.lstrip("\n").partition("\n")[0].strip()
     if any(mark in first and mark in second for mark in ",;\t"):
         return True
+    if (mark := joiner(sample, must_recur=False)) and first.count(mark) > (mark == "-"):
+        return True
     return " " in first and " " in second and not set(first.split()).isdisjoint(sample.split())
 
 
@@ -87,8 +89,8 @@ def find_separator(text: str) -> str | None:
 
 def joiner(sample: str, *, must_recur: bool = True) -> str | None:
     """The mark of "A-B-A-C" or "Paid Search > Email", if it stands only between tokens."""
-    if arrows := Counter(_ARROW.findall(sample)):
-        mark, token = arrows.most_common(1)[0][0], r"(?=.*[\w*])[^<>=|\s]+( [^<>=|\s]+){0,7}"
+    if arrows := Counter(_ARROWS[0].findall(sample) or _ARROWS[1].findall(sample)):
+        mark, token = arrows.most_common(1)[0][0], r"(?=.*[\w*/])[^<>\s]+( [^<>\s]+){0,7}"
     elif dashed := _DASHED.search(sample[:2000]):
         mark, token, must_recur = dashed[1], r"\w{1,20}|\*", True
     else:
@@ -97,8 +99,9 @@ def joiner(sample: str, *, must_recur: bool = True) -> str | None:
     tokens = list(map(str.strip, mark.join(lines).split(mark)[:-1]))
     kinds = set(tokens)
     recur = 1 < len(kinds) < 0.8 * len(tokens) and 2 * len(set(lines)) > min(len(lines), len(kinds))
-    is_common = 4 * sample.count(mark) >= len(lines) and (recur or not must_recur)
-    return mark if is_common and all(re.fullmatch(token, kind) for kind in kinds) else None
+    is_common = 4 * sample.count(mark) >= len(lines) or len(kinds) < len(set(sample.split()))
+    is_joined = is_common and (recur or not must_recur)
+    return mark if is_joined and all(re.fullmatch(token, kind) for kind in kinds) else None
 
 
 def without_brackets(text: str) -> str:

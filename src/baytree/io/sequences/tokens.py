@@ -168,7 +168,8 @@ def token_sequences(
         order = sorted(range(len(column.values)), key=lambda at: len(column.values[at]))
         column = column.recoded([column.values[at] for at in order], np.argsort(order))
     codes = column.codes.astype(code_type(len(column.values)))
-    return Sequences(codes, tokens.bounds, tuple(column.values), tokens.names, tuple(tokens.notes))
+    notes = (*tokens.notes, *(column.notes_on_twins() if len(column.values) < 1000 else ()))
+    return Sequences(codes, tokens.bounds, tuple(column.values), tokens.names, notes)
 
 
 def _merge_numbers(column: Column, source: Source, may_be_reals: bool) -> Column:

@@ -202,7 +202,7 @@ def _full_header(layout: Layout) -> Row:
     header = list(layout.header or [])
     if header[:1] == ["#"] and len(header) > layout.width:
         del header[0]
-    elif header and header[0].startswith("# "):
+    elif header and re.match("# (?!of )", header[0]):
         header[0] = header[0][2:]
     while len(header) > layout.width and not header[-1].strip():
         header.pop()

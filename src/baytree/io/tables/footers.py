@@ -18,7 +18,7 @@ _MEAN = r"mean|average|avg|mittelwert|moyenne|m[eé]dia|promedio"
 _OTHER = r"median|min(imum)?|max(imum)?|s\.?[de]\.?m?|st\w*\.? ?(dev\w*|error)|std|var\w*|n|count"
 _STATISTIC = rf"(?i)(?:(?P<sum>{_SUM})|(?P<mean>{_MEAN})|{_OTHER}):?"
 _SURE_REMARK = (
-    r"(?i)\s*([*(©†#]|(source|note|export|generat|print|creat|end|page)).*|.*:.*|(\S+ ){3}.+"
+    r"(?i)\s*([*(©†#`]|(source|note|export|generat|print|creat|end|page)).*|.*:.*|(\S+ ){3}.+"
 )
 _MOST_REMARKS = 60
 
@@ -50,8 +50,9 @@ def totals_start(last_rows: LastRows, stop: int, sample: list[Row]) -> int:
     """Where the closing rows that may be totals begin."""
     start = stop
     for begin, row in islice(last_rows, 10):
-        if filled(row) and not (_statistic(row) and any(map(is_number, row))):
-            return begin if start == stop and _may_be_sums(row, sample) else start
+        is_named = not filled(row) or (_statistic(row) and any(map(is_number, row)))
+        if not is_named and not (start == stop and _may_be_sums(row, sample)):
+            break
         start = begin
     return start
 
@@ -66,11 +67,13 @@ def _may_be_sums(row: Row, sample: list[Row]) -> bool:
     above = [other for other in sample[:20] if other != row and len(other) == len(row)]
     if not numbers or not above or not row[0].strip():
         return bool(numbers)
-    return any(size > 2 * np.median([_size(o[at]) for o in above]) for at, size in numbers.items())
+    return any(size > 3 * max(_size(row[at]) for row in above) for at, size in numbers.items())
 
 
 def _size(cell: str) -> float:
     """Roughly, whatever the notation."""
+    with suppress(ValueError):
+        return float(np.nan_to_num(abs(float(cell))))
     return float("0" + re.sub(r"\D", "", re.sub(r"[.,](\d\d?|\d{4,})\D*$", "", cell)))
 
 

@@ -9,7 +9,7 @@ from baytree.data.numerals import NO_NUMBER, is_number
 
 _MOST_TITLES = 30
 _SAMPLE_COLUMNS = 24
-_COMMON_NAME = re.compile(
+COMMON_NAME = re.compile(
     r"(?i)(.*[\W_])?(id|name)|sample|label|subject|patient|gene|species|site|country|date|time|year"
 )
 _BASE_UNIT = (
@@ -48,7 +48,8 @@ def count_titles(rows: list[Row], width: int, ragged: bool) -> int:
         elif ragged:
             is_title = is_lone_text(row) and " " in row[0].strip()
         else:
-            is_narrow = len(row) < width - 1 and not is_number(row[0])
+            is_count = row == [str(width - 1)]  # As above PHYLIP's distances.
+            is_narrow = len(row) < width - 1 and (is_count or not is_number(row[0]))
             is_half_empty = not numeric and not filled(row[width // 2 :]) and filled(below) == width
             # Over two columns, one name may be R's header, which has no cell for the row names.
             is_name = width == 2 and (
@@ -86,16 +87,17 @@ def is_units(rows: list[Row], width: int) -> bool:
     row = rows[0]
     if any(map(is_number, row[:_SAMPLE_COLUMNS])):
         return False
-    if all(re.fullmatch(r" *([:=-]{3,} *)?", cell) for cell in row):  # A rule, as in Markdown.
-        return bool(row[0].strip()) == bool(row[-1].strip())
+    if all(re.fullmatch(r" *[:=-]* *", cell) for cell in row) and set(row) != {"-"}:
+        return True  # A rule, as in Markdown, or "no unit". It has neither a name nor a value.
     cells = [row[at].strip() for at in _numeric_positions(rows[1:], width) if at < len(row)]
     words = [cell for cell in cells if cell and cell not in NO_NUMBER]
     if not words or any(cell.strip() in words for below in rows[1:] for cell in below):
         return False
     units = [word for word in words if re.fullmatch(_UNIT, word)]
-    # After a row's name, "M" or "d/l" more likely stands for a missing cell.
+    # After a row's name, "M", "ns" or "d/l" more likely stands for a missing cell.
     if re.match(r"(?i)(?!unit)\w", row[0].strip()) and not re.fullmatch(_UNIT, row[0].strip()):
-        units = [unit for unit in units if not re.fullmatch(r"\w(/\w)?", unit)]
+        mark = r"\w(/\w)?|[a-z]+" if len(set(words)) == 1 else r"\w(/\w)?"
+        units = [unit for unit in units if not re.fullmatch(mark, unit)]
     return 2 * len(units) >= len(words)
 
 
@@ -103,14 +105,16 @@ def is_header(first: Row, below: list[Row], width: int, name: str, *, ragged: bo
     """Whether the first row names the columns. If that is in doubt, raise `InputError`."""
     numeric = _numeric_positions(below, width)
     words = _words_at(first, numeric, width)
-    if words > sum(is_number(first[at]) for at in numeric if at < len(first)):
-        return True
-    if _COMMON_NAME.fullmatch(first[0].strip()) and all(row[0] != first[0] for row in below):
-        return True
     starts = [row[0].strip() for row in below]
-    if not first[0].strip() and all(starts) and _counts_up(_plain_numbers(starts)):
-        return True  # The corner over row numbers.
-    if any(map(is_number, first)) or (numeric and (first[0].strip() or numeric != [0])):
+    has_corner = len(first) == width - 1 or not first[0].strip()
+    if has_corner and all(starts) and _counts_up(_plain_numbers(starts)):
+        return True  # Over row numbers, as R and pandas write them.
+    if COMMON_NAME.fullmatch(first[0].strip()) and first[0].strip() not in starts:
+        return True
+    if words > sum(is_number(first[at]) for at in numeric if at < len(first)):
+        is_one_word = words > 1 and 0 not in numeric and len(set(first[1:])) == 1
+        verdict = None if is_one_word else True  # As a first row of "n/r" is.
+    elif any(map(is_number, first)) or (numeric and (first[0].strip() or numeric != [0])):
         verdict = _numbers_are_names(first, below, has_words=words > 0)
     else:
         verdict = _words_are_names(first, below, ragged)

@@ -124,7 +124,7 @@ def _trial_rows(head: str, delimiter: str) -> list[Row]:
 
 def _usual_width(rows: list[Row]) -> int:
     """The commonest number of cells. A row of one, which may be a title, counts for less."""
-    widths = Counter(len(row) for row in rows if not is_remark(row)) or Counter([1])
+    widths = Counter(map(len, [row for row in rows if not is_remark(row)] or rows or [[""]]))
     return max(widths, key=lambda width: (widths[width] * min(width, 2) ** 2, width))
 
 

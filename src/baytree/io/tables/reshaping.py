@@ -2,51 +2,63 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from baytree._core.arrays import Ints
+from baytree._core.errors import InputError
 from baytree._core.text import distinct_names
 from baytree.data.column_names import ColumnNames, select
-from baytree.data.columns import Column, Source, common_codes, listed
-from baytree.data.numerals import NO_NUMBER, is_number
-from baytree.data.roles import guess
+from baytree.data.columns import ROW_NAMES, Column, Source, common_codes, listed
+from baytree.data.numerals import NO_NUMBER, is_number, number_column
+from baytree.io.tables.headers import COMMON_NAME
 from baytree.io.tables.sheet import Sheet
 
 _CLDF = ["Language_ID", "Parameter_ID", "Value"]
-_FEATURE = r"(?i)(feature|variable|parameter|trait|attribute|key|measure|metric|name)s?([\W_]?\w+)?"
+_FEATURE = r"(?i)(feature|variable|parameter|trait|attribute|key|measure|metric|indicator|name).*"
 
 
 def transposed(sheet: Sheet, left_out: list[int]) -> Sheet:
-    """The sheet with a row for each of its columns. Its first column names the features."""
+    """The sheet with a row for each of its columns, but the one that names the features."""
     columns = [column for at, column in sheet.used_columns().items() if at not in left_out]
-    source, notes, header = sheet.source, [*sheet.notes, "transposed"], []
-    if columns and (sheet.has_header or not columns[0].is_numbers):
-        first, *columns = columns
-        header = [str(first.name), *first.spelled().cells(null="")]
-    are_words = [not any(map(is_number, c.values)) and not c.is_numbers for c in columns]
-    if any(are_words) and 2 * sum(are_words) < len(columns):  # Such as a gene's description.
-        remarks = [c.name for c, is_words in zip(columns, are_words, strict=True) if is_words]
-        columns = [c for c, is_words in zip(columns, are_words, strict=True) if not is_words]
-        notes.append(f"left out as words among numbers: {listed(remarks)}")
-    source.check_rows(len(columns), 1)
-    header = header or ["column", *map(str, range(1, len(columns[0]) + 1))]
-    source.check_size(len(columns), len(header))
+    source, notes = sheet.source, [*sheet.notes, "transposed"]
+    source.check_rows(len(columns) - 1, 1)
+    source.check_size(len(columns), len(columns[0]) + 1)
+    words = [c for c in columns if not c.is_numbers and not any(map(is_number, c.values))]
+    header = ["column", *map(str, range(1, len(columns[0]) + 1))]
+    if naming := columns[0] if _names_features(columns[0], sheet) else next(iter(words), None):
+        header = [str(naming.name), *naming.spelled().cells(null="")]
+        notes.append(f"features named by {naming.name!r}")
+    # Words among columns of numbers, such as a gene's description, are no sample.
+    remarks = [c for c in words if c is not naming and 2 * len(words) <= len(columns) > 2]
+    if remarks:
+        notes.append(f"left out as words among numbers: {listed([c.name for c in remarks])}")
+    columns = [column for column in columns if column is not naming and column not in remarks]
     names = distinct_names([name or str(at) for at, name in enumerate(header)])
     labels = [str(column.name) for column in columns]
-    features = _crosswise(columns, names[1:], source)
-    found = [Column(names[0], "text", values=labels, codes=np.arange(len(labels))), *features]
-    return _reshaped(sheet, found, notes, "transposed")
+    found = [Column(names[0], "text", values=labels, codes=np.arange(len(labels)), is_index=True)]
+    return _reshaped(sheet, found + _crosswise(columns, names[1:], source), notes, "transposed")
+
+
+def _names_features(first: Column, sheet: Sheet) -> bool:
+    """Whether a first column holds names: words, or numbers such as ids and wavelengths."""
+    if not first.is_numbers and not all(map(is_number, first.values)):
+        return True
+    if first.name == ROW_NAMES or COMMON_NAME.fullmatch(str(first.name)):
+        return True
+    steps = np.sign(np.diff(number_column(first, sheet.source).numbers))
+    return sheet.has_header and bool(abs(steps.sum()) == len(steps) > 3)
 
 
 def _crosswise(columns: list[Column], names: list[str], source: Source) -> list[Column]:
     """The rows of these columns, as columns."""
-    if all(column.is_numbers or all(map(is_number, column.values)) for column in columns):
-        readings = [guess(replace(column, name=None), source) for column in columns]
-        if all(r.role == "numeric" and r.column.bounds is None for r in readings):
-            kind = "integer" if {r.column.kind for r in readings} == {"integer"} else "real"
-            rows = np.column_stack([reading.column.numbers for reading in readings])
+    with suppress(InputError):
+        numeric = [number_column(column, source) for column in columns]
+        if all(column.bounds is None for column in numeric):
+            kind = "integer" if {column.kind for column in numeric} == {"integer"} else "real"
+            rows = np.column_stack([column.numbers for column in numeric])
             return [Column(name, kind, row) for name, row in zip(names, rows, strict=True)]
     values, codes = common_codes([_in_notation(column, source) for column in columns])
     return [_picked(name, values, row) for name, row in zip(names, codes, strict=True)]
@@ -96,7 +108,7 @@ def _pairs(ids: Column, features: Column) -> Ints:
 def widened(sheet: Sheet, positions: list[int]) -> Sheet:
     """The sheet with a row for each id and a column for each feature, in order of appearance."""
     source = sheet.source
-    ids, features, cells = sheet.columns(positions, positions)
+    ids, features, cells = map(Column.normalized, sheet.columns(positions, positions))
     for column in ids, features:
         if (column.codes < 0).any():
             raise source.cell_error(int(column.codes.argmin()), column.name, "the cell is empty")
@@ -120,7 +132,7 @@ def widened(sheet: Sheet, positions: list[int]) -> Sheet:
             found[at] = replace(found[at].without(NO_NUMBER | source.missing), kind="category")
     layout = [str(column.name) for column in (ids, features, cells)]
     note = "from long form: a row for each {!r} and a column for each {!r}".format(*layout)
-    return _reshaped(sheet, found, [*sheet.notes, note], layout)
+    return _reshaped(sheet, found, [*sheet.notes, note, *features.notes_on_twins()], layout)
 
 
 def _picked(name: Hashable, values: Sequence[str], codes: Ints) -> Column:

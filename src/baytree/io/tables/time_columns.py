@@ -15,10 +15,9 @@ from baytree.data.columns import Column, Source, listed
 from baytree.data.numerals import NO_NUMBER, as_numbers, is_number
 from baytree.data.times import (
     CLOCK,
-    dates_of,
     day_or_month_error,
-    has_date_name,
     is_date,
+    named_for,
     numbered_dates,
     read_times,
 )
@@ -57,7 +56,9 @@ class Timeline(NamedTuple):
 def time_columns(columns: Sequence[Column], source: Source) -> list[list[Column]]:
     """Each column of dates, or group such as year and month, that could order the rows."""
     by_part = {part: column for column in reversed(columns) if (part := _part(column.name))}
-    clocks = [column for column in columns if _mostly(column, CLOCK)][:1]
+    clocks = [
+        column for column in columns if column.kind in ("text", "date") and _mostly(column, CLOCK)
+    ][:1]
     finer = clocks or [by_part[part] for part in ("hour", "minute") if part in by_part]
     dates = [
         column
@@ -74,7 +75,8 @@ def time_columns(columns: Sequence[Column], source: Source) -> list[list[Column]
             return [[by_part["year"]]]
         days = [by_part["day"], *finer] if within == "month" and "day" in by_part else []
         return [[by_part["year"], by_part[within], *days]]
-    return [[column] for column in columns if _is_counted_time(column, source)]
+    counted = [column for column in columns if _is_counted_time(column, source)]
+    return [[column] for column in counted or filter(_is_in_order, clocks)]
 
 
 def timeline(columns: list[Column], time_format: str | None, source: Source) -> Timeline:
@@ -83,6 +85,8 @@ def timeline(columns: list[Column], time_format: str | None, source: Source) -> 
     readings = read_times(first, time_format, source)
     if "" in readings and readings[""].dtype.kind != "M":
         readings = {"": _as_dates(first, readings[""])}
+    elif _mostly(first, CLOCK):  # Times of day have an order and a pace, but no date.
+        readings = {form: times.astype(np.int64) for form, times in readings.items()}
     for column in rest:
         readings = {form: _refined(times, column, source) for form, times in readings.items()}
     return Timeline(columns, readings)
@@ -122,15 +126,18 @@ def _known_numbers(column: Column, source: Source) -> Array:
 
 
 def _are_dates(column: Column, source: Source) -> bool:
-    """Whether numbers are dates: by their name, or as 20240131, 202401 or Unix's whole minutes."""
+    """Whether a column that has no date's usual look holds dates all the same."""
     if column.kind == "date" and column.is_index:
         return True
-    if len(numbers := _known_numbers(column, source)) < 2:
-        return False
-    is_paced = numbers.min() > 6e8 and _is_paced(numbers) and not np.any(np.diff(numbers) % 60)
-    if numbered_dates(numbers, has_date_name(column) or is_paced) is not None:
-        return True
-    return _months(numbers) is not None and (len(numbers) > 12 or _part(column.name) == "month")
+    if len(numbers := _known_numbers(column, source)) < 2:  # Perhaps in another language.
+        return bool(named_for(column) or _part(column.name)) and _mostly(
+            column, r".*\D(19|20)\d\d|(19|20)\d\d\D.*"
+        )
+    # With no name to say so: over a year of months as 202401, or Unix's time at an even pace.
+    is_months = 180_000 < numbers.min() < 210_000 and (len(numbers) > 12 or _part(column.name))
+    is_paced = numbers.min() > 6e8 and _is_paced(numbers)
+    is_timed = is_months or (is_paced and (len(numbers) > 12 or not np.any(np.diff(numbers) % 60)))
+    return numbered_dates(numbers, named_for(column) or "time" * bool(is_timed)) is not None
 
 
 def _is_paced(numbers: Array) -> bool:
@@ -145,20 +152,19 @@ def _are_years(column: Column, source: Source, least: int) -> bool:
 
 
 def _is_counted_time(column: Column, source: Source) -> bool:
-    """Whether numbers are evenly spaced, and either years in order or named for a time."""
-    if not _is_paced(numbers := _known_numbers(column, source)):
-        return False
-    if _part(column.name) or has_date_name(column) or str(column.name).lower() in ("t", "period"):
-        return True
-    steps = np.diff(numbers)
-    return _are_years(column, source, least=1500) and abs(np.sign(steps).sum()) == len(steps) > 3
+    """Whether numbers have a time's name and an order or pace, or are years that have both."""
+    steps = np.diff(numbers := _known_numbers(column, source))
+    is_in_order = abs(np.sign(steps).sum()) == len(steps) > 3
+    if _part(column.name) or named_for(column) or str(column.name).lower() in ("t", "period"):
+        return bool(is_in_order) or _is_paced(numbers)
+    return bool(is_in_order) and _is_paced(numbers) and _are_years(column, source, least=1500)
 
 
-def _months(numbers: Array) -> Array | None:
-    if not 180_000 < numbers.min() <= numbers.max() < 211_000 or np.any(numbers % 1):
-        return None
-    years, months = np.divmod(numbers.astype(np.int64), 100)
-    return dates_of(years, months, np.ones_like(years))
+def _is_in_order(clock: Column) -> bool:
+    """Whether times of day rise or fall throughout, and so pass no midnight."""
+    width = max(map(len, clock.values))
+    cells = [cell.zfill(width) for cell in clock.cells(null="")]
+    return _all_differ(clock) and sorted(cells) in (cells, cells[::-1])
 
 
 def _as_dates(column: Column, numbers: Array) -> Array:
@@ -170,11 +176,9 @@ def _as_dates(column: Column, numbers: Array) -> Array:
         months = (numbers - 1970) * 12  # R writes February 1949 as 1949.083.
         is_months = np.abs(months - np.rint(months)).max() < 0.07
         return np.rint(months).astype("M8[M]") if is_months else numbers
-    is_named = has_date_name(column) or numbers.min() > 6e8
-    for dates in numbered_dates(numbers, is_named), _months(numbers):
-        if dates is not None and len(np.unique(dates)) == len(np.unique(numbers)):
-            return dates
-    return numbers
+    dates = numbered_dates(numbers, named_for(column) or "time")
+    is_exact = dates is not None and len(np.unique(dates)) == len(np.unique(numbers))
+    return dates if is_exact else numbers  # type: ignore[return-value]
 
 
 def _refined(times: Array, column: Column, source: Source) -> Array:
