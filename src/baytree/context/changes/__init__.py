@@ -1,5 +1,7 @@
-"""Change points: a sequence as consecutive segments, each from its own context-tree source.
+"""Change points: a sequence as segments, each from one of several context-tree sources.
 
-A sweep from one end of a segment gives its evidence for every choice of the other (`scores`). So
-one change is exact, and several are sampled by moves that sum over positions (`gibbs`).
+The posterior of a labelling is its prior (`segments`) times one CTW for each source (`evidence`,
+over a shared `skeleton`). One change is exact, by two `sweeps`. Otherwise a `search` finds where to
+start, and `chains` move a `labelling` by `painting` and `forward_backward`. `dispersion` measures
+how far the data are from the model, and widens the answer to match.
 """

@@ -1,0 +1,140 @@
+"""Run the chains in rounds until they converge."""
+
+import logging
+import threading
+from concurrent.futures import Executor
+from copy import deepcopy
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree._core.convergence import effective_size, split_rhat
+from baytree._core.progress import Report
+from baytree._core.threads import parallel_map
+from baytree.context.changes.dispersion import loosened
+from baytree.context.changes.evidence import Skeleton
+from baytree.context.changes.labelling import Cuts, Labelling
+from baytree.context.changes.result import ENOUGH_DRAWS, LARGEST_RHAT
+from baytree.context.changes.segments import SegmentPrior
+from baytree.context.changes.sweeps import WORTH_THREADS
+
+_WARM_UP = 10
+_FIRST_DRAWS = (50, 250)
+_FIRST_WORK, _MOST_WORK = 1_000_000, 25_000_000  # Observations, times a chain's scans.
+_MOST_ROUNDS = 6
+
+
+class Target(NamedTuple):
+    """The posterior, and what is tuned before sampling it."""
+
+    skeleton: Skeleton
+    prior: SegmentPrior
+    dispersion: float
+    hints: Ints
+    n_moves: int
+    log_slope: float
+
+
+class _Run(NamedTuple):
+    rng: np.random.Generator
+    last: Cuts
+    draws: list[Cuts]
+    log_weights: list[float]
+
+
+class Sample(NamedTuple):
+    draws: list[Cuts]
+    log_weights: Floats
+    ess: float
+    rhat: float
+
+
+def sample(
+    target: Target,
+    start: Cuts,
+    n_draws: int | None,
+    generators: list[np.random.Generator],
+    executor: Executor | None,
+    report: Report,
+) -> Sample:
+    """Each round is as long as the last two together. Earlier ones then count as warm-up."""
+    size = target.prior.size
+    runs = [_Run(rng, start, [], []) for rng in generators]
+    # Short sequences can afford more draws than convergence needs.
+    n_scans = n_draws or int(np.clip(_FIRST_WORK // size, *_FIRST_DRAWS))
+    runs = _run_round(target, max(_WARM_UP, n_scans // 10), runs, executor, lambda _: report(0.0))
+    rounds: list[list[_Run]] = []
+    work = 0
+    for turn in range(_MOST_ROUNDS):
+
+        def report_round(share: float, turn: int = turn) -> None:
+            report(1 - 0.5**turn * (1 - share * (1.0 if n_draws else 0.5)))
+
+        runs = _run_round(target, n_scans, runs, executor, report_round)
+        rounds, work = [*rounds[-1:], runs], work + n_scans * size
+        kept = [each[chain] for chain in range(len(runs)) for each in rounds]
+        draws = [draw for run in kept for draw in run.draws]
+        log_weights = np.concatenate([run.log_weights for run in kept])
+        traces = np.column_stack([[len(draw.labels) for draw in draws], log_weights.round(4)])
+        ess, rhat = _diagnose(traces.reshape(len(runs), -1, 2))
+        if n_draws or (ess >= ENOUGH_DRAWS and rhat <= LARGEST_RHAT):
+            return Sample(draws, log_weights, ess, rhat)
+        n_scans = len(draws) // len(runs)
+        if work > _MOST_WORK:
+            break
+    logging.getLogger("baytree").warning(
+        "baytree: the chains have not converged (effective draws %.0f, R-hat %.2f); "
+        "ask for more than %d draws",
+        ess,
+        rhat,
+        len(draws) // len(runs),
+    )
+    return Sample(draws, log_weights, ess, rhat)
+
+
+def _diagnose(traces: Floats) -> tuple[float, float]:
+    """The worst ESS and R-hat among the traces that moved: a constant one is no sign of trouble."""
+    moved = traces[:, :, np.ptp(traces, axis=(0, 1)) > 0]
+    ess = effective_size(moved).min(initial=traces[:, :, 0].size)
+    return float(ess), float(split_rhat(moved).max(initial=1.0))
+
+
+def _run_round(
+    target: Target, n_scans: int, runs: list[_Run], executor: Executor | None, report: Report
+) -> list[_Run]:
+    report(0.0)
+    if executor is not None:
+        starts = [run._replace(draws=[]) for run in runs]
+        return parallel_map(partial(_run_chain, target, n_scans), starts, executor)
+    shares, lock, stop = [0.0] * len(runs), threading.Lock(), list[BaseException]()
+
+    def run(chain: int) -> _Run:
+        def pulse(share: float) -> None:
+            if stop:
+                raise stop[0]
+            with lock:
+                shares[chain] = share
+                report(sum(shares) / len(shares))
+
+        return _run_chain(target, n_scans, runs[chain], pulse)
+
+    spread = parallel_map if target.prior.size >= WORTH_THREADS else map
+    try:
+        return list(spread(run, range(len(runs))))
+    except BaseException as error:  # Such as Ctrl-C, which only this thread hears.
+        stop.append(error)
+        raise
+
+
+def _run_chain(target: Target, n_scans: int, run: _Run, report: Report = lambda _: None) -> _Run:
+    rng, draws, log_weights = deepcopy(run.rng), list[Cuts](), []
+    cuts = run.last.largest_first()
+    state = Labelling(target.skeleton, target.prior, cuts, lambda _: report(len(draws) / n_scans))
+    for _ in range(n_scans):
+        state.redraw(2, target.log_slope, rng)
+        state.repaint(target.hints, target.n_moves, rng)
+        draws.append(loosened(state, target.dispersion, rng))
+        log_weights.append(state.log_weight)
+    return _Run(rng, state.cuts, draws, log_weights)
