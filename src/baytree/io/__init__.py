@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from baytree.data.series import Series, as_series
     from baytree.data.symbols import Sequences
     from baytree.data.table import Table
+    from baytree.io.bed import write_bed, write_bedgraph
     from baytree.io.csv_output import write_clusters, write_csv, write_imputed
     from baytree.io.networks import read_network
     from baytree.io.output import check_output, whole_file, write_text
@@ -45,6 +46,8 @@ __all__ = [
     "stream_sequences",
     "to_newick",
     "whole_file",
+    "write_bed",
+    "write_bedgraph",
     "write_clusters",
     "write_csv",
     "write_imputed",
@@ -74,6 +77,8 @@ __getattr__, __dir__ = lazy_names(
     stream_sequences="sequences.streams",
     to_newick="..data.newick",
     whole_file="output",
+    write_bed="bed",
+    write_bedgraph="bed",
     write_clusters="csv_output",
     write_csv="csv_output",
     write_imputed="csv_output",
