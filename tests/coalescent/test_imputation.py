@@ -6,7 +6,7 @@ from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
 from baytree import InputError, coalescent
-from baytree.coalescent.imputation import calibrated
+from baytree.coalescent.imputation import folds
 from baytree.coalescent.imputation.gaussian_fill import regress
 from tests.oracles import coalescent as oracle
 from tests.oracles.coalescent_tables import KINDS, example
@@ -77,7 +77,7 @@ def test_default_beats_nearest_neighbours_on_wine(rng):
 
 @pytest.mark.parametrize("most_sites", [3000, 100])
 def test_curves_and_correlations_are_both_used_and_intervals_cover(most_sites, rng, monkeypatch):
-    monkeypatch.setattr(calibrated, "_MOST_SITES", most_sites)
+    monkeypatch.setattr(folds, "_MOST_SITES", most_sites)
     angles = rng.uniform(0, 2 * np.pi, (1200, 1))
     curve = np.hstack([np.sin(angles * [1, 2, 3]), np.cos(angles * [1, 2, 3])])
     for truth in curve, rng.normal(size=(1200, 4)) @ rng.normal(size=(4, 12)) / 3:

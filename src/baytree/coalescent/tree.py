@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.errors import InputError
+from baytree._core.errors import InputError, whole_number
 from baytree._core.floats import check_level
 from baytree._core.progress import Progress, Report, track
+from baytree._core.randomness import Seed, generator
 from baytree.coalescent import linkages
 from baytree.coalescent.dendrogram import Dendrogram
 from baytree.coalescent.imputation.predictions import MissingCells, Predictions
@@ -23,6 +24,8 @@ from baytree.data.table import Table
 if TYPE_CHECKING:
     from baytree.coalescent.imputation.calibrated import Imputer
     from baytree.coalescent.imputation.placement import Branches, Placement
+
+_MOST_DRAWS = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,9 +102,18 @@ class Tree(Dendrogram):
             return complete(self.modelled, self.children, self.method, learn=learn, report=report)
 
     def impute(
-        self, rows: Any = None, *, exact: bool | None = None, progress: Progress = False
+        self,
+        rows: Any = None,
+        *,
+        draws: int | None = None,
+        rng: Seed = None,
+        exact: bool | None = None,
+        progress: Progress = False,
     ) -> Any:
         """The table, of the kind that was given, with its gaps filled. See `missing_cells`.
+
+        With `draws`, it is a list of that many tables whose gaps are drawn at random, for multiple
+        imputation: analyse each, and pool the results by Rubin's rules. `rng` is their seed.
 
         Examples
         --------
@@ -110,7 +122,9 @@ class Tree(Dendrogram):
         >>> coalescent.fit(rows).impute()[2]
         [0.9, 'a']
         """
-        return self.missing_cells(rows, exact=exact, progress=progress).filled
+        if draws is None:
+            return self.missing_cells(rows, exact=exact, progress=progress).filled
+        return draw_tables([self] * checked_draws(draws, exact), rows, rng, progress)
 
     def missing_cells(
         self,
@@ -239,6 +253,24 @@ class Tree(Dendrogram):
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, which can be many times the size of the data."""
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def checked_draws(draws: int, exact: bool | None) -> int:
+    """The option `draws` of `impute`."""
+    if exact:
+        raise InputError("draws are always calibrated; leave out either draws or exact=True")
+    return whole_number("draws", draws, least=1, most=_MOST_DRAWS)
+
+
+def draw_tables(trees: list[Tree], rows: Any, rng: Seed, progress: Progress) -> list[Any]:
+    """One imputation from each of some trees of one table."""
+    modelled, random, tables = trees[0].modelled, generator(rng), []
+    table = modelled.given if rows is None else encode_rows(modelled, rows)
+    with track(progress, "Imputing") as report:
+        for tree in trees:
+            tables.append(tree._imputer.draw(table, random))
+            report(len(tables) / len(trees))
+    return tables
 
 
 def complete(

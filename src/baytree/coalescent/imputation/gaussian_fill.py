@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats
+from baytree._core.arrays import Array, Bools, Floats
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
 
 # Wider tables are taken in blocks of columns, and longer ones learn from a sample of rows.
-_BLOCK = 128
+BLOCK = 128
 _SAMPLE = 2500
 
 
@@ -45,11 +45,16 @@ class Gaussian:
     """One Gaussian for standardised rows with gaps, fitted by EM."""
 
     def __init__(self, table: Floats) -> None:
-        sample, n_columns = table[:: 1 + len(table) // _SAMPLE], table.shape[1]
-        edges = np.linspace(0, n_columns, 1 - (-n_columns // _BLOCK)).astype(int)
+        sample, n_columns = self.enough(table), table.shape[1]
+        edges = np.linspace(0, n_columns, 1 - (-n_columns // BLOCK)).astype(int)
         self.mean = np.zeros(n_columns)
         self._blocks = [slice(start, stop) for start, stop in pairwise(edges)]
         self._covariances = [_fit(sample[:, block], self.mean[block]) for block in self._blocks]
+
+    @staticmethod
+    def enough(rows: Array) -> Array:
+        """As many of these rows as it learns from."""
+        return rows[:: 1 + len(rows) // _SAMPLE]
 
     def regress(self, missing: Bools, values: Floats) -> tuple[Floats, Floats]:
         """As the function `regress`."""

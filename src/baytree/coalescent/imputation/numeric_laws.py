@@ -1,6 +1,6 @@
 """The law of each numeric cell, from the model's scale back to what its column can hold."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -46,6 +46,16 @@ class NumericLaws:
             squares = ((values - means.flat[cells]) / unit) ** 2
             deviations.flat[cells] = unit * np.sqrt(_WEIGHTS @ squares)
         return means, deviations
+
+    def bent_only(self, columns: Ints) -> "NumericLaws":
+        """With these columns still bent, and the others' laws replaced by their moments."""
+        others, bends = np.setdiff1d(self.transform.bends.columns, columns), self.transform.bends
+        if not len(others):
+            return self
+        centres, spreads = self.centres.copy(), self.spreads.copy()
+        centres[:, others], spreads[:, others] = (part[:, others] for part in self.moments())
+        transform = replace(self.transform, bends=bends.of(columns))
+        return replace(self, centres=centres, spreads=spreads, transform=transform)
 
     def quantiles(self, levels: float | Floats) -> Floats:
         """At one probability, or at one for each cell. They are values that the columns hold."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -89,9 +89,12 @@ class Predictions(Saveable):
     def average(each: Sequence["Predictions"], weights: Floats) -> "Predictions":
         """The mixture of several laws for the same cells, with its mean and variance."""
         weights = weights / weights.sum()
-        pairs = [(weight, one.laws) for weight, one in zip(weights, each, strict=True)]
+        bent = reduce(np.intersect1d, [one.laws.transform.bends.columns for one in each])
+        pairs = [
+            (weight, one.laws.bent_only(bent)) for weight, one in zip(weights, each, strict=True)
+        ]
         # Measured from the first, so that an observed cell stays exactly as it is.
-        first = each[0].laws
+        first = pairs[0][1]
         centres = first.centres + sum(w * (one.centres - first.centres) for w, one in pairs)
         variances = sum(w * (one.spreads**2 + (one.centres - centres) ** 2) for w, one in pairs)
         errors = [one.errors for one in each if one.errors is not None]

@@ -10,6 +10,7 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.floats import check_level
 from baytree._core.progress import Progress, track
+from baytree._core.randomness import Seed, generator
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
 from baytree.coalescent import linkages
@@ -19,7 +20,7 @@ from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.sampling.clades import common_ancestors, consensus_children
 from baytree.coalescent.storing import check_merges
-from baytree.coalescent.tree import Tree
+from baytree.coalescent.tree import Tree, checked_draws, draw_tables
 from baytree.data.table import Table
 
 _ENOUGH_ESS, _MOST_RHAT = 50, 1.1
@@ -196,10 +197,21 @@ class Posterior(Result):
         return replace(tree, support=support, intervals=intervals.T.copy())
 
     def impute(
-        self, rows: Any = None, *, exact: bool | None = None, progress: Progress = False
+        self,
+        rows: Any = None,
+        *,
+        draws: int | None = None,
+        rng: Seed = None,
+        exact: bool | None = None,
+        progress: Progress = False,
     ) -> Any:
-        """The table, of the kind that was given, with its gaps filled. See `missing_cells`."""
-        return self.missing_cells(rows, exact=exact, progress=progress).filled
+        """As `Tree.impute`, by this class's `missing_cells`. Draws come from up to 8 trees."""
+        if draws is None:
+            return self.missing_cells(rows, exact=exact, progress=progress).filled
+        random, few = generator(rng), self._few(_TREES_FOR_CALIBRATION)
+        trees = [self.trees[index] for index in few]
+        picks = random.choice(len(few), checked_draws(draws, exact), p=list(few.values()))
+        return draw_tables([trees[pick] for pick in picks], rows, random, progress)
 
     def missing_cells(
         self,
