@@ -77,7 +77,7 @@ class Imputer:
             self._calibrate(lambda _: None)
             done = max(done + 1, int(done * _BATCH_GROWTH))
             asked = np.where(waiting.any(axis=1), folds, -1)
-            numeric, codes = self._predict(filled, asked, sample, lambda _: None).draw(rng)
+            numeric, codes = self._predict(filled, asked, sample, lambda _: None, rng).draw(rng)
             numbers, others = np.hsplit(waiting & (turns < done), [numeric.shape[1]])
             is_left = ~numbers.flat[filled.censored]
             filled = replace(
@@ -105,11 +105,18 @@ class Imputer:
     def _tame(self, numeric: Floats) -> Floats:
         return np.where((numeric < self._limits[0]) | (numeric > self._limits[1]), np.nan, numeric)
 
-    def _predict(self, rows: Table, folds: Ints, sample: Sample, report: Report) -> Predictions:
+    def _predict(
+        self,
+        rows: Table,
+        folds: Ints,
+        sample: Sample,
+        report: Report,
+        rng: np.random.Generator | None = None,
+    ) -> Predictions:
         modelled, calibration = self.modelled, self._calibrate(report)
         table = modelled.transform.apply(rows)[0]
         asked = Rows(self._tame(table.numeric), table.codes, folds)
-        estimates = self._estimate(asked, sample, report)
+        estimates = self._estimate(asked, sample, report, rng)
         # A censored cell's stand-in speaks of its row's other gaps, but not of itself.
         is_cut = np.isnan(rows.numeric[:, self._kept]) & ~np.isnan(
             table.numeric[:, : len(self._kept)]
@@ -133,7 +140,9 @@ class Imputer:
         means, variances = np.zeros((2, n_rows, len(self.modelled.diffusing)))
         return Estimates(means, variances, np.zeros((n_rows, len(self.modelled.equilibrium))))
 
-    def _estimate(self, asked: Rows, sample: Sample, report: Report) -> Estimates:
+    def _estimate(
+        self, asked: Rows, sample: Sample, report: Report, rng: np.random.Generator | None = None
+    ) -> Estimates:
         """A column that is better predicted straight has the estimates of its copy."""
         targets, found, settings = (
             self.folds.targets,
@@ -144,14 +153,20 @@ class Imputer:
         tempers = [settings.numeric_temper] * bool(n_numbers) + [
             settings.categorical_temper
         ] * bool(found.shares.size)
+        donors = settings.donors.among(np.bincount(sample.rows, minlength=self.modelled.n_rows))
         blends, others = np.vsplit(settings.blends, [n_numbers])
         for guess in self.folds.guesses(
             asked, list(dict.fromkeys(tempers or [1.0])), sample, report
         ):
             means = (guess.means[0, :, :n_numbers] * blends).sum(axis=-1)
             shapes = variance_shape(guess.site_variances[0], guess.regression_variances, blends)
+            shapes *= settings.widths
+            if rng:
+                errors = donors.draw(means, rng)
+                means += np.sqrt(shapes) * np.nan_to_num(errors)
+                shapes[~np.isnan(errors)] *= 1e-24
             found.means[guess.rows] = targets.standardised(means)[:, numbers]
-            found.variances[guess.rows] = (shapes * settings.widths * targets.units**2)[:, numbers]
+            found.variances[guess.rows] = (shapes * targets.units**2)[:, numbers]
             found.shares[guess.rows] = _probabilities(
                 guess.means[-1, :, n_numbers:], others, self.modelled.starts
             )

@@ -6,6 +6,7 @@ import numpy as np
 
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.progress import Report
+from baytree.coalescent.imputation.donors import Donors
 from baytree.coalescent.imputation.folds import Folds, Rows
 from baytree.coalescent.imputation.targets import Targets
 from baytree.data.table import MISSING
@@ -27,7 +28,8 @@ class Calibration(NamedTuple):
     blends: Floats  # (targets, 3): weights on the three guesses
     widths: Floats  # A factor on the variances of each number
     chosen: Ints  # For each diffusing column, its own target or else its copy's
-    errors: Floats | None
+    errors: Floats | None  # Sorted sizes, in deviations
+    donors: Donors
 
 
 def variance_shape(of_sites: Floats, of_regression: Floats, blends: Floats) -> Floats:
@@ -40,6 +42,7 @@ class _Trials(NamedTuple):
     """One entry for each hidden target. The numbers come first."""
 
     targets: Ints
+    rows: Ints
     truths: Floats
     misses: Floats  # (tempers, entries, 3)
     site_variances: Floats  # (tempers, numbers among the entries)
@@ -76,6 +79,9 @@ def calibrate(folds: Folds, report: Report) -> Calibration:
         scales**2,
         chosen,
         errors if len(errors) >= _CELLS_FOR_WIDTH and errors.any() else None,
+        Donors.of(
+            numbers, trials.rows[:count], trials.truths[:count] + misses, -misses / deviations
+        ),
     )
 
 
@@ -87,15 +93,20 @@ def _try(folds: Folds, tempers: list[float], report: Report) -> _Trials:
         truth = targets.of(table.numeric[rows], table.codes[rows])
         is_gap = np.isnan(targets.of(asked.numeric[guess.rows], asked.codes[guess.rows]))
         which, at = np.nonzero((is_gap & ~np.isnan(truth)).T)
-        found = which, truth[at, which], guess.means[:, at, which] - truth[at, which, None]
+        found = (
+            which,
+            rows[at],
+            truth[at, which],
+            guess.means[:, at, which] - truth[at, which, None],
+        )
         count = which.searchsorted(targets.n_numbers)
         cells = at[:count], which[:count]
         variances = guess.site_variances[:, *cells], guess.regression_variances[cells]
-        numeric.append((found[0][:count], found[1][:count], found[2][:, :count], *variances))
-        categorical.append((found[0][count:], found[1][count:], found[2][:, count:]))
+        numeric.append((*(part[:count] for part in found[:3]), found[3][:, :count], *variances))
+        categorical.append((*(part[count:] for part in found[:3]), found[3][:, count:]))
     return _Trials._make(
         np.concatenate([piece[part] for piece in numeric + categorical if part < len(piece)], axis)
-        for part, axis in enumerate([0, 0, 1, 1, 0])
+        for part, axis in enumerate([0, 0, 0, 1, 1, 0])
     )
 
 

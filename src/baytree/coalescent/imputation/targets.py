@@ -41,28 +41,25 @@ class Targets:
         reach = np.where(is_bent, _FARTHEST_GUESS * (high - low), np.inf)
         self._limits = (np.array([low - reach, high + reach]) - self._centres) / self.units
 
-        self._firsts, states = self._cheap_indicators()
+        states = self._cheap_indicators()
         views = np.arange(self.n_numbers).reshape(self.n_views, self.n_diffusing)
         self._views = [np.append(numbers, self.n_numbers + states) for numbers in views]
         shares = modelled.equilibrium[states]
         self._origins = np.append(np.zeros(self.n_diffusing), shares)
         self._spreads = np.append(np.ones(self.n_diffusing), np.sqrt(shares * (1 - shares)))
 
-    def _cheap_indicators(self) -> tuple[Ints, Ints]:
-        """The states to regress, and before them their columns' first states, which they imply."""
+    def _cheap_indicators(self) -> Ints:
+        """The states to regress, from the columns of fewest categories up."""
         modelled, codes = self.modelled, self.modelled.table.codes
         owners = np.repeat(np.arange(codes.shape[1]), np.diff(modelled.starts))
         states = np.flatnonzero((modelled.equilibrium > 0) & (modelled.equilibrium < 1))
-        is_first = np.diff(owners[states], prepend=-1) > 0
-        firsts, states = states[is_first], states[~is_first]
         sizes = np.bincount(owners[states], minlength=codes.shape[1])
         gaps = sizes * (codes == MISSING).mean(axis=0)
         order = np.lexsort([gaps, sizes])
         fits = (sizes[order].cumsum() <= BLOCK - self.n_diffusing) & (
             gaps[order].cumsum() <= _MOST_GAPS
         )
-        states = states[np.isin(owners[states], order[fits])]
-        return firsts[owners[firsts].searchsorted(owners[states])], states
+        return states[np.isin(owners[states], order[fits])]
 
     def numbers(self, standardised: Floats) -> Floats:
         """The numeric targets, from the model's standardised cells."""
@@ -115,13 +112,24 @@ class Targets:
             shifts, variances[:, view] = gaussian.regress(np.isnan(known), known - bases)
             moves[:, :, view, 1] = (bases[0] + shifts[0] - near) * self._spreads
             moves[:, :, view, 2] = shifts[1:] * self._spreads
-        firsts, starts = np.unique(self._firsts, return_index=True)
-        others = moves[:, :, self._views[0][self.n_diffusing :]]
-        moves[:, :, self.n_numbers + firsts] = -np.add.reduceat(others, starts, axis=2)
         moves += local[..., None]
+        states, shares = self._views[0][self.n_diffusing :], self._origins[self.n_diffusing :]
+        moves[:, :, states, 1] = _discriminant(
+            moves[0, :, :, 1][:, states], variances[:, states], shares
+        )
         numbers = moves[:, :, : self.n_numbers]
         np.clip(numbers, *self._limits[..., None], out=numbers)
         return moves, variances[:, : self.n_numbers]
 
     def _scaled(self, targets: Floats, view: Ints) -> Floats:
         return (targets[..., view] - self._origins) / self._spreads
+
+
+def _discriminant(means: Floats, unexplained: Floats, shares: Floats) -> Floats:
+    """The probability of an indicator, from its regression and the share of variance that is left.
+
+    Only the other cells are taken to be Gaussian, given the indicator, as in Fisher's discriminant.
+    """
+    evidence = (means - 0.5) / np.maximum(unexplained, 1e-9) - (shares - 0.5)
+    log_odds = np.log(shares / (1 - shares)) + evidence / (shares * (1 - shares))
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

@@ -5,8 +5,8 @@ import numpy as np
 from baytree._core.arrays import Array, Floats, Ints
 from baytree._core.jit import bare_kernel
 from baytree._core.slicing import slices
-from baytree.coalescent.default.averaging import add_at_ancestors, add_log_sizes, average_link
 from baytree.coalescent.linkages import layout
+from baytree.coalescent.sampling.pair_averages import add_at_ancestors, add_log_sizes, average_link
 
 
 def clade_hashes(children: Ints) -> Array:

@@ -12,9 +12,9 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel, vector_kernel
-from baytree.coalescent.default.averaging import reorder
 from baytree.coalescent.model.messages import Messages, Process, join, pass_up
 from baytree.coalescent.model.modelled_table import ModelledTable
+from baytree.coalescent.sampling.pair_averages import reorder
 
 N_UNIFORMS = 7
 

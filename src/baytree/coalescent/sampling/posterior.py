@@ -14,11 +14,11 @@ from baytree._core.randomness import Seed, generator
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
 from baytree.coalescent import linkages
-from baytree.coalescent.default.averaging import add_at_ancestors, reorder
 from baytree.coalescent.imputation.predictions import MissingCells, Predictions
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.sampling.clades import common_ancestors, consensus_children
+from baytree.coalescent.sampling.pair_averages import add_at_ancestors, reorder
 from baytree.coalescent.storing import check_merges
 from baytree.coalescent.tree import Tree, checked_draws, draw_tables
 from baytree.data.table import Table
