@@ -10,7 +10,7 @@ from baytree import coalescent, io, load
 
 
 def rows_of(path):
-    return list(csv.reader(Path(path).read_text().splitlines()))
+    return list(csv.reader(Path(path).read_text("utf-8").splitlines()))
 
 
 def test_cluster_json_is_the_library_result(baytree):
@@ -44,7 +44,8 @@ def test_every_method_writes_every_output(baytree, method):
     )
     assert is_valid_linkage(load("t.bt").linkage)
     assert all(
-        "raven" in text for text in (out, Path("t.svg").read_text(), Path("t.html").read_text())
+        "raven" in text
+        for text in (out, Path("t.svg").read_text("utf-8"), Path("t.html").read_text("utf-8"))
     )
 
 
@@ -75,7 +76,7 @@ def test_impute_changes_only_the_gaps(baytree):
     assert span[:2] == ["robin", "span"]
     assert float(span[3]) < float(after[3, 2]) < float(span[4])
     assert diet[:3] == ["raven", "diet", after[5, 3]]
-    assert baytree("impute birds.csv").out == Path("filled.csv").read_text()
+    assert baytree("impute birds.csv").out == Path("filled.csv").read_text("utf-8")
     assert [cell["label"] for cell in baytree("impute birds.csv --json").json()["cells"]] == [
         "robin",
         "raven",
@@ -97,3 +98,36 @@ def test_labels_cannot_steer_the_terminal_or_a_spreadsheet(baytree):
     assert out.replace("\n", "").isprintable()
     assert "[red]b" in out
     assert rows_of("odd_clusters.csv")[2][0] == "'=1+1"
+
+
+@pytest.fixture
+def doses(baytree, rng):
+    level = rng.normal(size=60)
+    doses, flags = np.exp(2 * level).round(3), (level > 0) * 1
+    rows = [
+        [dose, "" if row % 6 == 0 else flag, grade]
+        for row, (dose, flag, grade) in enumerate(zip(doses, flags, np.arange(60) % 4, strict=True))
+    ]
+    io.write_csv("doses.csv", ["dose", "flag", "grade"], rows)
+
+
+@pytest.mark.usefixtures("doses")
+@pytest.mark.parametrize("command", ["cluster", "cluster --method bhc", "impute --out out.csv"])
+def test_the_summary_says_how_each_column_was_treated(baytree, command):
+    out = " ".join(baytree(f"{command} doses.csv --weight dose,grade=2").out.split())
+    assert "Skewed dose (on a log scale) Two-valued flag (as categories)" in out
+    assert "Weights dose 2, grade 2 Note the small whole numbers in 'grade'" in out
+    found = baytree(f"{command} doses.csv --json").json()
+    assert found["treatments"] == {"dose": "log", "flag": "two-valued", "grade": "numeric"}
+    assert "codes for categories" in found["notes"][-1]
+    found = baytree(f"{command} doses.csv --transform none --json").json()
+    assert found["treatments"] == found["columns"]
+
+
+@pytest.mark.usefixtures("doses")
+def test_draws_go_to_numbered_files(baytree):
+    baytree("impute doses.csv --draws 2 --out filled.csv")
+    tables = coalescent.fit(io.read_table("doses.csv")).impute(draws=2, rng=0)
+    for number, table in enumerate(tables, 1):
+        written = np.array(rows_of(f"filled-{number}.csv")[1:], float)
+        np.testing.assert_array_equal(written, table.numeric)

@@ -2,12 +2,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import stats
 from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
 from baytree import InputError, coalescent
 from baytree.coalescent.imputation import folds
-from baytree.coalescent.imputation.gaussian_fill import regress
+from baytree.coalescent.imputation.gaussian_fill import Gaussian, regress
+from tests.coalescent.test_columns import every_kind
 from tests.oracles import coalescent as oracle
 from tests.oracles.coalescent_tables import KINDS, example
 
@@ -151,3 +153,126 @@ def test_bad_options_are_named():
         tree.missing_cells(level=90)
     with pytest.raises(InputError, match="for the fitted rows"):
         tree.impute(frame(), exact=True)
+    with pytest.raises(InputError, match="either draws or exact"):
+        tree.impute(draws=2, exact=True)
+    with pytest.raises(InputError, match="draws must be a whole number of at least 1"):
+        tree.impute(draws=0)
+
+
+def with_every_kind_of_gap(rng):
+    truth = every_kind(rng)
+    return truth.mask(rng.random(truth.shape) < 0.15), truth
+
+
+def assert_can_hold(table):
+    assert set(table["flag"]) <= {0, 1}
+    assert (table["count"] >= 0).all()
+    assert (table["count"] % 1 == 0).all()
+    assert (table["dose"] > 0).all()
+    assert table["share"].between(0, 1).all()
+    assert (table["mark"] <= 100).all()
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("transform", ["auto", None])
+def test_values_and_intervals_are_ones_that_the_column_can_hold(transform, exact, rng):
+    data, _ = with_every_kind_of_gap(rng)
+    gaps = coalescent.fit(data, transform=transform).missing_cells(level=0.999, exact=exact)
+    assert not gaps.filled.isna().any(axis=None)
+    pd.testing.assert_frame_equal(gaps.filled.mask(data.isna()), data)
+    assert_can_hold(gaps.filled)
+    for end in gaps.predictions.interval(0.999):
+        assert_can_hold(pd.DataFrame(end, columns=gaps.table.numeric_names))
+    assert all(cell.low <= cell.value <= cell.high for cell in gaps if not cell.probabilities)
+
+
+@pytest.mark.compiled
+def test_transformed_columns_are_filled_well(rng):
+    data, truth = with_every_kind_of_gap(rng)
+    gaps, hidden = coalescent.fit(data).missing_cells(), data.isna()
+    numbers = list(gaps.table.numeric_names)
+    low, high = gaps.predictions.interval(0.9)
+    covered = (low <= truth[numbers]) & (truth[numbers] <= high)
+    assert 0.85 < covered.values[hidden[numbers]].mean() < 0.97
+    steps = gaps.filled["grade"].cat.codes - truth["grade"].cat.codes
+    assert steps[hidden["grade"]].abs().mean() < 0.5
+    assert np.log(gaps.filled["dose"] / truth["dose"])[hidden["dose"]].std() < 0.7
+
+
+@pytest.mark.compiled
+def test_a_sum_of_skewed_columns_is_still_a_sum(rng):
+    parts = rng.lognormal(size=(300, 2))
+    truth = np.column_stack([parts, parts.sum(axis=1) + rng.normal(0, 0.05, 300)])
+    data = truth.copy()
+    data[np.arange(60), np.arange(60) % 3] = np.nan
+    assert np.sqrt(np.square(coalescent.fit(data).impute() - truth).sum() / 60) < 0.3
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("wild", [9999, -999, 1e12])
+def test_a_wild_cell_spoils_nothing(wild, rng):
+    truth = 40 + rng.normal(size=(200, 1)) * [5, 3, 4] + rng.normal(size=(200, 3))
+    data = truth.copy()
+    data[10:40, 0] = data[0, 1] = np.nan
+    clean = coalescent.fit(data)
+    data[0, 0] = wild
+    filled = coalescent.fit(data).impute()
+    assert filled[0, 0] == wild
+    errors = [np.linalg.norm((each - truth)[1:]) for each in (filled, clean.impute())]
+    assert errors[0] < 1.1 * errors[1]
+    for guess in filled[0, 1], clean.impute(data[:1])[0, 1]:
+        assert guess == pytest.approx(truth[0, 1], abs=4)
+
+
+@pytest.mark.parametrize("transform", ["auto", None])
+def test_a_censored_cell_is_filled_within_its_bounds(transform, rng):
+    level = rng.normal(size=60)
+    lead = np.exp(level + 0.3 * rng.normal(size=60))
+    spelled = np.where(lead < 0.5, "<0.5", np.where(lead > 4, ">4", lead.round(2).astype(str)))
+    data = pd.DataFrame({"zinc": level, "lead": spelled})
+    tree = coalescent.fit(data, transform=transform)
+    cells = list(tree.missing_cells(level=0.99))
+    assert len(cells) == ((lead < 0.5) | (lead > 4)).sum()
+    drawn = tree.impute(draws=1, rng=0)[0]["lead"].astype(float)
+    for cell in cells:
+        low, high = (0, 0.5) if lead[cell.row] < 0.5 else (4, np.inf)
+        assert low <= cell.low < cell.value < cell.high <= high
+        assert low <= drawn[cell.row] <= high
+
+
+@pytest.mark.compiled
+def test_draws_differ_only_in_the_gaps_and_follow_the_seed(rng):
+    data, _ = with_every_kind_of_gap(rng)
+    tree = coalescent.fit(data)
+    first, second = tree.impute(draws=2, rng=1)
+    pd.testing.assert_frame_equal(tree.impute(draws=2, rng=1)[1], second)
+    assert (first["plain"] != second["plain"]).equals(data["plain"].isna())
+    posterior = coalescent.sample(data[:25], n_particles=8, method="priorprior")
+    for drawn, rows in [
+        (first, data),
+        (tree.impute(data[:9].assign(plain=0.1), draws=1)[0], data[:9].assign(plain=0.1)),
+        (posterior.impute(draws=2, rng=0)[1], data[:25]),
+    ]:
+        assert not drawn.isna().any(axis=None)
+        pd.testing.assert_frame_equal(drawn.mask(rows.isna()), rows)
+    assert_can_hold(first)
+
+
+@pytest.mark.compiled
+def test_the_gaps_of_one_row_are_drawn_together(rng):
+    data = rng.normal(size=(600, 1)) * [1, 1, 0] + rng.normal(size=(600, 3)) * [0.3, 0.3, 1]
+    data[:300, :2] = np.nan
+    drawn = np.vstack([each[:300] for each in coalescent.fit(data).impute(draws=3, rng=0)])
+    np.testing.assert_allclose(np.cov(drawn.T), np.cov(data[300:].T), atol=0.2)
+
+
+def test_a_gaussians_density_is_that_of_the_observed_cells(rng):
+    gaussian = Gaussian(rng.normal(size=(50, 4)) @ rng.normal(size=(4, 4)))
+    rows = np.where(np.tril(np.ones((4, 4)), -1), np.nan, rng.normal(size=(4, 4)))
+    (covariance,) = gaussian._covariances
+    expected = [
+        stats.multivariate_normal(gaussian.mean[at:], covariance[at:, at:]).logpdf(row[at:])
+        for at, row in enumerate(rows)
+    ]
+    np.testing.assert_allclose(gaussian.log_densities(rows), expected)

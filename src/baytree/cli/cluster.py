@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import baytree
 from baytree import InputError
 from baytree.cli import sources
-from baytree.cli.options import File, TableReading, TreeModel, Written
+from baytree.cli.options import File, TableReading, Written
 from baytree.cli.output import Destinations, Output, shows_progress
+from baytree.cli.tree_options import TreeOptions
 
 if TYPE_CHECKING:
     from baytree.coalescent import Dendrogram
@@ -26,7 +27,7 @@ def cluster(
     newick: Written = None,
     csv: Written = None,
     report: Written = None,
-    model: TreeModel = TreeModel(),
+    model: TreeOptions = TreeOptions(),
     output: Output = Output(),
     reading: TableReading = TableReading(),
 ) -> None:
@@ -84,7 +85,7 @@ def cluster(
 
     def document() -> dict[str, Any]:
         found = {"labels": tree.labels, "linkage": tree.linkage, "columns": tree.table.columns}
-        found["clusters"] = assigned
+        found |= {"treatments": tree.treatments, "clusters": assigned, "notes": tree.notes}
         if isinstance(tree, Tree):
             found |= {"log_likelihood": tree.log_likelihood, "log_prior": tree.log_prior}
             if tree.support is not None:
@@ -114,11 +115,11 @@ def cluster(
 
 
 def _fit(
-    table: "Table", model: TreeModel, support: bool, **running: Any
+    table: "Table", model: TreeOptions, support: bool, **running: Any
 ) -> tuple[Any, "Dendrogram"]:
     """The result to save, and the tree to show."""
     coalescent = baytree.coalescent
-    options: dict[str, Any] = model.given() | {"progress": shows_progress()}
+    options: dict[str, Any] = model.keywords() | {"progress": shows_progress()}
     method = options.pop("method", "auto")
     if method == "bhc":
         if support:

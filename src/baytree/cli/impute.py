@@ -1,12 +1,14 @@
 """`baytree impute` and `baytree place`."""
 
+import os
 from typing import Any
 
 import baytree
 from baytree import InputError
 from baytree.cli import sources
-from baytree.cli.options import File, RowReading, TableReading, TreeModel, Written
+from baytree.cli.options import File, RowReading, TableReading, Written
 from baytree.cli.output import Destinations, Output, shows_progress
+from baytree.cli.tree_options import TreeOptions
 
 
 def impute(
@@ -14,10 +16,11 @@ def impute(
     /,
     *,
     level: float = 0.9,
+    draws: int | None = None,
     seed: int = 0,
     out: Written = None,
     cells: Written = None,
-    model: TreeModel = TreeModel(),
+    model: TreeOptions = TreeOptions(),
     output: Output = Output(),
     reading: TableReading = TableReading(),
 ) -> None:
@@ -29,8 +32,11 @@ def impute(
         CSV, TSV, xlsx, Parquet, or a saved tree.
     level
         The probability of each numeric cell's interval.
+    draws
+        For multiple imputation, write this many tables with gaps drawn at random: for --out
+        filled.csv, they are filled-1.csv, filled-2.csv and so on.
     seed
-        Of the default method.
+        Of the default method and the draws.
     out
         Write the filled table to this file. Without --json, the default is standard output.
     cells
@@ -39,7 +45,8 @@ def impute(
     from baytree.viz.text import imputation_summary
 
     out = out or (None if output.json or cells == "-" else "-")
-    to = Destinations(output, [file], out, cells)
+    outs = ([] if out is None else [out]) if draws is None else _numbered(out, draws)
+    to = Destinations(output, [file], *outs, cells)
     tree: Any
     if baytree.io.is_saved(file):
         kinds = (baytree.coalescent.Tree, baytree.coalescent.Posterior)
@@ -48,12 +55,19 @@ def impute(
         raise InputError("filling cells needs a coalescent tree, not --method bhc")
     else:
         table, source = sources.read_table(file, reading)
-        tree = baytree.coalescent.fit(table, **model.given(), rng=seed, progress=shows_progress())
+        tree = baytree.coalescent.fit(
+            table, **model.keywords(), rng=seed, progress=shows_progress()
+        )
     gaps = tree.missing_cells(level=level, progress=shows_progress())
     to.save(tree)
-    if out is not None:
-        filled = tree.table.encode(gaps.filled)
-        baytree.io.write_imputed(out, tree.table, filled)
+    if outs:
+        tables = (
+            [gaps.filled]
+            if draws is None
+            else tree.impute(draws=draws, rng=seed, progress=shows_progress())
+        )
+        for path, filled in zip(outs, tables, strict=True):
+            baytree.io.write_imputed(path, tree.table, tree.table.encode(filled))
     if cells is not None:
         rows = (
             (*cell[1:6], cell.probabilities and cell.probabilities[cell.value]) for cell in gaps
@@ -64,11 +78,24 @@ def impute(
         source,
         lambda: {
             "columns": tree.table.columns,
+            "treatments": tree.treatments,
+            "notes": tree.notes,
             "level": level,
             "cells": [c._asdict() for c in gaps],
         },
-        lambda: imputation_summary.imputed(gaps),
+        lambda: imputation_summary.imputed(gaps, tree.modelled),
     )
+
+
+def _numbered(out: str | None, draws: int) -> list[str]:
+    from baytree.coalescent.tree import checked_draws
+
+    if out is None or out == "-":
+        raise InputError("--draws writes several files; give --out a name to number")
+    folder, name = os.path.split(out)
+    stem, dot, suffixes = name.partition(".")
+    numbers = range(1, 1 + checked_draws(draws, exact=None))
+    return [os.path.join(folder, f"{stem}-{number}{dot}{suffixes}") for number in numbers]
 
 
 def place(

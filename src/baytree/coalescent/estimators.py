@@ -8,7 +8,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import whole_number
+from baytree.coalescent.clusters.flat_mixture import log_joint
+from baytree.coalescent.columns.weights import Weights
 from baytree.coalescent.fitting import fit
+from baytree.coalescent.imputation.leftovers import commonest_values, fill_columns
+from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.model.processes import Model
 from baytree.coalescent.tree import Tree
 
@@ -19,9 +23,12 @@ class _CoalescentEstimator(BaseEstimator):  # type: ignore[misc]
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
         options = {
-            name: getattr(self, name) for name in ("method", "model", "scale", "categorical")
+            name: getattr(self, name)
+            for name in ("method", "model", "weights", "scale", "categorical")
         }
-        return fit(self._checked(X, reset=True), **options, rng=seed)
+        return fit(
+            self._checked(X, reset=True), **options, transform=self.column_transform, rng=seed
+        )
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """A frame stays one, since its column types matter. Anything else becomes an array."""
@@ -53,10 +60,10 @@ class CoalescentClustering(ClusterMixin, _CoalescentEstimator):  # type: ignore[
     ----------
     n_clusters
         None takes the number that `Tree.cut` suggests.
-    method, model, scale, categorical
+    method, model, weights, scale, categorical
         As in `baytree.coalescent.fit`.
-    random_state
-        Its `rng`.
+    column_transform, random_state
+        Its `transform` and `rng`.
 
     Attributes
     ----------
@@ -77,6 +84,8 @@ class CoalescentClustering(ClusterMixin, _CoalescentEstimator):  # type: ignore[
         *,
         method: str = "auto",
         model: Model = None,
+        column_transform: str | None = "auto",
+        weights: Weights = None,
         scale: str = "columns",
         categorical: Any = None,
         random_state: Any = 0,
@@ -84,6 +93,8 @@ class CoalescentClustering(ClusterMixin, _CoalescentEstimator):  # type: ignore[
         self.n_clusters = n_clusters
         self.method = method
         self.model = model
+        self.column_transform = column_transform
+        self.weights = weights
         self.scale = scale
         self.categorical = categorical
         self.random_state = random_state
@@ -108,27 +119,32 @@ class CoalescentClustering(ClusterMixin, _CoalescentEstimator):  # type: ignore[
         return self.tree_.place(rows).cluster_probabilities(self.n_clusters_)
 
     def score_samples(self, X: Any) -> Floats:
-        """Each row's log predictive density."""
+        """Each row's log predictive density under the whole tree, whatever its cut."""
         rows = self._checked(X, reset=False)
         return self.tree_.place(rows).log_density
 
     def score(self, X: Any, y: Any = None) -> float:
-        """The mean log predictive density."""
-        return float(self.score_samples(X).mean())
+        """The mean log density of each row and its cluster, taking clusters as Gaussian.
+
+        On held-out rows it peaks at a good `n_clusters`, so a grid search can choose that.
+        """
+        rows, modelled = self._checked(X, reset=False), self.tree_.modelled
+        return float(log_joint(modelled, self.labels_, encode_rows(modelled, rows)).mean())
 
 
 class CoalescentImputer(OneToOneFeatureMixin, TransformerMixin, _CoalescentEstimator):  # type: ignore[misc]
     """Fill the gaps of numeric, categorical and mixed tables, as `Tree.impute` does.
 
-    A frame comes back as a frame with the same column types, and anything else as an array. A
-    column with no observed cell at `fit` keeps its gaps.
+    A frame comes back as a frame with the same column types, and anything else as an array. No
+    gap is left: a column that the tree does not use, such as one of dates, gets its commonest value
+    at `fit`, and a column that was empty there gets 0.
 
     Parameters
     ----------
-    method, model, scale, categorical
+    method, model, weights, scale, categorical
         As in `baytree.coalescent.fit`.
-    random_state
-        Its `rng`.
+    column_transform, random_state
+        Its `transform` and `rng`.
 
     Attributes
     ----------
@@ -146,12 +162,16 @@ class CoalescentImputer(OneToOneFeatureMixin, TransformerMixin, _CoalescentEstim
         *,
         method: str = "auto",
         model: Model = None,
+        column_transform: str | None = "auto",
+        weights: Weights = None,
         scale: str = "columns",
         categorical: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.method = method
         self.model = model
+        self.column_transform = column_transform
+        self.weights = weights
         self.scale = scale
         self.categorical = categorical
         self.random_state = random_state
@@ -159,9 +179,10 @@ class CoalescentImputer(OneToOneFeatureMixin, TransformerMixin, _CoalescentEstim
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree."""
         self.tree_ = self._fit_tree(X)
+        self._leftovers = commonest_values(self.tree_.table, self._checked(X, reset=False))
         return self
 
     def transform(self, X: Any) -> Any:
         """These rows, with their gaps filled."""
         rows = self._checked(X, reset=False)
-        return self.tree_.impute(rows)
+        return fill_columns(self.tree_.impute(rows), self._leftovers)

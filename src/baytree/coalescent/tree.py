@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.floats import check_level
@@ -19,13 +21,13 @@ from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.model.processes import Brownian, Mutation
 from baytree.coalescent.storing import check_linkage
-from baytree.data.table import Table
 
 if TYPE_CHECKING:
     from baytree.coalescent.imputation.calibrated import Imputer
     from baytree.coalescent.imputation.placement import Branches, Placement
 
 _MOST_DRAWS = 1000
+_CELLS_TO_REFIT = 10_000_000  # Over all passes, though there are at least 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,13 +60,8 @@ class Tree(Dendrogram):
     _axes: ClassVar = {"linkage": "m*", "support": "m?", "intervals": "mb?"}
 
     @property
-    def table(self) -> Table:
-        """The data, as they were read."""
-        return self.modelled.given
-
-    @property
     def brownian(self) -> Brownian | None:
-        """The model of the numeric columns, in the data's units."""
+        """The model of the numeric columns, in the data's units. See `model`."""
         return self.modelled.brownian()
 
     @property
@@ -74,7 +71,10 @@ class Tree(Dendrogram):
 
     @property
     def model(self) -> Brownian | Mutation | tuple[Brownian | Mutation, ...]:
-        """The whole model, in the form that `fit` takes."""
+        """The whole model, in the form that `fit` takes.
+
+        That form knows only columns as given, so it is approximate for any that was transformed.
+        """
         halves = tuple(half for half in (self.brownian, self.mutation) if half is not None)
         return halves[0] if len(halves) == 1 else halves
 
@@ -232,8 +232,7 @@ class Tree(Dendrogram):
         table = self.table
         return (
             f"<Tree of {len(table):,} rows by {self.method}: {table.numeric.shape[1]} numeric and "
-            f"{len(table.categories)} categorical columns, "
-            f"log likelihood {self.log_likelihood:,.2f}>"
+            f"{len(table.categories)} categorical columns>"
         )
 
     def _state(self) -> dict[str, Any]:
@@ -249,6 +248,16 @@ class Tree(Dendrogram):
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
         state["modelled"] = ModelledTable.from_version_1(state.pop("problem"))
         return state
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            """A `deferred` tree is refitted when these are first asked for."""
+            if name not in ("modelled", "linkage") or "_finish" not in vars(self):
+                raise AttributeError(f"'Tree' object has no attribute {name!r}")
+            finished = self._finish()
+            vars(self).update(modelled=finished.modelled, linkage=finished.linkage)
+            return getattr(finished, name)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out what is cached, which can be many times the size of the data."""
@@ -289,3 +298,28 @@ def complete(
         modelled, children, parts, most_passes=most_passes, report=report
     )
     return Tree(modelled, linkages.to_linkage(children, heights), method, refitted=True)
+
+
+def deferred(
+    modelled: ModelledTable,
+    children: Ints,
+    method: str,
+    *,
+    learn: learning.Learn,
+    progress: Progress,
+) -> Tree:
+    """As `complete`, but only once heights or parameters are needed. Cutting needs neither."""
+    n_cells = modelled.n_rows * (1 + len(modelled.diffusing) + len(modelled.equilibrium))
+    passes = min(max(_CELLS_TO_REFIT // n_cells, 20), 60)
+
+    def finish() -> Tree:
+        with track(progress, "Refitting") as report:
+            return complete(
+                modelled, children, method, learn=learn, most_passes=passes, report=report
+            )
+
+    tree, children = object.__new__(Tree), np.sort(children, axis=1)
+    vars(tree).update(
+        method=method, refitted=True, children=children, _prepared=modelled, _finish=finish
+    )
+    return tree

@@ -29,7 +29,6 @@ from baytree.coalescent.greedy import partner_queue as queues
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import check_observed, prepare
 from baytree.coalescent.storing import check_linkage
-from baytree.data.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,11 +53,6 @@ class BayesianHierarchy(Dendrogram):
     merge_probabilities: Floats
     log_evidence: float
     concentration: float
-
-    @property
-    def table(self) -> Table:
-        """The data, as they were read."""
-        return self.modelled.given
 
     @cached_property
     def _suggested_roots(self) -> Ints:

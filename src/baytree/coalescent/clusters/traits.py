@@ -47,10 +47,6 @@ class Cluster(NamedTuple):
         return f"<Cluster {self.number} of {len(self.rows):,} rows: {traits}>"
 
 
-def describe(table: Table, clusters: Ints, top: int) -> list[Cluster]:
-    return describe_clusters(table, Transform(), clusters, top)
-
-
 def describe_clusters(
     table: Table, transform: Transform, clusters: Ints, top: int
 ) -> list[Cluster]:

@@ -124,7 +124,8 @@ def _bends(ranked: Floats, bulks: Floats) -> Bends:
         ((np.abs(skews) > _LEAST_SKEW) | is_share) & (counts >= FEWEST_CELLS // 2)
     ):
         cost = _COST + _TOTAL_COST / counts[at]
-        strengths[at] = _best_bend(places[at], quantiles[at], skews[at], is_share[at], cost)
+        inner = places[at, firsts[at] :][: counts[at]] if counts[at] < _QUANTILES else quantiles[at]
+        strengths[at] = _best_bend(places[at], inner, skews[at], is_share[at], cost)
     bent = strengths.any(axis=1)
     return Bends(columns[bent], origins[bent], (ends - origins)[bent], *strengths[bent].T.copy())
 
@@ -139,7 +140,10 @@ def _best_bend(
     for place in places:
         if 0.0 < place < 1.0:
             low_step, high_step = min(low_step, place), 1.0 - place
-    middle, best = quantiles[len(quantiles) // 2], (0.0, 0.0)
+    middle, best = (
+        (quantiles[len(quantiles) // 2] + quantiles[-1 - len(quantiles) // 2]) / 2,
+        (0.0, 0.0),
+    )
     best_score = _grouped_score(quantiles, cost) + cost
     bent = np.empty(len(quantiles))
     for offset in _OFFSETS:
@@ -180,7 +184,7 @@ def _grouped_score(values: Floats, cost: float) -> float:
             share, variance = size / len(values), (squares[stop] - squares[start]) / size
             variance = max(variance - (total / size) ** 2, rounding)
             pooled += share * variance
-            own += share * math.log(variance) if size > 2 else np.inf
+            own += share * math.log(variance) if size >= _FEWEST_IN_GROUP else np.inf
             entropy -= share * math.log(share)
             for cut in range(start + 1, stop):
                 excess = sums[cut] - sums[start] - total * (cut - start) / size

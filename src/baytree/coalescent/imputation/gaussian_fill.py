@@ -1,10 +1,11 @@
 """Fill the gaps in Gaussian rows from their other cells."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 
-from baytree._core.arrays import Array, Bools, Floats
+from baytree._core.arrays import Array, Bools, Floats, Ints
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
 
 # Wider tables are taken in blocks of columns, and longer ones learn from a sample of rows.
@@ -23,21 +24,15 @@ def regress(
     precision = np.linalg.inv(covariance)
     pulls = np.moveaxis(np.where(missing, 0.0, values) @ precision, 0, -1)
     means, variances = np.zeros(pulls.shape), np.zeros(missing.shape)
-    counts = missing.sum(axis=1)
-    for count in np.unique(counts[counts > 0]):
-        alike = np.flatnonzero(counts == count)
-        for part in slices(len(alike), int(count) ** 2, budget=CELLS_PER_BLOCK):
-            rows = alike[part]
-            gaps = np.nonzero(missing[rows])[1].reshape(len(rows), count)
-            square = gaps[:, :, None], gaps[:, None, :]
-            conditional = np.linalg.inv(precision[square])
-            means[rows[:, None], gaps] = -conditional @ pulls[rows[:, None], gaps]
-            variances[rows[:, None], gaps] = np.diagonal(conditional, axis1=1, axis2=2)
-            if unexplained is not None:
-                cells = (square[0] * len(precision) + square[1]).ravel()
-                unexplained += np.bincount(cells, conditional.ravel(), precision.size).reshape(
-                    precision.shape
-                )
+    for rows, gaps in _by_count(missing):
+        square = gaps[:, :, None], gaps[:, None, :]
+        conditional = np.linalg.inv(precision[square])
+        means[rows[:, None], gaps] = -conditional @ pulls[rows[:, None], gaps]
+        variances[rows[:, None], gaps] = np.diagonal(conditional, axis1=1, axis2=2)
+        if unexplained is not None:
+            cells = (square[0] * len(precision) + square[1]).ravel()
+            totals = np.bincount(cells, conditional.ravel(), precision.size)
+            unexplained += totals.reshape(precision.shape)
     return np.moveaxis(means, -1, 0), variances
 
 
@@ -63,6 +58,30 @@ class Gaussian:
             found = regress(covariance, missing[:, block], values[..., block])
             means[..., block], variances[:, block] = found
         return means, variances
+
+    def log_densities(self, rows: Floats) -> Floats:
+        """Of each row's observed cells."""
+        missing = np.isnan(rows)
+        values = np.where(missing, 0.0, rows - self.mean)
+        # A row's density is that with its gaps at their conditional mean, over the gaps' own.
+        values += self.regress(missing, values[None])[0][0]
+        logs = -(~missing).sum(axis=1) * np.log(2 * np.pi)
+        for block, covariance in zip(self._blocks, self._covariances, strict=True):
+            precision = np.linalg.inv(covariance)
+            logs += np.linalg.slogdet(precision)[1]
+            logs -= ((values[:, block] @ precision) * values[:, block]).sum(axis=1)
+            for alike, gaps in _by_count(missing[:, block]):
+                logs[alike] -= np.linalg.slogdet(precision[gaps[:, :, None], gaps[:, None, :]])[1]
+        return np.asarray(logs / 2)
+
+
+def _by_count(missing: Bools) -> Iterator[tuple[Ints, Ints]]:
+    """Runs of rows that have as many gaps as each other, and the columns of those."""
+    counts = missing.sum(axis=1)
+    for count in np.unique(counts[counts > 0]).tolist():
+        alike = np.flatnonzero(counts == count)
+        for part in slices(len(alike), count**2, budget=CELLS_PER_BLOCK):
+            yield alike[part], np.nonzero(missing[alike[part]])[1].reshape(-1, count)
 
 
 def _fit(cells: Floats, mean: Floats) -> Floats:

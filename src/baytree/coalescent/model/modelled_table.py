@@ -155,10 +155,13 @@ class ModelledTable:
         units = (numeric * n_contrasts) @ self.log_units - self.log_jacobian(self.log_slopes)
         return float(counts[seen] @ np.log(self.equilibrium[seen]) - units)
 
-    def log_jacobian(self, log_slopes: Floats) -> Floats:
-        """What the transform adds to a log density, from its (..., curved columns) log slopes."""
+    def log_jacobian(self, log_slopes: Floats, powers: Floats | None = None) -> Floats:
+        """What the transform adds to a log density, from its (..., curved columns) log slopes.
+
+        `powers` stand in for the weights of the diffusing columns.
+        """
         weights = np.zeros(self.table.numeric.shape[1])
-        weights[self.diffusing] = self.split_weights()[0]
+        weights[self.diffusing] = self.split_weights()[0] if powers is None else powers
         kept = self.transform.numeric_kept(self.given)
         return log_slopes @ weights[kept.searchsorted(self.transform.curved_columns)]
 

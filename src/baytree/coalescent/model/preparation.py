@@ -8,6 +8,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, one_of
+from baytree._core.jit import kernel
 from baytree.coalescent.columns.choosing import choose
 from baytree.coalescent.columns.transform import Transform
 from baytree.coalescent.columns.weights import Weights, weights_by_name
@@ -125,16 +126,42 @@ def _default_scales(spreads: Floats, scale: str) -> Floats:
 
 def _moments(numeric: Floats, *, keep_constant: bool) -> tuple[Ints, Floats, Floats]:
     """The columns to model, and their means and standard deviations, without overflow."""
-    by_column = np.ascontiguousarray(numeric.T)
-    low, high = np.fmin.reduce(by_column, axis=1), np.fmax.reduce(by_column, axis=1)
-    size = np.maximum(-low, high)
+    lows, highs, means, deviations = _column_statistics(np.ascontiguousarray(numeric))
     # Differences in the last two bits are a sum's rounding, and not data.
-    kept = np.flatnonzero(~np.isnan(size) if keep_constant else high / 2 - low / 2 > 4e-16 * size)
-    unit = np.exp2(np.frexp(size[kept])[1] - 1.0)
-    cells = by_column[kept] / unit[:, None]
-    if np.isnan(cells).any():
-        return kept, unit * np.nanmean(cells, axis=1), unit * np.nanstd(cells, axis=1)
-    return kept, unit * cells.mean(axis=1), unit * cells.std(axis=1)
+    varies = highs / 2 - lows / 2 > 4e-16 * np.maximum(-lows, highs)
+    kept = np.flatnonzero(lows <= highs if keep_constant else varies)
+    return kept, means[kept], deviations[kept]
+
+
+@kernel
+def _column_statistics(numeric: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Least, greatest, mean and standard deviation, with no copy of the table."""
+    n_rows, n_columns = numeric.shape
+    lows, highs = np.full(n_columns, np.inf), np.full(n_columns, -np.inf)
+    counts, sums, squares = np.zeros(n_columns), np.zeros(n_columns), np.zeros(n_columns)
+    for row in range(n_rows):
+        for column in range(n_columns):
+            cell = numeric[row, column]
+            lows[column] = cell if cell < lows[column] else lows[column]
+            highs[column] = cell if cell > highs[column] else highs[column]
+            counts[column] += cell == cell
+    # From the middle of the range and in halves of it, nothing overflows or cancels.
+    middles = np.where(counts > 0, lows / 2 + highs / 2, 0.0)
+    units, counts = (
+        np.where(lows < highs, np.maximum(highs / 2 - lows / 2, 1e-307), 1.0),
+        np.maximum(counts, 1),
+    )
+    inverses = 1 / units
+    for row in range(n_rows):
+        for column in range(n_columns):
+            cell = (numeric[row, column] - middles[column]) * inverses[column]
+            sums[column] += cell if cell == cell else 0.0
+    means = sums / counts
+    for row in range(n_rows):
+        for column in range(n_columns):
+            cell = (numeric[row, column] - middles[column]) * inverses[column] - means[column]
+            squares[column] += cell * cell if cell == cell else 0.0
+    return lows, highs, middles + units * means, units * np.sqrt(squares / counts)
 
 
 def _each(name: str, value: Any, table: Table, kind: str) -> Floats:

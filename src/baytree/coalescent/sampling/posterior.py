@@ -1,6 +1,6 @@
 """A weighted sample of trees, and what it says about clades, gaps and new rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, overload
 
@@ -85,6 +85,16 @@ class Posterior(Result):
     def table(self) -> Table:
         """The data, as they were read."""
         return self.modelled.given
+
+    @property
+    def treatments(self) -> dict[Hashable, str]:
+        """As `Tree.treatments`."""
+        return self.modelled.transform.treatments(self.table)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """As `Tree.notes`."""
+        return self.modelled.notes()
 
     @property
     def labels(self) -> tuple[Any, ...]:

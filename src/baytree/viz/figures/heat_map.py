@@ -37,7 +37,9 @@ def draw(ax: Axes, table: "Table", order: Ints, filled: "Predictions | None") ->
     is_missing = np.hstack([np.isnan(table.numeric[rows]), table.codes[rows] < 0])
     columns = np.sort(np.argsort(is_missing.sum(axis=0), kind="stable")[:MOST_COLUMNS])
     numeric, categorical = columns[columns < n_numeric], columns[columns >= n_numeric] - n_numeric
-    values, codes = (table.numeric, table.codes) if filled is None else (filled.means, filled.codes)
+    values, codes = (
+        (table.numeric, table.codes) if filled is None else (filled.values, filled.codes)
+    )
     codes = np.where(table.codes[rows] < 0, codes[rows], table.codes[rows])[:, categorical]
     scores = _standardised(values[rows][:, numeric])
     shades = matplotlib.colormaps["RdBu_r"].with_extremes(bad=_UNKNOWN)

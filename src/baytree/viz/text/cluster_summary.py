@@ -14,6 +14,7 @@ from baytree.viz.text.summary import Listing, Summary, branch_lines
 
 if TYPE_CHECKING:
     from baytree.coalescent import Dendrogram
+    from baytree.coalescent.model.modelled_table import ModelledTable
     from baytree.io import Table
 
 MIXED = -1
@@ -21,6 +22,13 @@ MIXED = -1
 _WHOLE_TREE = 40
 _FOLDED_TREE = 14
 _MOST_CLUSTERS = 12
+_TREATMENTS = {
+    "log": ("Skewed", "on a log scale"),
+    "mirrored log": ("Left-skewed", "on a log scale, from the top"),
+    "logit": ("Bounded", "on a logit scale"),
+    "two-valued": ("Two-valued", "as categories"),
+    "ordered": ("Ordered", "by rank"),
+}
 
 
 def describe_table(table: "Table") -> dict[str, str]:
@@ -36,6 +44,23 @@ def describe_table(table: "Table") -> dict[str, str]:
     return facts
 
 
+def describe_columns(modelled: "ModelledTable") -> dict[str, str]:
+    """`describe_table`, and how the model treats the columns that it does not take as given."""
+    facts, treatments = (
+        describe_table(modelled.given),
+        modelled.transform.treatments(modelled.given),
+    )
+    for treatment, (heading, meaning) in _TREATMENTS.items():
+        if names := [shortened(name) for name, own in treatments.items() if own == treatment]:
+            facts[heading] = f"{listed(names, 20)} ({meaning})"
+    weights = zip(modelled.names, modelled.weights.tolist(), strict=True)
+    if unusual := [f"{shortened(name)} {weight:g}" for name, weight in weights if weight != 1]:
+        facts["Weights"] = listed(unusual, 20)
+    if notes := modelled.notes():
+        facts["Note"] = "; ".join(notes)
+    return facts
+
+
 def summarise(tree: "Dendrogram", k: int | None) -> Summary:
     """What a tree says, when cut into `k` clusters or as it suggests."""
     clusters = tree.describe(k)
@@ -43,7 +68,8 @@ def summarise(tree: "Dendrogram", k: int | None) -> Summary:
     spread = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
     found = f"{counted(len(clusters), 'cluster')}, of {spread} row{'s' * (max(sizes) > 1)}."
     summary = Summary(
-        describe_table(tree.table), {"Method": tree.method if isinstance(tree, Tree) else "bhc"}
+        describe_columns(tree.modelled),
+        {"Method": tree.method if isinstance(tree, Tree) else "bhc"},
     )
     summary.findings.append(
         f"The tree suggests {found}" if k is None else f"It is cut into {found}"

@@ -3,16 +3,17 @@
 from typing import TYPE_CHECKING, Any
 
 from baytree._core.text import counted
-from baytree.viz.text.cluster_summary import describe_table
+from baytree.viz.text.cluster_summary import describe_columns, describe_table
 from baytree.viz.text.phrases import estimate, percent, shortened
 from baytree.viz.text.summary import Listing, Summary
 
 if TYPE_CHECKING:
     from baytree.coalescent import MissingCells
+    from baytree.coalescent.model.modelled_table import ModelledTable
     from baytree.io import Table
 
 
-def imputed(gaps: "MissingCells") -> Summary:
+def imputed(gaps: "MissingCells", modelled: "ModelledTable") -> Summary:
     rows = (
         [shortened(cell.label), shortened(cell.column)]
         + (
@@ -25,7 +26,7 @@ def imputed(gaps: "MissingCells") -> Summary:
     header = ["row", "column", "value", f"probability or {100 * gaps.level:g}% interval"]
     listings = [Listing.of_first("Filled cells", header, "<<><", rows, len(gaps))] if gaps else []
     return Summary(
-        describe_table(gaps.table), {}, [f"Filled {counted(len(gaps), 'cell')}."], listings
+        describe_columns(modelled), {}, [f"Filled {counted(len(gaps), 'cell')}."], listings
     )
 
 
