@@ -1,6 +1,6 @@
 """A permutation test on Pearson's chi-square, X, of each context's table of group by symbol.
 
-Given a table's margins, X has a known mean and variance (Haldane, 1940), which put contexts of any
+Given a table's margins, X has a known mean and variance (Haldane's), which put contexts of any
 size on one scale. The statistic adds two kinds of evidence: the weighted sum of X over each level
 of contexts, for many small differences, and the best single score, for one large one.
 

@@ -3,7 +3,7 @@
 The most probable tree supplies the contexts, and the prior has no other part. For a leaf seen n
 times, c of them with some symbol, and with h(k) = 1 + 1/2 + ... + 1/k, the estimate is
 
-    the mean over the observations of h(n - 1) - h(c - 1)      (Zhang, 2012)
+    the mean over the observations of h(n - 1) - h(c - 1)      (Zhang's estimator)
     + what that misses, for symbols that a leaf has yet to show
     - what the tree overlooks: in longer contexts (`halving`), or in a slow `drift`.
 
@@ -99,7 +99,7 @@ def _excess_repeats(strata: Strata, repeats: Floats) -> float:
 def _unseen(counts: Ints) -> float:
     """What Zhang's sum misses of the entropy of these counts, in nats for all of them together.
 
-    As in Chao, Wang and Jost (2013), things seen once and twice tell the expected count x of the
+    As in the Chao-Wang-Jost method, things seen once and twice tell the expected count x of the
     rare ones. Each that was seen once then stands for exp(x) E1(x), taken here as the middle of
     its two logarithmic bounds. A rate is the entropy of leaf and symbol less that of the leaf.
     """
