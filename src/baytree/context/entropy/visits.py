@@ -47,10 +47,7 @@ def visited_rate(model: Model) -> VisitedRate:
     m, strata = model.settings.n_symbols, stratify(model, _FURTHER)
     n, sizes = len(strata.symbol), np.diff(strata.bounds)
     text = model.index.text[: model.index.length]
-    elapsed = np.cumsum(text != GAP, dtype=np.int32)
-    keys = (np.repeat(np.arange(len(sizes)) * m, sizes) + strata.symbol) * _N_BATCHES
-    keys += elapsed[strata.position] * np.int64(_N_BATCHES) // (elapsed[-1] + 1)
-    keys, times = np.unique(keys, return_counts=True)
+    keys, times = np.unique(_keys(text, strata, m), return_counts=True)
     cells, batch = np.divmod(keys, _N_BATCHES)
     cells, cell = np.unique(cells, return_inverse=True)
     counts, totals = np.bincount(cell, times).astype(np.int64), sizes[cells // m]
@@ -80,6 +77,14 @@ def visited_rate(model: Model) -> VisitedRate:
         math.hypot(error, *above),
         max(float(counts @ np.log(totals / counts)) / n - overlooked, 0.0),
     )
+
+
+def _keys(text: Ints, strata: Strata, m: int) -> Ints:
+    """One number for each observation's leaf, symbol, and batch of the data in time order."""
+    elapsed = np.cumsum(text != GAP, dtype=np.int32)
+    batch = elapsed[strata.position] * np.int64(_N_BATCHES) // (elapsed[-1] + 1)
+    leaf = np.repeat(np.arange(len(strata.length)), np.diff(strata.bounds))
+    return np.asarray((leaf * m + strata.symbol) * _N_BATCHES + batch)
 
 
 def _excess_repeats(strata: Strata, repeats: Floats) -> float:
