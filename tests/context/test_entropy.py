@@ -61,6 +61,7 @@ def test_periodic_and_absorbing_chains_have_a_rate_but_reducible_ones_do_not():
         context.Chain({"0": [1, 0], "1": [0, 1]}).entropy_rate()
 
 
+@pytest.mark.compiled
 def test_simulation_follows_each_leaf():
     laws = {"a": [0.2, 0.3, 0.5], "b": [0.6, 0.3, 0.1], "ca": [0.1, 0.1, 0.8]}
     laws |= {"cb": [0.5, 0.4, 0.1], "cc": [0.3, 0.5, 0.2]}
@@ -131,6 +132,7 @@ def laws_of(tree):
 
 
 @pytest.mark.parametrize("options", [{}, {"concentration": 0.5}, PAPERS | {"depth": 2}])
+@pytest.mark.compiled
 def test_a_sparse_chain_gets_its_true_rate_under_any_prior(rng, options):
     sequence = SparseChain(rng, 40, lambda: [1, 1, 1]).simulate(3000, rng)
     summary = context.fit(sequence, **options).entropy(rng=0)
