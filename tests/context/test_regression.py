@@ -10,7 +10,7 @@ from scipy.integrate import quad
 
 import baytree
 from baytree import InputError, context
-from baytree.context.autoregression import moments
+from baytree.context.autoregression import leaf, moments, screening
 from tests.oracles.series import RegressionOracle, switching_series
 
 PRIOR = context.LeafPrior(centre=0.1, scale=0.5, noise=0.2)
@@ -28,15 +28,19 @@ def refit(posterior, series):
     return context.autoregress(series, **{name: getattr(posterior, name) for name in names})
 
 
+@pytest.mark.parametrize("has_parent", [False, True])
 @pytest.mark.parametrize("n", [14, 90])  # Sorted, and grouped in a table.
 @pytest.mark.parametrize(
     ("thresholds", "order", "depth"),
     [([0], 2, 3), ([0], 0, 2), ([-0.1, 0.2], 1, 2), ([0], 3, 0), ([], 2, 0), (range(-4, 5), 1, 1)],
 )
-def test_every_tree_has_the_evidence_of_the_multivariate_t(rng, n, thresholds, order, depth):
+def test_every_tree_has_the_evidence_of_the_multivariate_t(
+    rng, n, thresholds, order, depth, has_parent
+):
     series, options = with_gaps(rng, n + 8), {"order": order, "depth": depth, "beta": 0.4}
-    posterior = context.autoregress(series, thresholds=thresholds, prior=PRIOR, **options)
-    oracle = RegressionOracle(series, thresholds, prior=PRIOR, **options)
+    prior = context.autoregress(switching_series(rng, 50), order=3).prior if has_parent else PRIOR
+    posterior = context.autoregress(series, thresholds=thresholds, prior=prior, **options)
+    oracle = RegressionOracle(series, thresholds, prior=prior, **options)
     log_evidence, trees = oracle.enumerate()
     assert posterior.log_evidence == pytest.approx(log_evidence, **close)
     assert posterior.n_observations == len(oracle.counts[()])
@@ -224,14 +228,14 @@ def test_collinear_lags_stay_harmless_as_a_series_grows():
     assert ahead.upper == pytest.approx(series[100:], abs=1e-3)
 
 
-def test_a_season_raises_the_order(rng):
+def test_a_long_memory_raises_the_order(rng):
     series = rng.normal(size=600)
     for at in range(12, len(series)):
         series[at] += 0.9 * series[at - 12]
-    posterior = context.autoregress(series[:300])
+    posterior = context.autoregress(series[:300], trend=False)
     assert posterior.order >= 12
     assert posterior.forecast(series[300:]).mean_squared_error == pytest.approx(1, abs=0.35)
-    assert context.autoregress(series[:300], max_order=5).order <= 5
+    assert context.autoregress(series[:300], trend=False, max_order=5).order <= 5
 
 
 def test_values_that_repeat_exactly_do_not_shrink_the_intervals_to_nothing(rng):
@@ -242,11 +246,11 @@ def test_values_that_repeat_exactly_do_not_shrink_the_intervals_to_nothing(rng):
     assert posterior.forecast(rain[200:]).coverage == pytest.approx(0.9, abs=0.04)
 
 
-def each_choice(posterior):
+def each_choice(posterior, depth=10):
     """The probability of each choice, and a fit with just that choice."""
-    for thresholds, order, probability in posterior.choices:
+    for thresholds, order, probability, *_ in posterior.choices:
         options = {"thresholds": thresholds, "order": order, "prior": posterior.prior}
-        yield probability, context.autoregress(posterior.series, **options)
+        yield probability, context.autoregress(posterior.series, depth=depth, **options)
 
 
 def test_choices_are_weighed_by_their_evidence_on_the_same_values(rng):
@@ -254,26 +258,47 @@ def test_choices_are_weighed_by_their_evidence_on_the_same_values(rng):
     posterior = context.autoregress(series, max_order=2, prior=PRIOR, **options)
     evidences = []
     for order in range(3):
-        oracle = RegressionOracle(series, order=order, prior=PRIOR, first=2, **options)
+        oracle = RegressionOracle(series, order=order, prior=PRIOR, n_lags=2, **options)
         evidences.append(np.exp(oracle.log_evidence()))
     shares = {choice.order: choice.probability for choice in posterior.choices}
     assert shares == pytest.approx(dict(enumerate(evidences / np.sum(evidences))))
     assert posterior.order == np.argmax(evidences)
 
 
+@pytest.mark.parametrize("edges", [[], [0.0], [-0.1, 0.2]])
+def test_screening_gives_the_evidence_of_each_order_at_its_depth(rng, edges):
+    series = with_gaps(rng, 70)
+    prior, depth = context.autoregress(series, order=3).prior, 3 if edges else 0
+    framed, rows = np.r_[np.nan, series, np.nan], np.array([edges, edges])
+    found = screening.screen(framed, leaf.leaf_of(3, prior), 1, rows, depth, np.log(0.7))
+    for order in (1, 2, 3):
+        oracle = RegressionOracle(series, edges, order, depth, 0.3, prior, n_lags=3)
+        assert found[:, order - 1] == pytest.approx(oracle.log_evidence(), **close)
+
+
+def test_a_regime_of_two_values_does_not_run_away(rng):
+    series = [0.0]
+    for noise in rng.normal(size=200).tolist():
+        series.append(0.5 * series[-1] + noise)
+    series += [5.0, 9.0, 16.0]
+    for options in ({}, {"bins": 2}, {"thresholds": 4}, {"thresholds": 4, "order": 1}):
+        assert context.autoregress(series, **options).predict(12).mean.max() < 50
+    free = context.autoregress(series, thresholds=4, order=1, prior=context.LeafPrior(0, 1, 1))
+    assert free.predict(12).mean.max() > 1000
+
+
 def test_placements_of_each_number_of_thresholds_share_one_prior(rng):
-    posterior = context.autoregress(rng.normal(size=60), order=1)
-    priors = {}
-    for probability, fit in each_choice(posterior):
-        if fit.thresholds.tolist() != posterior.thresholds.tolist():  # Those may be off the grid.
-            priors[len(fit.thresholds)] = probability / np.exp(fit.log_evidence)
+    posterior, priors = context.autoregress(rng.normal(size=60), order=1, depth=3), {}
+    for probability, fit in each_choice(posterior, depth=3):
+        size = len(fit.thresholds)  # The best may be off the grid, and so have less.
+        priors[size] = max(priors.get(size, 0), probability / np.exp(fit.log_evidence))
     assert priors[0] / priors[1] == pytest.approx(17)
 
 
 def test_forecasts_average_over_the_choices_as_they_are_weighed_anew(rng):
     series = switching_series(rng, 90)
     series[[65, 75]] = np.nan
-    posterior = context.autoregress(series[:60])
+    posterior = context.autoregress(series[:60], trend=False)
     weights, fits = map(np.array, zip(*each_choice(posterior), strict=True))
     assert len({fit.order for fit in fits}) > 1
     means = np.array([fit.forecast(series[60:]).mean for fit in fits]).T
@@ -300,7 +325,10 @@ def test_one_large_update_weighs_the_choices_as_small_ones_do(rng, gaps):
     for part in np.array_split(series[60:], 5):
         in_parts.update(part)
     assert at_once.log_evidence == pytest.approx(in_parts.log_evidence)
-    shares = [{choice[:2]: choice[2] for choice in each.choices} for each in (at_once, in_parts)]
+    shares = [
+        {choice._replace(probability=0): choice.probability for choice in each.choices}
+        for each in (at_once, in_parts)
+    ]
     assert shares[0] == pytest.approx(shares[1], rel=1e-6, abs=0)
 
 
@@ -309,8 +337,11 @@ def test_forecast_errors_match_the_authors_at_their_settings(reference, data_dir
     case = reference("context")["autoregressive"]["cases"][which]
     series = np.loadtxt(data_dir / case["file"])
     n_train = len(series) // 2 if case["train"] == "first half" else int(case["train"].split()[1])
-    posterior = context.autoregress(series[:n_train], order=2, thresholds=threshold, depth=10)
-    assert posterior.forecast(series[n_train:]).mean_squared_error <= 1.03 * case["mse"]
+    for prior in (None, context.LeafPrior(0, 1, 1)):
+        posterior = context.autoregress(
+            series[:n_train], order=2, thresholds=threshold, prior=prior
+        )
+        assert posterior.forecast(series[n_train:]).mean_squared_error <= 1.03 * case["mse"]
 
 
 def test_every_container_gives_one_result(rng):
@@ -405,6 +436,14 @@ SOME = [0.1, 0.5, -0.2, 0.7, 0.3, 0.9]
         (SOME, {"thresholds": None}, "rising"),
         (SOME, {"thresholds": "median"}, "numbers or 'auto'"),
         (SOME, {"thresholds": 0, "bins": 3}, "make 2 bins"),
+        (SOME, {"log": True}, "logs need positive values, but the series is -0.2 at index 2"),
+        (SOME, {"log": "yes"}, "log must be True, False or 'auto'"),
+        (SOME, {"trend": None}, "trend must be"),
+        (SOME, {"period": 1.5}, "period must be"),
+        (SOME, {"period": "week"}, "period must be"),
+        (SOME, {"period": [2, 3, 4, 5]}, "4 periods are past the limit"),
+        (SOME, {"period": 1e9}, "past the limit"),
+        (SOME, {"period": 2, "trend": False}, "either period or trend=False"),
         (SOME, {"beta": 1}, "beta must"),
         (SOME, {"prior": (0, 1, 1)}, "LeafPrior"),
     ],
@@ -419,7 +458,7 @@ def test_bad_requests(monkeypatch):
     for request, message in [
         (lambda: posterior.predict(0), "steps must be"),
         (lambda: posterior.predict(level=90), "level must"),
-        (lambda: posterior.predict(10**5, draws=10**5), "past the limits"),
+        (lambda: posterior.predict(10**5, draws=10**5), "simulated values are past the limit"),
         (lambda: posterior.log_loss([np.nan]), "no value to score"),
         (lambda: context.LeafPrior(0, 1, 0), "must be positive"),
         (lambda: context.LeafPrior(np.nan, 1, 1), "finite number"),

@@ -1,6 +1,6 @@
 """`baytree forecast`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -22,16 +22,22 @@ from baytree.cli.output import Destinations, Output, shows_progress
 @Parameter(name="*", group=MODEL)
 @dataclass(frozen=True, kw_only=True)
 class SeriesModel(Options):
+    period: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None
+    """The steps in a season, or 1 for none. By default it comes from the dates or the values."""
+    log: Annotated[bool | None, Parameter(negative="--no-log")] = None
+    """Whether to model logs. By default the evidence decides."""
+    trend: Annotated[bool | None, Parameter(negative="--no-trend")] = None
+    """Whether to take out a trend and seasons. By default the evidence decides."""
     order: int | None = None
     """How many lags each leaf regresses on. By default it is chosen by evidence."""
     max_order: int | None = None
-    """The highest order to try: by default 5, or up to 25 for a clear season."""
+    """The highest order to try: by default 5, or up to 25 if that is clearly better."""
     thresholds: Annotated[
         list[float] | None, Parameter(consume_multiple=True, allow_leading_hyphen=False)
     ] = None
     """Where past values are cut into bins. By default they are chosen by evidence."""
     bins: int | None = None
-    """How many bins chosen thresholds make: 2 or 3, unless given."""
+    """How many bins chosen thresholds make: up to 3, unless given."""
     depth: int | None = None
     """The longest context: 10, unless given."""
     beta: float | None = None
@@ -56,7 +62,7 @@ def forecast(
     Parameters
     ----------
     file
-        A column of numbers, or a saved autoregression.
+        A column of numbers, with dates or without, or a saved autoregression.
     steps
         How many values to forecast: 10, unless given.
     backtest
@@ -82,23 +88,29 @@ def forecast(
         if backtest is not None:
             known -= whole_number("--backtest", backtest, least=1, most=known - 1)
         options: dict[str, Any] = model.given() | {"progress": shows_progress()}
-        posterior = baytree.context.autoregress(series.values[:known], **options)
+        seen = replace(series, values=series.values[:known], times=None)
+        posterior = baytree.context.autoregress(seen, **options)
     if backtest is None:
         ahead = posterior.predict(10 if steps is None else steps, level=level, rng=seed)
     else:
         ahead = posterior.forecast(series.values[known:], level=level)
     names = ["mean", "lower", "upper", *(["observed"] if backtest else [])]
-    columns = {name: getattr(ahead, name) for name in names}
+    columns, dates = {name: getattr(ahead, name) for name in names}, ahead.dates
     to.save(posterior)
     to.plot(ahead)
     if csv is not None:
         cells = ([None if x != x else x for x in column.tolist()] for column in columns.values())
-        rows = zip(range(ahead.start, ahead.start + len(ahead)), *cells, strict=True)
-        baytree.io.write_csv(csv, ["index", *names], rows)
-    settings = {key: getattr(posterior, key) for key in ("order", "thresholds", "log_evidence")}
+        dated = {"date": dates} if dates else {}
+        places = range(ahead.start, ahead.start + len(ahead))
+        rows = zip(places, *cells, *dated.values(), strict=True)
+        baytree.io.write_csv(csv, ["index", *names, *dated], rows)
+    keys = ("log", "baseline", "periods", "order", "thresholds", "log_evidence")
+    settings = {key: getattr(posterior, key) for key in keys}
     scores = {key: getattr(ahead, key) for key in ("mean_squared_error", "coverage") if backtest}
     to.print(
         source,
-        lambda: settings | {"start": ahead.start, "level": level} | columns | scores,
+        lambda: (
+            settings | {"start": ahead.start, "dates": dates, "level": level} | columns | scores
+        ),
         lambda: forecast_summary.forecast(posterior, ahead),
     )

@@ -1,15 +1,16 @@
 """The leaf model: a Gaussian autoregression under a normal-inverse-gamma prior.
 
 Values are standardised. An observation is the vector u = (1, lag 1, ..., lag p, value), and a
-context's *moments* are the lower triangle of the sum of u u', row by row. With the prior's terms on
-the diagonal, their factorisation L D L' holds the whole posterior: the last row of L leads to the
+context's *moments* are the lower triangle of the sum of u u', row by row. With the prior's own
+moments added, their factorisation L D L' holds the whole posterior: the last row of L leads to the
 coefficients, and the last pivot is twice the inverse gamma's scale.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
 from baytree._core.jit import bare_inline
 from baytree._core.result import Saveable
+from baytree._core.stored import require
 
 MAX_MAGNITUDE = 1e100
 PRIOR_FREEDOM = 2.0  # Degrees of freedom: twice the inverse gamma's shape.
@@ -34,6 +36,11 @@ class LeafPrior(Saveable):
     s^2 is inverse gamma with shape 1 and scale v. Given that, the intercept and the coefficients
     are independent normals with mean 0 and variance s^2 / v.
 
+    `autoregress` also fills in `parent`, the sums of products of (1, lags, value) in a few
+    observations' worth of the whole series, over their residual variance. The prior is then as if
+    each leaf had seen those, so that a small regime stays near the one linear fit. And it sets
+    `reined`: a simulated path that leaves the range of the series is handed over to that fit.
+
     Examples
     --------
     >>> LeafPrior(centre=0, scale=1, noise=1)  # As in the papers.
@@ -43,9 +50,12 @@ class LeafPrior(Saveable):
     centre: float
     scale: float
     noise: float
+    parent: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
+    reined: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, value in list(vars(self).items()):
+        for name in ("centre", "scale", "noise"):
+            value = getattr(self, name)
             if not isinstance(value, Real) or not abs(float(value)) <= 2 * MAX_MAGNITUDE:
                 raise InputError(f"the prior's {name} must be a finite number, not {value!r}")
             object.__setattr__(self, name, float(value))
@@ -55,16 +65,38 @@ class LeafPrior(Saveable):
                 f"{1 / _SMALLEST_NOISE:g}; they are {self.scale:g} and {self.noise:g}"
             )
 
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        prior = cls(**state)
+        if size := len(prior.parent):
+            require(size > 1 and np.shape(prior.parent) == (size, size), "a parent is square")
+            require(np.isfinite(leaf_of(size - 2, prior).factors).all(), "a parent is finite")
+        return prior
+
 
 class Leaf(NamedTuple):
     order: int
     centre: float
     scale: float
     variance: float  # The prior's v.
+    moments: Floats  # The prior's.
+    factors: Floats  # Of those moments, as in `Work`.
 
-    @classmethod
-    def of(cls, order: int, prior: LeafPrior) -> "Leaf":
-        return cls(order, prior.centre, prior.scale, (prior.noise / prior.scale) ** 2)
+
+@lru_cache(maxsize=64)
+def leaf_of(order: int, prior: LeafPrior) -> Leaf:
+    size, variance = order + 2, (prior.noise / prior.scale) ** 2
+    products = np.eye(size)
+    if prior.parent:
+        shared = np.append(np.arange(min(size, len(prior.parent)) - 1), -1)
+        products[shared[:, None], shared] += np.array(prior.parent)[shared[:, None], shared]
+    root = np.linalg.cholesky(products)
+    pivots = root.diagonal() ** 2
+    products[-1, -1] += PRIOR_FREEDOM - pivots[-1]  # The parent does not set the noise.
+    factors = root / root.diagonal()
+    np.fill_diagonal(factors, variance * np.append(pivots[:-1], PRIOR_FREEDOM))
+    moments = variance * products[np.tri(size, dtype=np.bool_)]
+    return Leaf(order, prior.centre, prior.scale, variance, moments, factors)
 
 
 class Work(NamedTuple):
@@ -119,10 +151,9 @@ def factorise(leaf: Leaf, work: Work) -> None:
     """Turn `work.moments` into `work.factors`."""
     factors, scaled, slot = work.factors, work.solved, 0
     for row in range(leaf.order + 2):
-        least = leaf.variance * (PRIOR_FREEDOM if row > leaf.order else 1.0)
-        pivot = work.moments[slot + row] + least
+        least, pivot = leaf.factors[row, row], work.moments[slot + row] + leaf.moments[slot + row]
         for column in range(row):
-            value = work.moments[slot + column]
+            value = work.moments[slot + column] + leaf.moments[slot + column]
             for inner in range(column):
                 value -= scaled[inner] * factors[column, inner]
             scaled[column], factors[row, column] = value, value / factors[column, column]
@@ -142,11 +173,12 @@ def log_evidences(leaf: Leaf, work: Work, out: Floats) -> None:
     shared = math.lgamma(shape) - count / 2 * math.log(math.pi * prior_sum * leaf.scale**2)
     residual, lowest = factors[last, last], last - len(out)
     for order in range(leaf.order, lowest - 1, -1):
-        out[order - lowest] = shared - shape * math.log(residual / prior_sum)
+        out[order - lowest] = shared - shape * math.log(max(residual / prior_sum, 1.0))
         residual += factors[last, order] ** 2 * factors[order, order]
+        residual -= leaf.factors[last, order] ** 2 * leaf.factors[order, order]
     log_volume, pending = 0.0, 1.0
     for order in range(last):
-        pending *= factors[order, order] / leaf.variance
+        pending *= factors[order, order] / leaf.factors[order, order]
         if order >= lowest or pending > 1e50:
             log_volume, pending = log_volume + math.log(pending), 1.0
         if order >= lowest:

@@ -7,8 +7,8 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64
-from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
+from baytree._core.limits import check_limit
 from baytree.context.autoregression.leaf import Leaf, add_products, n_moments, observe
 from baytree.context.index.nodes import (
     Index,
@@ -64,11 +64,8 @@ def _index_by_table(
 
 
 def check_size(n_nodes: int, order: int) -> None:
-    if n_nodes * n_moments(order) > MAX_MOMENTS:
-        raise InputError(
-            f"{n_nodes:,} contexts of order {order} are past the limit of {MAX_MOMENTS:,} stored "
-            "sums; lower depth, bins or the order"
-        )
+    remedy = "lower depth, bins or the order"
+    check_limit(n_nodes * n_moments(order), MAX_MOMENTS, "stored sums", remedy)
 
 
 @bare_kernel

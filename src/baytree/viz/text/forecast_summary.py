@@ -7,21 +7,63 @@ from baytree.viz.text.phrases import chance, estimate, number
 from baytree.viz.text.summary import Listing, Summary
 
 if TYPE_CHECKING:
-    from baytree.context import Autoregression, Forecast
+    from baytree.context import Autoregression, Forecast, RegressionTree
 
 
 def forecast(posterior: "Autoregression", ahead: "Forecast") -> Summary:
-    tree, interval = posterior.map_tree, f"{100 * ahead.level:g}% interval"
-    thresholds = " and ".join(map(number, posterior.thresholds)) or "none"
-    if math.isnan(ahead.coverage):
-        mean, span = estimate(ahead.mean[0], ahead.lower[0], ahead.upper[0])
-        finding = f"The next value is about {mean}, with a {interval} of {span}."
-    else:
+    interval, dates = f"{100 * ahead.level:g}% interval", ahead.dates
+    is_backtest = not math.isnan(ahead.coverage)
+    if is_backtest:
         finding = (
             f"One step ahead, the mean squared error is {number(ahead.mean_squared_error)}, "
             f"and the {interval}s held {ahead.coverage:.1%} of the values."
         )
-    leaves = (
+    else:
+        mean, span = estimate(ahead.mean[0], ahead.lower[0], ahead.upper[0])
+        when = f", for {dates[0]}," if dates else ""
+        finding = f"The next value{when} is about {mean}, with a {interval} of {span}."
+    places = dates or (f"{ahead.start + at:,}" for at in range(len(ahead)))
+    rows = (
+        [place, *estimate(mean, low, high), *([] if math.isnan(seen) else [f"{seen:,.10g}"])]
+        for place, mean, low, high, seen in zip(
+            places, ahead.mean, ahead.lower, ahead.upper, ahead.observed, strict=True
+        )
+    )
+    columns = ["date" if dates else "index", "mean", interval, *["observed"] * is_backtest]
+    listings = [Listing.of_first("Forecasts", columns, ">><>", rows, len(ahead))]
+    if _has_tree(posterior):
+        listings.insert(0, _leaves(posterior.map_tree))
+    return Summary(
+        {"Values": f"{len(posterior.series):,}, of which {posterior.n_observations:,} are scored"},
+        {"Model": _model(posterior)},
+        [finding, f"The log evidence is {posterior.log_evidence:,.2f} nats."],
+        listings,
+    )
+
+
+def _has_tree(posterior: "Autoregression") -> bool:
+    return posterior.baseline != "trend" or bool(posterior.order or len(posterior.thresholds))
+
+
+def _model(posterior: "Autoregression") -> str:
+    parts = ["logs"] * posterior.log + ["differences"] * (posterior.baseline == "difference")
+    parts += ["a trend"] * (posterior.baseline == "trend")
+    parts += [f"a season of {period:g} steps" for period in posterior.periods]
+    if _has_tree(posterior):
+        thresholds = " and ".join(map(number, posterior.thresholds)) or "none"
+        parts += [
+            f"order {posterior.order}",
+            f"thresholds {thresholds}",
+            f"depth {posterior.depth}",
+        ]
+    model = ", ".join(parts)
+    if (n_choices := len(posterior.choices)) > 1:
+        model += f"; the likeliest of {n_choices} choices that the forecasts average over"
+    return model
+
+
+def _leaves(tree: "RegressionTree") -> Listing:
+    rows = (
         [
             tree.describe(leaf),
             f"{tree.n_observations[at]:,}",
@@ -29,28 +71,7 @@ def forecast(posterior: "Autoregression", ahead: "Forecast") -> Summary:
         ]
         for at, leaf in enumerate(tree.leaves)
     )
-    lags = [f"x[t-{lag}]" for lag in range(1, posterior.order + 1)]
+    lags = [f"{tree.variable}[t-{lag + 1}]" for lag in range(tree.coefficients.shape[1])]
     header = ["when", "seen", "intercept", *lags, "noise"]
     title = f"The most probable tree (posterior {chance(tree.log_posterior)})"
-    rows = (
-        [f"{ahead.start + at:,}", *estimate(mean, low, high)]
-        + ([] if math.isnan(seen) else [f"{seen:,.10g}"])
-        for at, (mean, low, high, seen) in enumerate(
-            zip(ahead.mean, ahead.lower, ahead.upper, ahead.observed, strict=True)
-        )
-    )
-    columns = ["index", "mean", interval, *([] if math.isnan(ahead.coverage) else ["observed"])]
-    model = f"order {posterior.order}, thresholds {thresholds}, depth {posterior.depth}"
-    if (n_choices := len(posterior.choices)) > 1:
-        model += f"; the likeliest of {n_choices} choices that the forecasts average over"
-    return Summary(
-        {"Values": f"{len(posterior.series):,}, of which {posterior.n_observations:,} are scored"},
-        {"Model": model},
-        [finding, f"The log evidence is {posterior.log_evidence:,.2f} nats."],
-        [
-            Listing.of_first(title, header, "<" + ">" * len(header), leaves, tree.n_leaves),
-            Listing.of_first(
-                "Forecasts, averaged over all trees", columns, ">><>", rows, len(ahead)
-            ),
-        ],
-    )
+    return Listing.of_first(title, header, "<" + ">" * len(header), rows, tree.n_leaves)

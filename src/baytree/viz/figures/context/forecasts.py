@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from baytree.context import Autoregression, Forecast, RegressionTree
 from baytree.viz.figures import canvas
@@ -24,6 +25,11 @@ def forecast(result: Forecast, ax: Axes | None) -> Axes:
     marker = "." if len(result) <= 30 else ""
     canvas.line(ax, result.mean, result.start, color=BLUE, marker=marker, label="forecast")
     ax.set(xlabel="position", ylabel="value")
+    if (calendar := result.calendar) is not None:
+        # Ticks fall on positions, so that trading days show no weekends and any year can be shown.
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        ax.xaxis.set_major_formatter(lambda at, _: calendar.labels(round(at), round(at) + 1)[0])
+        ax.set_xlabel("date")
     canvas.legend_below(ax)
     return ax
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.slicing import slices
 from baytree.context.autoregression.leaf import (
     Leaf,
     Work,
@@ -17,8 +18,8 @@ from baytree.context.autoregression.leaf import (
     observe,
     predictive,
 )
-from baytree.context.autoregression.model import Regimes
 from baytree.context.autoregression.moments import check_size, quantise
+from baytree.context.autoregression.regimes import Regimes
 from baytree.context.index.nodes import UNSEEN, Index, enlarged, with_text
 from baytree.context.index.symbol_rows import padded
 from baytree.context.prediction.path import (
@@ -30,8 +31,6 @@ from baytree.context.prediction.path import (
     room_for,
 )
 from baytree.context.prior import TreePrior
-
-_WORK_PER_SLICE = 1 << 26
 
 
 class RegimeLearner(NamedTuple):
@@ -48,15 +47,13 @@ class Laws(NamedTuple):
 
     surprise: Floats
     sizes: Ints  # How many components each has; none if a lag is missing.
-    components: Floats  # Rows of weight, location, scale and degrees of freedom, end to end.
+    components: Floats  # Rows of weight, location, scale, freedom, and a lift if it is of a log.
 
 
 def learner_of(model: Regimes) -> RegimeLearner:
     """A learner that goes on from the model, and changes its arrays."""
-    mixture, leaf = model.tree_law, model.settings.leaf
-    return RegimeLearner(
-        model.index, mixture.prior, mixture.log_ratio, model.moments, model.values, leaf
-    )
+    law, leaf = model.tree_law, model.settings.leaf
+    return RegimeLearner(model.index, law.prior, law.log_ratio, model.moments, model.values, leaf)
 
 
 def copied(learner: RegimeLearner, new_nodes: int = 64) -> RegimeLearner:
@@ -79,14 +76,13 @@ def take_in(learner: RegimeLearner, new: Floats, thresholds: Floats) -> tuple[Re
         values = padded(values, len(index.text) + 1)
     values[start : index.length], values[index.length] = new, np.nan
     learner = learner._replace(index=index, values=values)
-    step = _WORK_PER_SLICE // ((index.max_depth + 2) * (learner.leaf.order + 6) ** 3) + 1
-    parts = []
-    while start < index.length:
-        stop = min(start + step, index.length)
-        parts.append(_laws_between(learner, start, stop))
-        start += len(parts[-1].sizes)
-        if start < stop:
-            learner = copied(learner, learner.index.n_nodes // 4 + 64)
+    cost, parts = (index.max_depth + 2) * (learner.leaf.order + 4) ** 3, []
+    for part in slices(index.length, cost, start=start):
+        while start < part.stop:
+            parts.append(_laws_between(learner, start, part.stop))
+            start += len(parts[-1].sizes)
+            if start < part.stop:
+                learner = copied(learner, learner.index.n_nodes // 4 + 64)
     return learner, Laws(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -97,7 +93,7 @@ def next_law(learner: RegimeLearner) -> Laws:
 
 def _laws_between(learner: RegimeLearner, start: int, stop: int) -> Laws:
     size, depth = stop - start, learner.prior.depth
-    laws = Laws(np.full(size, np.nan), np.zeros(size, np.int64), np.empty((size * (depth + 2), 4)))
+    laws = Laws(np.full(size, np.nan), np.zeros(size, np.int64), np.zeros((size * (depth + 2), 5)))
     done, used = _learn(learner, start, new_path(depth), new_work(learner.leaf.order), laws)
     return Laws(laws.surprise[:done], laws.sizes[:done], laws.components[:used])
 

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.errors import InputError
 from baytree._core.jit import bare_kernel
+from baytree._core.limits import check_limit
 from baytree._core.result import Result
+from baytree._core.stored import require, require_array
 from baytree.context.autoregression.leaf import (
     PRIOR_FREEDOM,
     Leaf,
@@ -18,7 +20,7 @@ from baytree.context.autoregression.leaf import (
     new_work,
     solve_coefficients,
 )
-from baytree.context.autoregression.model import Regimes
+from baytree.context.autoregression.regimes import Regimes
 from baytree.context.index.nodes import UNSEEN
 from baytree.context.trees.shapes import Shape
 
@@ -39,9 +41,12 @@ class RegressionTree(Result):
     n_observations
         How many values followed each leaf.
     intercepts, coefficients
-        Posterior means, in the units of the series.
+        Posterior means, in the units of x.
     noise
         The standard deviation at the posterior mean of the precision.
+    variable
+        What x stands for: "x", the series itself; "log x"; "diff x" or "diff log x", their changes;
+        or "error", what a trend and its seasons leave.
     """
 
     thresholds: Floats
@@ -52,6 +57,7 @@ class RegressionTree(Result):
     noise: Floats
     log_prior: float
     log_posterior: float
+    variable: str = "x"
 
     @property
     def n_leaves(self) -> int:
@@ -75,8 +81,9 @@ class RegressionTree(Result):
 
         def condition(lag: int, code: int) -> str:
             if code == len(edges):
-                return f"x[t-{lag}] > {edges[-1]}"
-            return f"{f'{edges[code - 1]} < ' if code else ''}x[t-{lag}] <= {edges[code]}"
+                return f"{self.variable}[t-{lag}] > {edges[-1]}"
+            lower = f"{edges[code - 1]} < " if code else ""
+            return f"{lower}{self.variable}[t-{lag}] <= {edges[code]}"
 
         if not edges or not leaf:
             return "always"
@@ -88,15 +95,25 @@ class RegressionTree(Result):
             f"log_posterior={self.log_posterior:.4f})"
         )
 
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        tree = cls(**state)
+        require_array(tree.thresholds, "thresholds", "f", None, low=-math.inf)
+        require_array(tree.n_observations, "n_observations", "iu", tree.n_leaves, low=0)
+        require_array(tree.intercepts, "intercepts", "f", tree.n_leaves)
+        require_array(tree.coefficients, "coefficients", "f", tree.n_leaves, None)
+        require_array(tree.noise, "noise", "f", tree.n_leaves, low=math.ulp(0))
+        codes = {code for leaf in tree.leaves for code in leaf}
+        require(tree.leaves and codes <= set(range(len(tree.thresholds) + 1)), "leaves are bins")
+        return tree
 
-def tree_of(model: Regimes, shape: Shape, log_posterior: float) -> RegressionTree:
+
+def tree_of(model: Regimes, shape: Shape, log_posterior: float, variable: str) -> RegressionTree:
     n_bins, leaf = model.index.n_symbols, model.settings.leaf
-    if (n_leaves := shape.n_leaves(n_bins)) > MAX_LEAVES:
-        raise InputError(f"{n_leaves:,} leaves are past the limit of {MAX_LEAVES:,}; raise beta")
+    check_limit(shape.n_leaves(n_bins), MAX_LEAVES, "leaves", "raise beta")
     leaves, places = zip(*shape.leaves(range(n_bins)), strict=True)
     nodes = np.append(shape.node, UNSEEN).astype(np.int64)[list(places)]
-    table = np.zeros((n_leaves, leaf.order + 3))
-    _estimate(leaf, model.values, model.moments, nodes, new_work(leaf.order), table)
+    table = estimates(leaf, model.values, model.moments, nodes)
     coefficients = table[:, 1:-2].copy()
     return RegressionTree(
         model.settings.thresholds,
@@ -107,14 +124,21 @@ def tree_of(model: Regimes, shape: Shape, log_posterior: float) -> RegressionTre
         leaf.scale * table[:, -2],
         shape.log_prior(n_bins, model.tree_law.prior),
         log_posterior,
+        variable,
     )
+
+
+def estimates(leaf: Leaf, values: Floats, moments: Floats, nodes: Ints) -> Floats:
+    """For each node: the intercept, the coefficients and the noise, standardised, and the count."""
+    table = np.zeros((len(nodes), leaf.order + 3))
+    _estimate(leaf, values, moments, nodes, new_work(leaf.order), table)
+    return table
 
 
 @bare_kernel
 def _estimate(
     leaf: Leaf, values: Floats, moments: Floats, nodes: Ints, work: Work, table: Floats
 ) -> None:
-    """Fill each row with the intercept, the coefficients, the noise and the count."""
     last = leaf.order + 1
     for row in range(len(nodes)):
         load(leaf, values, moments, nodes[row], work)

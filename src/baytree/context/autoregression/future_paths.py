@@ -1,6 +1,9 @@
 """Future paths, each under its own exact posterior draw of a tree and its leaves' parameters.
 
-A path draws only the part of its tree that it visits, when it first gets there.
+A path draws only the part of its tree that it visits, when it first gets there. Beyond the
+range of the series a regime has no data, and its slopes could carry a path away. So a reined path
+whose lags are d standard deviations outside takes only 1 / (1 + d)^2 of its mean from the regime,
+and the rest from the root's linear fit.
 """
 
 import math
@@ -10,10 +13,11 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64
-from baytree._core.errors import InputError
 from baytree._core.interrupts import uninterrupted
 from baytree._core.jit import bare_inline, kernel
+from baytree._core.limits import check_limit
 from baytree._core.progress import Report
+from baytree._core.slicing import slices
 from baytree.context.autoregression.leaf import (
     MAX_MAGNITUDE,
     PRIOR_FREEDOM,
@@ -24,7 +28,9 @@ from baytree.context.autoregression.leaf import (
     observe,
     solve_coefficients,
 )
-from baytree.context.autoregression.sequential import RegimeLearner
+from baytree.context.autoregression.one_step import RegimeLearner
+from baytree.context.autoregression.regimes import RegimeSettings
+from baytree.context.autoregression.regression_tree import estimates
 from baytree.context.index.nodes import ROOT, child_of
 from baytree.context.trees.shapes import DRAW, split_log_odds
 from baytree.data.symbols import GAP
@@ -32,7 +38,6 @@ from baytree.data.symbols import GAP
 MAX_STEPS = 100_000
 MAX_SIMULATED = 200_000_000
 
-_WORK_PER_SLICE = 1 << 25
 _FARTHEST = 1e20 * MAX_MAGNITUDE  # An explosive path stops here, short of overflow.
 _SPLIT, _UNDECIDED = -1, -2
 _CANDIDATES = 4000
@@ -45,49 +50,24 @@ class _Path(NamedTuple):
     leaf_of: Ints  # Its row of `parameters`, unless it is split or undecided.
     parameters: Floats  # The intercept, the coefficients and the noise's standard deviation.
     filled: Ints  # Contexts and leaves so far.
+    bounds: Floats  # Of the lags within which a regime alone sets the mean, standardised.
+    linear: Floats  # The root's intercept and coefficients.
+
+
+def check_paths(n_paths: int, steps: int) -> None:
+    check_limit(steps, MAX_STEPS, "steps, with those in a final gap,")
+    check_limit(n_paths * steps, MAX_SIMULATED, "simulated values", "lower steps or draws")
 
 
 def simulate(
-    learners: list[RegimeLearner],
-    thresholds: list[Floats],
-    weights: Floats,
-    steps: int,
-    draws: int,
-    rng: np.random.Generator,
-    report: Report,
-) -> Floats:
-    """Paths of shape (draws, steps) that follow the series, each from a learner drawn by weight."""
-    _check_size(draws, steps)
-    owners, paths = rng.choice(len(weights), draws, p=weights), np.empty((draws, steps))
-    done = 0
-    for which in np.unique(owners):
-        rows = np.flatnonzero(owners == which)
-
-        def report_part(share: float, done: int = done, count: int = len(rows)) -> None:
-            report((done + share * count) / draws)
-
-        paths[rows] = _paths(learners[which], thresholds[which], steps, len(rows), rng, report_part)
-        done += len(rows)
-    return paths
-
-
-def _check_size(n_paths: int, steps: int) -> None:
-    if steps > MAX_STEPS or n_paths * steps > MAX_SIMULATED:
-        raise InputError(
-            f"{n_paths:,} paths of {steps:,} steps, with those in a final gap, are past the "
-            f"limits of {MAX_STEPS:,} steps and {MAX_SIMULATED:,} values"
-        )
-
-
-def _paths(
     learner: RegimeLearner,
-    thresholds: Floats,
+    settings: RegimeSettings,
     steps: int,
     draws: int,
     rng: np.random.Generator,
     report: Report,
 ) -> Floats:
-    """The paths of one learner.
+    """Paths of shape (draws, steps) that follow the learner's values.
 
     If a gap has taken a lag of the next value, paths set out from before the gap, and are weighted
     by any values that were observed since.
@@ -97,11 +77,14 @@ def _paths(
     known = np.append(learner.values[start : index.length], np.full(steps, np.nan))
     is_weighted = not np.isnan(known).all()
     n_paths = max(draws, _CANDIDATES) if is_weighted else draws
-    _check_size(n_paths, len(known))
+    check_paths(n_paths, len(known))
     past = slice(max(start - max(index.max_depth, leaf.order) - 1, 0), start)
     n_contexts = min(
         len(known) * (index.max_depth + 1), (index.n_symbols + 1) ** index.max_depth * 2
     )
+    bounds, seen = np.array([-np.inf, np.inf]), learner.values[: index.length]
+    if settings.prior.reined and len(settings.thresholds):
+        bounds = np.array([np.fmin.reduce(seen), np.fmax.reduce(seen)])
     path = _Path(
         np.append(index.text[past], np.zeros(len(known), np.int8)),
         np.append(learner.values[past], known),
@@ -109,14 +92,14 @@ def _paths(
         np.empty(n_contexts, np.int32),
         np.empty((len(known), leaf.order + 2)),
         np.zeros(2, np.int64),
+        (bounds - leaf.centre) / leaf.scale,
+        estimates(leaf, learner.values, learner.moments, np.array([ROOT]))[0],
     )
     paths, log_weights, work = np.empty((n_paths, steps)), np.zeros(n_paths), new_work(leaf.order)
-    step = _WORK_PER_SLICE // (len(known) * (index.max_depth + (leaf.order + 3) ** 2)) + 1
-    for first in range(0, n_paths, step):
-        part = slice(first, first + step)
+    cost = len(known) * (index.max_depth + (leaf.order + 3) ** 2)
+    for part in slices(n_paths, cost, report=report):
         outputs = paths[part], log_weights[part]
-        uninterrupted(_simulate, learner, thresholds, known, rng, path, work, *outputs)
-        report(min((first + step) / n_paths, 1.0))
+        uninterrupted(_simulate, learner, settings.thresholds, known, rng, path, work, *outputs)
     if is_weighted:
         weights = np.exp(log_weights - log_weights.max())
         return paths[rng.choice(n_paths, draws, p=weights / weights.sum())]
@@ -219,10 +202,14 @@ def _decide(
 def _leaf_law(
     learner: RegimeLearner, path: _Path, row: int, position: int, work: Work
 ) -> tuple[float, float]:
-    leaf, mean = learner.leaf, 0.0
+    leaf, mean, linear, excess = learner.leaf, path.parameters[row, 0], path.linear[0], 0.0
     observe(leaf, path.values, position, work.vector)
-    for which in range(leaf.order + 1):
-        mean += path.parameters[row, which] * work.vector[which]
+    for lag in range(1, leaf.order + 1):
+        value = work.vector[lag]
+        mean, linear = mean + path.parameters[row, lag] * value, linear + path.linear[lag] * value
+        excess = max(excess, path.bounds[0] - value, value - path.bounds[1])
+    if excess > 0:
+        mean = linear + (mean - linear) / (1 + excess) ** 2
     return leaf.centre + leaf.scale * mean, leaf.scale * path.parameters[row, leaf.order + 1]
 
 
