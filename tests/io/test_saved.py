@@ -139,7 +139,10 @@ def test_a_tree_of_version_1():
     tree = baytree.load(VERSION_1 / "tree.baytree")
     assert tree.linkage[:, :2].tolist() == [[0, 1], [2, 3], [4, 5]]
     assert tree.log_likelihood == pytest.approx(-5.484105)
-    assert tree.impute()[1::2] == [["bob", pytest.approx(2.687432), "a"], ["joe", 5.5, "b"]]
+    assert tree.impute(exact=True)[1::2] == [
+        ["bob", pytest.approx(1.005479), "a"],
+        ["joe", 5.5, "b"],
+    ]
 
 
 def test_a_posterior_of_version_1():
