@@ -20,7 +20,7 @@ DEPTH_TOLERANCE = 0.01
 DECISIVE_GAIN = 10.0
 
 # The search runs over the logs of the concentration and of a split's cost, -log(1 - beta).
-_FIRST_TRIES = np.log([1e-3, 0.03, 0.5, 5.0]), np.log([0.1, math.log(2), 4.0])
+_FIRST_TRIES = np.log([1e-4, 1e-3, 0.01, 0.1, 0.5, 5.0]), np.log([0.1, math.log(2), 4.0])
 _LOWEST = np.log([1e-6, 1e-3])
 # Below beta = 1/2 a few long repeats can drag every context deep, where new data find nothing.
 _LOWEST_BY_DEFAULT = np.log([1e-6, math.log(2)])
