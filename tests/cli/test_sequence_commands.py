@@ -37,6 +37,7 @@ def test_context_matches_the_reference(baytree, reference, data_dir):
     assert list(map("".join, found["trees"][0]["leaves"])) == case["top"][0]["leaves"]
 
 
+@pytest.mark.compiled
 def test_gzip_and_streaming_give_the_same_fit(baytree):
     Path("lambda.fa.gz").write_bytes(gzip.compress(Path("lambda.fasta").read_bytes()))
     plain, packed, streamed = (
@@ -99,6 +100,7 @@ def test_simulate_a_saved_chain_of_tokens(baytree):
     assert tokens in (["rest", "run"] * 2, ["run", "rest"] * 2)
 
 
+@pytest.mark.compiled
 def test_changepoints(baytree, rng):
     halves = [rng.choice(["a", "b"], 400, p=[p, 1 - p]) for p in (0.9, 0.1)]
     Path("two.txt").write_text("".join(np.concatenate(halves)), encoding="utf-8")

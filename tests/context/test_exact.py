@@ -153,6 +153,7 @@ def test_unseen_leaves_stay_implicit():
         _ = tree.counts
 
 
+@pytest.mark.compiled
 def test_automatic_depth_crosses_a_plateau(rng):
     sequence = noisy_copy(rng, 60_000)
     posterior = context.fit(sequence)
@@ -164,6 +165,7 @@ def test_automatic_depth_crosses_a_plateau(rng):
     assert posterior.log_evidence > context.fit(sequence, 11).log_evidence + 1000
 
 
+@pytest.mark.compiled
 def test_automatic_depth_finds_a_dead_time(rng):
     posterior = context.fit(spike_train(rng, 200_000))
     laws = dict(zip(posterior.map_tree.leaves, posterior.map_tree.probabilities[:, 1], strict=True))

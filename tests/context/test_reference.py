@@ -51,6 +51,7 @@ def test_forecasts(case):
     assert posterior.forecast(ahead)[:3] == pytest.approx(first, **TOLERANCE)
 
 
+@pytest.mark.compiled
 def test_genome(reference, data_dir):
     wanted = reference("context")["genome"]
     posterior = context.fit(first_record(data_dir / wanted["file"]), depth=10, start="context")
@@ -67,6 +68,7 @@ def test_entropy_of_the_ternary_chain(reference):
     assert chain.entropy_rate() == pytest.approx(wanted["entropy_rate"], **TOLERANCE)
 
 
+@pytest.mark.compiled
 def test_pewee_entropy(reference, data_dir):
     wanted = reference("context")["pewee_entropy"]
     song = first_record(data_dir / "sequences" / "pewee.txt")

@@ -64,6 +64,7 @@ def test_drawn_parameters_follow_their_posterior(concentration):
         assert kstest(drawn[:, column], law.cdf).pvalue > 0.001
 
 
+@pytest.mark.compiled
 def test_a_draw_keeps_exploding_unseen_subtrees_implicit(monkeypatch):
     monkeypatch.setattr("baytree.context.trees.shapes.MAX_CONTEXTS", 1 << 16)
     posterior = context.fit("the cat sat on the mat; " * 30, 40, beta=0.5)

@@ -96,6 +96,7 @@ def test_an_excerpt_forecasts_as_a_whole_copy_does(stream):
 
 
 @pytest.mark.parametrize(("m", "depth", "n"), [(4, 20, 2e5), (30, 20, 2e5), (30, 0, 2e6)])
+@pytest.mark.compiled
 def test_a_short_continuation_copies_little_of_a_large_fit(rng, m, depth, n):
     codes = rng.geometric(0.3, int(n)) % m
     posterior = context.fit(codes[:-40], depth, alphabet=range(m), beta=0.5)

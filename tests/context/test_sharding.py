@@ -39,6 +39,7 @@ def assert_same(sharded, local, k):
     k=st.sampled_from([1, 3, 8]),
     seed=st.integers(0, 1000),
 )
+@pytest.mark.compiled
 def test_shards_that_keep_only_k_trees_give_the_local_answer(size, beta, start, k, seed):
     (m, depth), rng = size, np.random.default_rng(seed)
     chain = context.Chain(prior_chain(rng, m, min(depth, 12 // m + 1), 0.3), range(m))
@@ -89,6 +90,7 @@ def fit_in_memory(paths, depth):
 
 
 @pytest.mark.parametrize("depth", [5, 32])
+@pytest.mark.compiled
 def test_files_are_fitted_without_keeping_their_index(genomes, depth, monkeypatch):
     monkeypatch.setattr(sharded_fit, "MAX_SHARDED_TOP", 5)
     sharded, local = context.fit(files=genomes, depth=depth), fit_in_memory(genomes, depth)
@@ -125,6 +127,7 @@ def client():
 
 
 @pytest.mark.parametrize("depth", [5, 32])
+@pytest.mark.compiled
 def test_dask_workers_give_the_local_answer(client, genomes, depth):
     sharded = context.fit(files=genomes, depth=depth, executor=client.get_executor())
     assert_same(sharded, fit_in_memory(genomes, depth), 10)
@@ -144,6 +147,7 @@ def test_a_file_that_workers_cannot_read_is_named(client, genomes):
             context.fit(files=files, depth=3, executor=client.get_executor())
 
 
+@pytest.mark.compiled
 def test_a_worker_killed_in_a_shard_does_not_change_the_answer(client, genomes, tmp_path):
     flag = str(tmp_path / "killed")
 

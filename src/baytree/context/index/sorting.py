@@ -150,13 +150,13 @@ def _merge(
             work += agree - shared
             take_left = agree == depth or text[one - agree - 1] < text[other - agree - 1]
             left_shares = right_shares = agree
-        spare[out] = shared << 32 | order[left if take_left else right]
+        spare[out] = shared << 32 | int64(order[left if take_left else right])
         if take_left:
             left += 1
-            left_shares = common[left]
+            left_shares = int64(common[left])
         else:
             right += 1
-            right_shares = common[right]
+            right_shares = int64(common[right])
     for out in range(low, high):
         order[out] = spare[out] & 0xFFFFFFFF
         if out > low:

@@ -62,7 +62,8 @@ def count_windows(
                 number, offset, length, cells = 0, 0, 0, 1
                 continue
             if length > depth:
-                number = number * n_symbols + (symbol - text[uint64(position - length)] * cells)
+                oldest = int64(text[uint64(position - length)])
+                number = number * n_symbols + (symbol - oldest * cells)
             else:
                 number, offset = number * n_symbols + symbol, offset + cells * (length > 0)
                 length, cells = length + 1, cells * n_symbols

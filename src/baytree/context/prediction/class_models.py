@@ -47,7 +47,7 @@ class ClassModels:
         deepest = deepest_table(len(data.alphabet), len(labels))
         with track(progress, "Fitting the classes") as report:
             for which, label in enumerate(labels):
-                own = _chosen(data, members == which)
+                own = data.chosen(members == which)
                 if (own.codes == GAP).all():
                     raise InputError(f"the sequences of class {label!r} hold no symbol")
                 self.posteriors.append(_fit_class(own, deepest, **options))
@@ -76,11 +76,11 @@ class ClassModels:
         tried: list[tuple[Floats, Ints, Ints]] = []
         for which in range(_FOLDS * (np.count_nonzero(fold >= 0) >= _FEWEST_HELD_OUT)):
             kept = (
-                _chosen(data, (members == c) & (fold != which)) for c in range(len(self.posteriors))
+                data.chosen((members == c) & (fold != which)) for c in range(len(self.posteriors))
             )
             refits = list(map(_refitted, self.posteriors, kept))
             held = fold == which
-            laid = lay_out(_chosen(data, held), refits[0]._book, ends=False)
+            laid = lay_out(data.chosen(held), refits[0]._book, ends=False)
             tried.append((-_Scorer(refits).surprise(laid), laid.n_scored, members[held]))
             if (which + 1) * np.count_nonzero(held) >= _ENOUGH_HELD_OUT:
                 break
@@ -146,9 +146,3 @@ def _predictor_of(posterior: ContextPosterior) -> Predictor:
     has_markers = apart - first @ np.log(everywhere / everywhere.sum()) > DECISIVE_GAIN
     contexts = heaviest_contexts(posterior._learner, _MOST_CONTEXTS)
     return Predictor(contexts, posterior.alphabet, a, has_markers, False, {})
-
-
-def _chosen(data: Sequences, is_chosen: Any) -> Sequences:
-    lengths = np.diff(data.bounds)
-    bounds = np.append(0, lengths[is_chosen].cumsum())
-    return Sequences(data.codes[np.repeat(is_chosen, lengths)], bounds, data.alphabet)

@@ -153,7 +153,7 @@ def _find(
         found[uint64(n_found)] = position
         is_scored = (run >= history) & (position >= first)
         n_found += is_scored & (shard[0] <= prefix) & (prefix < shard[1])
-        oldest = text[uint64(position - prefix_length)] if run >= prefix_length else 0
+        oldest = int64(text[uint64(position - prefix_length)]) if run >= prefix_length else 0
         prefix, run = prefix * n_symbols + (symbol - oldest * n_prefixes), run + 1
     return n_found
 
