@@ -50,7 +50,7 @@ class WindowTable:
 
         def job(span: tuple[int, int]) -> None:
             first, last = np.searchsorted(laid.starts, span)
-            starts, rows = laid.starts[first : last + 1], np.empty(_BATCH, np.uint32)
+            starts, rows = laid.starts[first : last + 1], np.empty(_BATCH + 3, np.uint32)
             _add_rows(self._surprise, self._bits, laid.text, starts, rows, sums[first:last])
 
         parallel_map(job, spans(len(laid.text), smallest=_SYMBOLS_PER_THREAD))
@@ -78,17 +78,25 @@ def _tabulate(
 @bare_kernel
 def _add_rows(table: Floats, bits: int, text: Ints, starts: Ints, rows: Ints, sums: Floats) -> None:
     """Rows are listed in batches, since a loop that only reads them has many reads in flight."""
-    lead, row = len(table) >> 1, int64(1)
+    longest, lead, digits = len(table) >> 1, int64(1), int64(0)
     for which in range(len(sums)):
         for batch in range(starts[which], starts[which + 1], _BATCH):
             size = min(_BATCH, starts[which + 1] - batch)
             for step in range(size):
                 symbol = int64(text[uint64(batch + step)])
-                row = row << bits | symbol
-                row = 1 if symbol == GAP else min(row, row & lead - 1 | lead)
-                rows[uint64(step)] = row
+                digits = (digits << bits | symbol) & 0xFFFFFFFF
+                lead = 1 if symbol == GAP else min(lead << bits, longest)
+                rows[uint64(step)] = digits & lead - 1 | lead
+            rows[size] = rows[size + 1] = rows[size + 2] = (
+                1  # A gap's row, of zeros, fills the last four.
+            )
             for column in range(table.shape[1]):
                 total = np.float64(0.0)
-                for step in range(size):
-                    total += table[rows[uint64(step)], column]
+                for step in range(0, size, 4):
+                    at = uint64(step)
+                    pair = table[rows[at], column] + table[rows[at + uint64(1)], column]
+                    other = (
+                        table[rows[at + uint64(2)], column] + table[rows[at + uint64(3)], column]
+                    )
+                    total += pair + other
                 sums[which, column] += total
