@@ -88,7 +88,7 @@ def by_splitting(split):
     def read(path):
         import pandas
 
-        return pandas.factorize(np.array(split(path.read_text()), object))
+        return pandas.factorize(np.array(split(path.read_text("utf-8")), object))
 
     return "split, pandas.factorize", read
 
@@ -305,7 +305,7 @@ def writers():
         path, other = Path(folder, "ours"), Path(folder, "theirs")
 
         def table(rows):
-            path.write_text(mixed_csv(rows))
+            path.write_text(mixed_csv(rows), "utf-8")
             return io.read_table(path), pandas.read_csv(path)
 
         def newick(n):

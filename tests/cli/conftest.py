@@ -12,7 +12,7 @@ from baytree.cli import run
 def folder(tmp_path, monkeypatch):
     """Each test runs in its own folder, which holds the examples and a short song."""
     shutil.copytree(Path(__file__).parents[2] / "examples", tmp_path, dirs_exist_ok=True)
-    (tmp_path / "song.txt").write_text("aab" * 100 + "\n")
+    (tmp_path / "song.txt").write_text("aab" * 100 + "\n", "utf-8")
     (tmp_path / "birds.csv").write_text(
         "bird,mass,span,diet\nwren,9,15,insects\ntit,11,18,insects\nrobin,18,,insects\n"
         "crow,510,95,all\nraven,1100,125,\nrook,450,90,all\n"

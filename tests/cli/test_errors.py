@@ -21,7 +21,7 @@ import pytest
         ("context song.txt --report nowhere/page.html", "no folder"),
         ("context song.txt --save same --report same", "two outputs"),
         ("context lambda.fasta --stream", "depth"),
-        ("predict song.txt --csv out.csv", "continuation"),
+        ("predict song.txt --csv out.csv", "second file"),
         ("cluster one.csv", "only one row"),
         ("cluster infinite.csv", "'y'"),
         ("cluster birds.csv --label name", "'name'"),
@@ -33,8 +33,8 @@ import pytest
 )
 def test_an_error_is_one_line_that_names_the_cause(refusal, line, cause):
     Path("empty.txt").touch()
-    Path("one.csv").write_text("x,y\n1,2\n")
-    Path("infinite.csv").write_text("x,y\n1,2\n3,inf\n4,5\n")
+    Path("one.csv").write_text("x,y\n1,2\n", "utf-8")
+    Path("infinite.csv").write_text("x,y\n1,2\n3,inf\n4,5\n", "utf-8")
     assert cause in refusal(line)
 
 

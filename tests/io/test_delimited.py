@@ -146,5 +146,8 @@ def test_limits_are_missing_cells_with_bounds(file):
     assert table.categories == (("<5", ">5"),)
     new = io.read_table(file("lead,temp,class\n<0.3,1,<5\n"), like=table)
     assert (new.censored.tolist(), new.bounds.tolist()) == ([0], [[0, 0.3]])
+    other = io.read_table(file("class,temp,lead\n<5,1,2\n<5,>7,1\n"))
+    assert table.encode(other).censored.tolist() == [3]
+    assert table.restore(0.1, 0).censored.size == 0
     with pytest.raises(InputError, match=r"line 3.*is a limit"):
         io.read_series(file(text), column="lead")

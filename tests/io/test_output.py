@@ -23,7 +23,7 @@ def test_printable_text_has_no_control_character(text):
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
-    (path := tmp_path / "out.csv").write_text("old")
+    (path := tmp_path / "out.csv").write_text("old", "utf-8")
 
     def rows():
         yield from [["cell"]] * 5000
@@ -31,14 +31,14 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         io.write_csv(path, None, rows())
-    assert (path.read_text(), os.listdir(tmp_path)) == ("old", ["out.csv"])
+    assert (path.read_text("utf-8"), os.listdir(tmp_path)) == ("old", ["out.csv"])
 
 
 def test_links_and_permissions_survive(tmp_path):
     (real := tmp_path / "real").touch(0o600)
     (link := tmp_path / "link").symlink_to(real)
     io.write_text(link, "new")
-    assert (real.read_text(), real.stat().st_mode & 0o777, link.is_symlink()) == (
+    assert (real.read_text("utf-8"), real.stat().st_mode & 0o777, link.is_symlink()) == (
         "new",
         0o600,
         True,
@@ -46,19 +46,19 @@ def test_links_and_permissions_survive(tmp_path):
 
 
 def test_an_input_is_never_overwritten(tmp_path, monkeypatch):
-    (data := tmp_path / "data").write_text("precious")
+    (data := tmp_path / "data").write_text("precious", "utf-8")
     (tmp_path / "soft").symlink_to(data)
     (tmp_path / "hard").hardlink_to(data)
-    with open(data) as redirected:
+    with open(data, encoding="utf-8") as redirected:
         monkeypatch.setattr("sys.stdin", redirected)
         for name, source in [("data", data), ("soft", data), ("hard", data), ("data", "-")]:
             with pytest.raises(InputError, match="is an input"):
                 io.write_text(tmp_path / name, "", inputs=[source])
-    assert data.read_text() == "precious"
+    assert data.read_text("utf-8") == "precious"
 
 
 def test_other_destinations(tmp_path, capsys):
-    io.write_text("-", "é")
+    io.write_text("-", "é", "utf-8")
     assert capsys.readouterr().out == "é"
     io.write_csv(path := tmp_path / "out.tsv.gz", ["a", "b"], [[1, None]])
     assert gzip.decompress(path.read_bytes()) == b"a\tb\n1\t\n"
@@ -91,7 +91,7 @@ def test_an_imputed_file_keeps_what_was_observed(file):
     table = io.read_table(file(text))
     io.write_imputed(path := file(""), table, table.restore(0.125, 0))
     assert (
-        path.read_text() == header + "'=a,1/2/2020,1.50,red\nNA,1/2/2020,0.125,red\n007,,-2e0,red\n"
+        path.read_text("utf-8") == header + "'=a,1/2/2020,1.50,red\nNA,1/2/2020,0.125,red\n007,,-2e0,red\n"
     )
 
 
@@ -111,4 +111,4 @@ def test_any_imputed_file_differs_in_its_gaps_only(file, rows):
 def test_an_imputed_alignment(file):
     table = io.read_table(file(">a\nAC-\n>b\nNT-\n"))
     io.write_imputed(path := file(""), table, table.restore(0, 0))
-    assert path.read_text() == "name,1,2,3\na,A,C,\nb,A,T,\n"
+    assert path.read_text("utf-8") == "name,1,2,3\na,A,C,\nb,A,T,\n"

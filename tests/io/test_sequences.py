@@ -351,7 +351,7 @@ def test_public_fasta_files(data_dir):
     paths = sorted((data_dir / "sequences").glob("*.f*"))
     assert len(paths) == 8
     for path in paths:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as handle:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as handle:
             records = [letters.upper() for _, letters in SimpleFastaParser(handle)]
         found = io.read_sequences(path)
         alphabet = "ACDEFGHIKLMNPQRSTVWY" if path.suffix == ".faa" else "ACGT"

@@ -176,7 +176,7 @@ def test_a_broken_file_is_refused(text, message, file):
 
 
 def test_paths_are_literal_and_dash_is_standard_input(tmp_path, stdin, cells):
-    (tmp_path / "a[1]*.csv").write_text(CLEAN)
+    (tmp_path / "a[1]*.csv").write_text(CLEAN, "utf-8")
     assert cells(io.read_table(tmp_path / "a[1]*.csv")) == CELLS
     with pytest.raises(InputError, match="No such file"):
         io.read_table(tmp_path / "*.csv")
@@ -260,7 +260,7 @@ def test_parquet(tmp_path, cells):
     assert table.columns == ROLES | {"seen": "ignored", "tags": "ignored"}
     assert (table.labels, cells(table)) == (LABELS, CELLS)
     io.write_imputed(out := tmp_path / "out.csv", table, table.restore(9, 1))
-    assert out.read_text().splitlines()[2] == 'NA,17.25,9,insects,2024-01-01,"[1, 2]"'
+    assert out.read_text("utf-8").splitlines()[2] == 'NA,17.25,9,insects,2024-01-01,"[1, 2]"'
 
 
 def test_alignment(file, cells):
@@ -276,7 +276,7 @@ def test_new_rows_are_read_like_the_fitted_ones(file, cells, tmp_path):
     new = io.read_table(file("diet;eggs;mass\nfish;3;NA\nplants;;2,5\n"), like=fitted)
     assert cells(new) == [[None, 3, None], [2.5, None, "plants"]]
     io.write_imputed(out := tmp_path / "out.csv", new, new.restore([[1.5, 4]], 0))
-    assert out.read_text() == "diet;eggs;mass\nfish;3;1,5\nplants;4;2,5\n"
+    assert out.read_text("utf-8") == "diet;eggs;mass\nfish;3;1,5\nplants;4;2,5\n"
     assert cells(io.read_table(file("tit,11,8,plants\n"), like=fitted)) == [[11, 8, "plants"]]
     with pytest.raises(InputError, match="lack 'eggs', 'diet' and have 'size' besides"):
         io.read_table(file("mass,size\n1,2\n"), like=fitted)

@@ -19,7 +19,9 @@ def restore(table: Table, numeric: Floats, codes: Ints) -> Any:
     codes = np.where(_blank_codes(table), codes, table.codes).astype(np.int32)
     if kind == "numbers":
         return numeric.astype(table.origin.content, copy=False)
-    filled = dataclasses.replace(table, numeric=numeric, codes=codes)
+    is_open = np.isnan(numeric.flat[table.censored])
+    limits: dict[str, Any] = {"censored": table.censored[is_open], "bounds": table.bounds[is_open]}
+    filled = dataclasses.replace(table, numeric=numeric, codes=codes, **limits)
     if kind in ("table", "file"):
         return filled
     if kind == "list":

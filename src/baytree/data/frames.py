@@ -252,9 +252,13 @@ def _levels(series: Any) -> Sequence[Hashable] | None:
 
 def table_columns(table: Table) -> list[Column]:
     """The numeric and categorical columns of a table, in order."""
+    rows, owners = np.divmod(table.censored, max(table.numeric.shape[1], 1))
+    bounds = {
+        at: np.column_stack([rows, table.bounds])[owners == at] for at in set(owners.tolist())
+    }
     columns = [
-        Column(name, "real", numbers)
-        for name, numbers in zip(table.numeric_names, table.numeric.T, strict=True)
+        Column(name, "real", table.numeric[:, at], bounds=bounds.get(at))
+        for at, name in enumerate(table.numeric_names)
     ] + [
         Column(name, "category", values=list(values), codes=codes)
         for name, values, codes in zip(

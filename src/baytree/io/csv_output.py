@@ -40,7 +40,7 @@ def write_csv(
     >>> from pathlib import Path
     >>> path = Path("sums.csv")
     >>> write_csv(path, ["name", "value"], [["=1+1", -2.5]])
-    >>> print(path.read_text())
+    >>> print(path.read_text("utf-8"))
     name,value
     '=1+1,-2.5
     """
@@ -91,7 +91,7 @@ def write_clusters(
     >>> from pathlib import Path
     >>> path = Path("clusters.csv")
     >>> write_clusters(path, as_table([[0.5], [7.0]]), [0, 1])
-    >>> path.read_text().split()
+    >>> path.read_text("utf-8").split()
     ['row,cluster', '0,0', '1,1']
     """
     if len(clusters := list(clusters)) != len(table):
@@ -113,10 +113,10 @@ def write_imputed(
     >>> from baytree.io import read_table
     >>> from pathlib import Path
     >>> folder = Path()
-    >>> _ = (folder / "in.csv").write_text("bird;mass\nwren;9,50\nrobin;NA\n")
+    >>> _ = (folder / "in.csv").write_text("bird;mass\nwren;9,50\nrobin;NA\n", "utf-8")
     >>> table = read_table(folder / "in.csv")
     >>> write_imputed(folder / "out.csv", table, table.restore([[0], [17.25]], table.codes))
-    >>> (folder / "out.csv").read_text().split()
+    >>> (folder / "out.csv").read_text("utf-8").split()
     ['bird;mass', 'wren;9,50', 'robin;17,25']
     """
     from baytree.data import file_cells

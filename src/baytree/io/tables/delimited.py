@@ -43,6 +43,7 @@ class Delimited(Sheet):
         self.notes += ["decimal commas"] * (decimal == ",")
         missing = spellings(options["missing"])
         self.source = Source(name, decimal, doubtful, bool(declared), missing, self._line_of)
+        self._repeated = layout.header if self._header_is_no_row() else None
         self._body = self._data_rows(layout.body)
         if layout.closing:
             self._settle_closing(layout.closing)
@@ -67,7 +68,7 @@ class Delimited(Sheet):
 
         This only saves time: text that spells numbers is read as numbers later.
         """
-        cells = [row[position].strip() for row in self._sample[:20] if position < len(row)]
+        cells = [row[position].strip() for row in self._sample[:10] if position < len(row)]
         cells = [cell for cell in cells if cell and cell not in NO_NUMBER]
         if all(map(str.isdecimal, cells)):
             widths = sorted(set(map(len, cells)))
@@ -118,33 +119,28 @@ class Delimited(Sheet):
 
     def _data_rows(self, body: str) -> str:
         """The body with its blank rows, remarks and repeats of the header made empty lines."""
-        mark, passed = re.escape(self.delimiter), Counter[str]()
-        repeat = re.escape(self._above_line()) if self._header_is_no_row() else "(?!)"
+        passed = Counter[str]()
 
         def replacement(found: re.Match[str]) -> str:
-            row = cells_of(found[1], self.delimiter)
-            if found[2] is not None and self._width == 1:
-                return '\n""'  # In a single column, a blank line is a missing cell.
-            if found[3] and (len(row) == self._width or not is_remark(row)):
+            if not filled(row := cells_of(found[1].removeprefix("\ufeff"), self.delimiter)):
+                if self._width == 1:
+                    return '\n""'  # In a single column, a blank line is a missing cell.
+                passed["blank row"] += len(row) > 1
+            elif row == self._repeated:
+                passed["repeated header"] += 1
+            elif is_remark(row) and len(row) != self._width:
+                passed["remark"] += 1
+            else:
                 return found[0]
-            kind = (
-                "blank row" if found[2] is not None else "remark" if found[3] else "repeated header"
-            )
-            passed[kind] += bool(found[1].strip())
             return "\n"
 
-        line = rf'\n(\ufeff?{repeat}|((?:[ \t{mark}]|""(?!"))*+)|(#[^\n]*))(?=\n)'
+        mark, name = re.escape(self.delimiter), next(filter(None, self._repeated or []), "")
+        repeat = f'|\ufeff?[{mark}"]*+{re.escape(name[:40])}.*' if self._repeated else ""
+        suspect = rf'\n([ \t"{mark}]*+|#.*{repeat})(?=\n)'
         ending = "\n" * bool(body and not body.endswith("\n"))
-        body = re.sub(line, replacement, f"\n{body}{ending}")[1:]
+        body = re.sub(suspect, replacement, f"\n{body}{ending}")[1:]
         self.notes += [f"skipped {counted(n, kind)}" for kind, n in passed.items() if n]
         return body
-
-    def _above_line(self) -> str:
-        """The header as the file spells it."""
-        lines = reversed(self._above.split("\n"))
-        return next(
-            (line for line in lines if self._header[-1] in cells_of(line, self.delimiter)), "#"
-        )
 
     def _header_is_no_row(self) -> bool:
         """Whether no row of data could be spelled as the header is."""
