@@ -15,7 +15,8 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "song.txt").write_text("aab" * 100 + "\n", "utf-8")
     (tmp_path / "birds.csv").write_text(
         "bird,mass,span,diet\nwren,9,15,insects\ntit,11,18,insects\nrobin,18,,insects\n"
-        "crow,510,95,all\nraven,1100,125,\nrook,450,90,all\n"
+        "crow,510,95,all\nraven,1100,125,\nrook,450,90,all\n",
+        encoding="utf-8",
     )
     monkeypatch.chdir(tmp_path)
     return tmp_path

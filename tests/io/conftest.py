@@ -20,7 +20,9 @@ def file(tmp_path_factory):
 
 @pytest.fixture
 def stdin(monkeypatch):
-    return lambda data: monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8"))
+    return lambda data: monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(data), "utf-8")
+    )
 
 
 @pytest.fixture(scope="session")

@@ -58,7 +58,7 @@ def test_an_input_is_never_overwritten(tmp_path, monkeypatch):
 
 
 def test_other_destinations(tmp_path, capsys):
-    io.write_text("-", "é", "utf-8")
+    io.write_text("-", "é")
     assert capsys.readouterr().out == "é"
     io.write_csv(path := tmp_path / "out.tsv.gz", ["a", "b"], [[1, None]])
     assert gzip.decompress(path.read_bytes()) == b"a\tb\n1\t\n"
@@ -91,7 +91,8 @@ def test_an_imputed_file_keeps_what_was_observed(file):
     table = io.read_table(file(text))
     io.write_imputed(path := file(""), table, table.restore(0.125, 0))
     assert (
-        path.read_text("utf-8") == header + "'=a,1/2/2020,1.50,red\nNA,1/2/2020,0.125,red\n007,,-2e0,red\n"
+        path.read_text("utf-8")
+        == header + "'=a,1/2/2020,1.50,red\nNA,1/2/2020,0.125,red\n007,,-2e0,red\n"
     )
 
 

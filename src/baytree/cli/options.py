@@ -118,12 +118,3 @@ class ContextModel(Options):
     """Of each leaf's Dirichlet prior. Giving one prior keeps the papers' value for the other."""
     start: Literal["marker", "context"] | None = None
     """'marker' scores every symbol. 'context' takes the first DEPTH as context only."""
-
-
-@Parameter(name="*", group=MODEL)
-@dataclass(frozen=True, kw_only=True)
-class TreeModel(Options):
-    method: Literal["auto", "rate1", "maxprob", "minduration", "bhc"] | None = None
-    """How to build the tree. 'auto', the default, is the most accurate."""
-    scale: Literal["columns", "shared"] | None = None
-    """'columns', the default, ignores units. 'shared' suits pixels, scores and embeddings."""
