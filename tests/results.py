@@ -1,5 +1,7 @@
 """A small result of every kind, for the tests that all results must pass."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 from scipy import stats
 
@@ -31,6 +33,9 @@ def square(x):
 RESULTS = {
     "tree": lambda: context.fit(SONG),
     "no memory": lambda: context.fit("a"),
+    "scores": lambda: context.fit(SONG).score(["aab", "abc", ""]),
+    "predictor": lambda: context.fit(sequences=[SONG, "ab"], ends=True).predictor(),
+    "sharded": lambda: context.fit(SONG, 4, executor=ThreadPoolExecutor(1))._shards,
     "chain": lambda: context.Chain({"0": [0.9, 0.1], "1": [0.5, 0.5]}),
     "mcmc": lambda: context.fit(SONG).mcmc(50, rng=0),
     "entropy": lambda: context.fit(SONG).entropy(20, rng=0),
