@@ -34,6 +34,7 @@ def local_level(mean=0.0, first=1.0, step=1.0, noise=1.0):
         initial_proposal=lambda n, y, rng: conditioned(mean, first, y, n, rng),
         log_initial=lambda x: log_normal(x, mean, first),
         lookahead=lambda t, previous, y: log_normal(y, previous, step + noise),
+        observe=lambda t, x, rng: x + math.sqrt(noise) * rng.standard_normal(len(x)),
     )
 
 
@@ -71,6 +72,51 @@ def compiled_volatility(*parameters):
         return -0.5 * (x + y * y * math.exp(-x)) - LOG_ROOT_TWO_PI
 
     return smc.CompiledModel(initial, transition, log_likelihood, args=parameters)
+
+
+def growth():
+    """Gordon, Salmond and Smith's first example. Its state's sign is often in doubt."""
+
+    def transition(t, x, rng):
+        drift = x / 2 + 25 * x / (1 + x**2) + 8 * math.cos(1.2 * t)
+        return drift + math.sqrt(10) * rng.standard_normal(len(x))
+
+    return smc.StateSpaceModel(
+        initial=lambda n, rng: rng.normal(0, math.sqrt(2), n),
+        transition=transition,
+        log_likelihood=lambda t, x, y: log_normal(y, x**2 / 20, 1.0),
+        observe=lambda t, x, rng: x**2 / 20 + rng.standard_normal(len(x)),
+    )
+
+
+def bearings(start=(0.0, 0.0, 0.4, -0.05), spread=(0.5, 0.005, 0.3, 0.01)):
+    """Their second: position and speed on two axes, of which only the bearing is seen."""
+
+    def transition(t, x, rng):
+        push, moved = 0.001 * rng.standard_normal((len(x), 2)), x.copy()
+        moved[:, ::2] += x[:, 1::2] + push / 2
+        moved[:, 1::2] += push
+        return moved
+
+    return smc.StateSpaceModel(
+        initial=lambda n, rng: np.add(start, spread * rng.standard_normal((n, 4))),
+        transition=transition,
+        log_likelihood=lambda t, x, y: log_normal(y, np.arctan(x[:, 2] / x[:, 0]), 0.005**2),
+        observe=lambda t, x, rng: np.arctan(x[:, 2] / x[:, 0]) + rng.normal(0, 0.005, len(x)),
+    )
+
+
+def bearings_seen(rng):
+    """Their target, which passes close to the observer."""
+    return simulate(bearings((-0.05, 0.001, 0.7, -0.055), np.zeros(4)), 24, rng)
+
+
+def simulate(model, n_steps, rng):
+    x, seen = model.initial(1, rng), []
+    for t in range(n_steps):
+        x = model.transition(t, x, rng) if t else x
+        seen.append(model.observe(t, x, rng)[0])
+    return np.array(seen)
 
 
 def read_returns(data_dir):

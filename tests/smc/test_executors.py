@@ -90,9 +90,13 @@ def test_a_dask_cluster():
             smc.temper(PRIOR, lambda x: x, executor=client.get_executor())
 
 
-@pytest.mark.parametrize("name", [*DRIVERS, "smooth"])
+@pytest.mark.parametrize("name", [*DRIVERS, "smooth", "forecast"])
 def test_results_survive_saving_and_pickling(name, tmp_path):
-    result = DRIVERS.get(name, partial(smc.smooth, models.local_level(), SERIES))()
+    others = {
+        "smooth": partial(smc.smooth, models.local_level(), SERIES),
+        "forecast": lambda: DRIVERS["filter"]().forecast(models.local_level(), 2),
+    }
+    result = (DRIVERS | others)[name]()
     result.save(tmp_path / "result")
     for twin in (baytree.load(tmp_path / "result"), pickle.loads(pickle.dumps(result))):
         assert_same(twin, result)

@@ -18,6 +18,8 @@ SERIES = np.array([0.3, 1.9, np.nan, 2.4, 0.5, -0.7, np.nan, np.nan, 1.1, 3.0])
 WALK = models.local_level()
 PLAIN = replace(WALK, proposal=None, initial_proposal=None, lookahead=None)
 
+few_particles = pytest.mark.filterwarnings("ignore::baytree.smc.MixingWarning")
+
 
 @pytest.fixture(params=["complete", "missing"])
 def nile(request, data_dir, reference):
@@ -69,6 +71,7 @@ def test_smoothed_volatility(data_dir, reference):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.compiled
+@few_particles
 def test_the_likelihood_is_unbiased_and_runs_pool(method):
     log_likelihood, means, variances = models.kalman(SERIES)
     pooled = smc.particle_filter(WALK, SERIES, n_particles=8, n_runs=800, method=method, rng=0)
@@ -76,12 +79,16 @@ def test_the_likelihood_is_unbiased_and_runs_pool(method):
     assert pooled.log_predictive.sum() == pytest.approx(pooled.log_likelihood)
     assert_allclose(pooled.means, means, atol=0.15)
     assert_allclose(pooled.stds, np.sqrt(variances), rtol=0.12)
+    assert_allclose(pooled.band(0.8)[1], means + 1.2816 * np.sqrt(variances), atol=0.3)
 
 
+@few_particles
 def test_guidance_cuts_the_error():
     sharp = models.local_level(noise=0.01)
     plain, guided, auxiliary = (
-        smc.particle_filter(sharp, SERIES, method=method, rng=0).log_likelihood_error
+        smc.particle_filter(
+            sharp, SERIES, n_particles=1000, method=method, rng=0
+        ).log_likelihood_error
         for method in METHODS
     )
     assert max(guided, auxiliary) < plain / 5
@@ -139,6 +146,7 @@ def test_every_way_to_write_a_missing_row():
             assert_array_equal(smc.particle_filter(model, rows, rng=0).means, expected)
 
 
+@few_particles
 def test_streaming_equals_the_batch():
     series, tracker = np.tile(SERIES, 30), smc.ParticleFilter(WALK, n_particles=50, rng=3)
     with pytest.raises(InputError, match="call update first"):
@@ -156,7 +164,7 @@ def test_a_refused_update_changes_nothing():
         return x
 
     model = replace(PLAIN, transition=in_place, lookahead=lambda t, x, y: -x)
-    tracker = smc.ParticleFilter(model, rng=0).update(1.0)
+    tracker = smc.ParticleFilter(model, n_particles=1000, rng=0).update(1.0)
     before = tracker.particles.copy(), repr(tracker.result())
     with pytest.raises(InputError, match="zero weight at step 1"):
         tracker.update(np.inf)
@@ -165,7 +173,8 @@ def test_a_refused_update_changes_nothing():
 
 
 def test_a_fifty_sigma_outlier_stays_finite():
-    result = smc.particle_filter(PLAIN, [0.0, 100.0, 0.0], rng=0)
+    with pytest.warns(smc.MixingWarning):
+        result = smc.particle_filter(PLAIN, [0.0, 100.0, 0.0], n_particles=1000, rng=0)
     assert np.isfinite([result.log_likelihood, *result.means]).all()
     assert result.log_likelihood_error > 0.9
 
@@ -208,7 +217,6 @@ def test_bad_requests():
             "needs a model with proposal",
         ),
         (lambda: smc.particle_filter(PLAIN, SERIES, quantiles=[5, 95]), "from 0 to 1"),
-        (lambda: smc.smooth(replace(PLAIN, log_transition=None), SERIES), "needs a model with"),
         (lambda: smc.smooth(PLAIN, np.zeros(10**4), n_particles=10**6), "past the limit"),
         (lambda: smc.pmmh(PLAIN, stats.norm(), SERIES), "function from parameters"),
         (lambda: smc.pmmh(lambda _: PLAIN, stats.uniform(), SERIES, start=[2]), "another start"),

@@ -10,6 +10,7 @@ from scipy import special, stats
 from baytree import InputError, smc
 from baytree.smc.priors import Prior
 from baytree.smc.static import moves
+from baytree.smc.static.calls import Caller
 from baytree.smc.static.geometry import Geometry
 from baytree.smc.static.support import Support
 from baytree.smc.static.targets import Target
@@ -29,7 +30,7 @@ def test_each_move_keeps_its_target(rng, kind):
     """Exact draws stay exact, even though the geometry is fitted to something else."""
     law, n = stats.gamma([2.0, 5.0]), 20_000
     prior = Prior(stats.gamma([2.0, 5.0], scale=2))
-    target = Target(prior, "score", lambda x: -x.sum(axis=1), lambda x: -np.ones_like(x))
+    target = Target(prior, Caller(), "score", lambda x: -x.sum(axis=1), lambda x: -np.ones_like(x))
     target.level = 0.5
     others = rng.normal(3, 2, size=(2, n // 2, 2)) @ [[1, 0.3], [0, 1]]
     geometry = Geometry([(x, x[:, 0], np.ones(len(x))) for x in others], others, prior.scales)
@@ -348,7 +349,6 @@ def bowl(x):
         (lambda: smc.temper(stats.norm(0, [1, 0]), bowl), "prior"),
         (lambda: smc.temper(stats.norm(0, -1), bowl), "prior"),
         (lambda: smc.temper(stats.poisson(1), bowl), "continuous distribution"),
-        (lambda: smc.temper(stats.dirichlet([1, 1, 1]), bowl), "unconstrained coordinates"),
         (lambda: smc.temper(stats.vonmises_fisher([0, 1], 2), bowl), "unconstrained coordinates"),
         (lambda: smc.temper(stats.gamma, bowl), "prior's rvs or logpdf failed"),
         (lambda: smc.temper(stats.gamma(0.001), bowl), "coordinate 0 .* floating point"),

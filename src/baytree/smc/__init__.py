@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from baytree.smc.filters.compiled import CompiledModel
     from baytree.smc.filters.filtering import FilteredStates, ParticleFilter, particle_filter
     from baytree.smc.filters.particle_mcmc import ParameterChains, pmmh
+    from baytree.smc.filters.paths import FuturePaths
     from baytree.smc.filters.state_space import StateSpaceModel
     from baytree.smc.growing import run
     from baytree.smc.population import Population, Trace
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CompiledModel",
     "FilteredStates",
+    "FuturePaths",
     "Minimum",
     "MixingWarning",
     "ParameterChains",
@@ -52,6 +54,7 @@ __getattr__, __dir__ = lazy_names(
     __all__,
     CompiledModel="filters.compiled",
     FilteredStates="filters.filtering",
+    FuturePaths="filters.paths",
     Minimum="static.annealing",
     MixingWarning="checks",
     ParameterChains="filters.particle_mcmc",

@@ -19,7 +19,7 @@ class ZeroWeightsError(InputError):
 
 
 class MixingWarning(UserWarning):
-    """Markov chains had not mixed, so a result is less sure than its error suggests."""
+    """Chains had not mixed or particles were too few, so a result is less sure than it seems."""
 
 
 def particle_count(n_particles: int, least: int = 1) -> int:
@@ -60,7 +60,7 @@ def returned(values: Any, shape: tuple[int, ...], source: str, step: int) -> Flo
             f"{source} returned a {type(values).__name__} at step {step}, "
             f"where an array of numbers of shape {shape} is needed"
         ) from None
-    if array.shape != shape:
+    if array.shape != shape or values is None:
         found = "None" if values is None else f"shape {array.shape}"
         raise InputError(f"{source} returned {found} at step {step}, where shape {shape} is needed")
     return array

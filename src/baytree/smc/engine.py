@@ -36,6 +36,7 @@ class ParticleSystem:
         ess_threshold: float = 0.5,
         select: Select = take,
         estimate_error: bool = True,
+        youth: int = 0,
     ) -> None:
         self.rng = rng
         self.particles: Any = None
@@ -46,7 +47,7 @@ class ParticleSystem:
         self._scheme = SCHEMES[one_of("resampling", resampling, SCHEMES)]
         self._ess_threshold = fraction("ess_threshold", ess_threshold)
         self._select = select
-        self._families = Families(n_particles) if estimate_error else None
+        self._families = Families(n_particles, youth) if estimate_error else None
         self._equal = self.weights
         self._resampled = False
         self._steps: list[tuple[float, float, bool]] = []

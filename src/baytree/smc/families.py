@@ -4,6 +4,9 @@ Particles that descend from one founder form a family, and families are nearly i
 reweighting moves some share of the total weight between them. A family's summed gains are its part
 of the error in the log evidence, so their squares add up to the variance. Resampling kills families
 off; when few are left their account is closed, and the latest ancestors become founders.
+
+That forgets who is kin, which is right only once kin have drifted apart. A filter's states may be
+slow to, so it keeps a young account open for as long as a few families are left.
 """
 
 import math
@@ -13,7 +16,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import kernel
 
-_FEWEST_FAMILIES = 16
+_FEWEST_FAMILIES, _FEWEST_WHILE_YOUNG = 16, 2
 
 
 class Families:
@@ -22,7 +25,8 @@ class Families:
     _founder: Ints
     _balance: Floats  # Each family's gains so far, less its share at the last resampling.
 
-    def __init__(self, n_particles: int) -> None:
+    def __init__(self, n_particles: int, youth: int = 0) -> None:
+        self._youth = youth  # In resamplings.
         self._closed_variance = 0.0
         self._equal = np.full(n_particles, 1 / n_particles)
         self._found(np.arange(n_particles))
@@ -35,12 +39,14 @@ class Families:
         """Follow a resampling, after which all weights are equal."""
         gains = self._gains(weights)
         self._founder, self._balance = self._founder.take(ancestors), gains.copy()
-        if _add_shares(self._founder, self._equal, -1.0, self._balance) * _FEWEST_FAMILIES > 1:
+        self._age += 1
+        fewest = _FEWEST_FAMILIES if self._age > self._youth else _FEWEST_WHILE_YOUNG
+        if _add_shares(self._founder, self._equal, -1.0, self._balance) * fewest > 1:
             self._closed_variance += self._variance(gains)
             self._found(ancestors)
 
     def _found(self, founder: Ints) -> None:
-        self._founder, self._balance = founder, np.zeros(len(founder))
+        self._founder, self._balance, self._age = founder, np.zeros(len(founder)), 0
         self._overlap = _add_shares(founder, self._equal, -1.0, self._balance)
 
     def _gains(self, weights: Floats) -> Floats:

@@ -5,12 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
 from baytree._core.slicing import slices
 from baytree.smc import checks
 from baytree.smc.static.support import LARGEST, Support
+
+_LOG_SMALLEST_SHARE = -690.0  # So that a share's log and reciprocal are finite.
 
 
 class Law:
@@ -27,19 +30,19 @@ class Law:
             )
         self._law = law
         if self._elementwise:
-            self._shape = np.broadcast_shapes(*map(np.shape, [*law.support(), law.logpdf(0.0)]))
+            self.shape = np.broadcast_shapes(*map(np.shape, [*law.support(), law.logpdf(0.0)]))
         else:
-            self._shape = np.shape(law.rvs(size=2, random_state=np.random.default_rng(0)))[1:]
-        self.width = int(np.prod(self._shape))
+            self.shape = np.shape(law.rvs(size=2, random_state=np.random.default_rng(0)))[1:]
+        self.width = int(np.prod(self.shape))
         bounds = law.support() if self._elementwise else (-np.inf, np.inf)
         if _family(law) == "vonmises_gen":  # SciPy draws from one turn, but its density repeats.
             bounds = -np.pi, np.pi
-        self.support = Support(*(np.full(self._shape, end, float).ravel() for end in bounds))
+        self.support = Support(*(np.full(self.shape, end, float).ravel() for end in bounds))
         self._formula = _formula(law)
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """Draws of a very wide law may overflow. They are held just past where it is cut off."""
-        shape = (n, *self._shape)
+        shape = (n, *self.shape)
         with np.errstate(over="ignore", divide="ignore"):
             if hasattr(self._law, "rvs"):
                 draws = self._law.rvs(size=shape if self._elementwise else n, random_state=rng)
@@ -54,11 +57,11 @@ class Law:
         if self._formula is not None:
             return self._formula(x)
         try:
-            values = self._law.logpdf(x.reshape(len(x), *self._shape))
+            values = self._law.logpdf(x.reshape(len(x), *self.shape))
         except ValueError as error:
             raise InputError(
                 f"prior.logpdf failed at step {step}: {error} (it must take any rows of numbers, "
-                "so write a law on a simplex, a sphere or matrices in unconstrained coordinates)"
+                "so write a law on a sphere or on matrices in unconstrained coordinates)"
             ) from None
         if np.size(values) in (len(x), x.size):
             values = np.reshape(values, (len(x), -1))
@@ -84,6 +87,65 @@ class Law:
             ends = self.terms(shifted, step).sum(axis=1).reshape(-1, 2, self.width)
             slopes[rows] = (ends[:, 0] - ends[:, 1]) / (2 * steps)
         return slopes
+
+    def values(self, x: Floats) -> Floats:
+        """The parameters at these coordinates, as users see them."""
+        return x
+
+    def coordinates(self, values: Floats) -> Floats:
+        """The inverse of `values`."""
+        return values
+
+    def pull_back(self, x: Floats, slopes: Floats) -> Floats:
+        """A gradient with respect to the values, as one with respect to the coordinates `x`."""
+        return slopes
+
+
+class Simplex(Law):
+    """A Dirichlet law. Its coordinates are the logs of each share's ratio to the last share."""
+
+    def __init__(self, law: Any) -> None:
+        self._alpha = np.asarray(law.alpha, dtype=float)
+        self.shape, self.width = self._alpha.shape, len(self._alpha) - 1
+        if not self.width:
+            raise InputError("a Dirichlet prior needs at least two shares")
+        self.support = Support(np.full(self.width, -np.inf), np.full(self.width, np.inf))
+        self._log_beta = special.gammaln(self._alpha).sum() - special.gammaln(self._alpha.sum())
+
+    def draw(self, n: int, rng: np.random.Generator) -> Floats:
+        # The logs of gamma variates, which themselves underflow if alpha is small.
+        shape = (n, *self.shape)
+        logs = np.log(rng.gamma(self._alpha + 1, size=shape))
+        logs -= rng.standard_exponential(shape) / self._alpha
+        return np.asarray(logs[:, :-1] - logs[:, -1:])
+
+    def terms(self, x: Floats, step: int) -> Floats:
+        return np.asarray(self._log_shares(x) @ self._alpha - self._log_beta)[:, None]
+
+    def gradient(self, x: Floats, steps: Floats, step: int) -> Floats:
+        return np.asarray(self._alpha - self._alpha.sum() * self.values(x))[:, :-1]
+
+    def values(self, x: Floats) -> Floats:
+        return np.exp(np.maximum(self._log_shares(x), _LOG_SMALLEST_SHARE))
+
+    def coordinates(self, values: Floats) -> Floats:
+        if values.min() <= 0 or not np.allclose(values.sum(axis=1), 1):
+            raise InputError("the shares of a Dirichlet parameter must be positive, and sum to one")
+        return np.log(values[:, :-1] / values[:, -1:])
+
+    def pull_back(self, x: Floats, slopes: Floats) -> Floats:
+        shares = self.values(x)
+        terms = shares * slopes
+        return np.asarray(terms - shares * terms.sum(axis=1, keepdims=True))[:, :-1]
+
+    def _log_shares(self, x: Floats) -> Floats:
+        logs = np.column_stack([x, np.zeros(len(x))])
+        logs -= logs.max(axis=1, keepdims=True)
+        return np.asarray(logs - np.log(np.exp(logs).sum(axis=1, keepdims=True)))
+
+
+def read_law(law: Any) -> Law:
+    return Simplex(law) if _family(law) == "dirichlet_frozen" else Law(law)
 
 
 def _family(law: Any) -> str | None:

@@ -38,6 +38,13 @@ class QuickNormals(np.random.Generator):
                 return loc + scale * self.standard_normal(loc.shape)
         return super().normal(loc, scale, size)
 
+    def mark(self) -> tuple[Any, Floats]:
+        """Its present state, for `rewind`."""
+        return self.bit_generator.state, self._stock
+
+    def rewind(self, mark: tuple[Any, Floats]) -> None:
+        self.bit_generator.state, self._stock = mark
+
     def _take(self, n: int) -> Floats:
         if n > _STOCK // 4:
             return self._fresh(n)

@@ -91,6 +91,7 @@ def pool(runs: Sequence[Run], n_runs: int) -> Run:
         log_evidence=log_evidence,
         log_evidence_error=error,
         traces=tuple(run.trace for run in runs),
+        n_calls=sum(run.n_calls or 0 for run in runs) or None,
     )
 
 

@@ -1,6 +1,6 @@
 """What a sampler returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +14,8 @@ from baytree._core.result import Result, Saveable
 from baytree._core.stored import require
 from baytree.smc.checks import MOST_PARTICLES
 from baytree.smc.containers import check_particles, take
-from baytree.smc.resampling import multinomial
+from baytree.smc.parameters import Shapes, Summary, by_name, require_shapes, summarise
+from baytree.smc.resampling import multinomial, systematic
 from baytree.smc.summaries import moments, quantiles
 
 
@@ -35,7 +36,8 @@ class Trace(Saveable):
     acceptance, moves : ndarray or None
         Static samplers only: the share of moves accepted after the step, and each chain's length.
     mixed : ndarray of bool or None
-        Static samplers only: False where the moves were cut off before the chains had mixed.
+        False where a static sampler's moves were cut off before the chains had mixed, or where a
+        filter's step rests on only a few particles.
     """
 
     ess: Floats
@@ -75,6 +77,10 @@ class Population(Result):
         Its standard error. Near 1 or above, it says only that more particles are needed.
     traces : tuple of Trace
         One for each independent run.
+    n_calls : int or None
+        Static samplers only: the points at which your functions were evaluated, over all runs.
+    shapes : dict or None
+        If the prior has names: the shape of each, in the order of the particles' columns.
     """
 
     particles: Any
@@ -82,6 +88,8 @@ class Population(Result):
     log_evidence: float
     log_evidence_error: float
     traces: tuple[Trace, ...]
+    n_calls: int | None = field(default=None, kw_only=True)
+    shapes: Shapes | None = field(default=None, kw_only=True)
 
     _axes: ClassVar = {"weights": "n"}
 
@@ -97,7 +105,7 @@ class Population(Result):
 
     @property
     def mixed(self) -> bool:
-        """False if any moves were cut off early. The error is then likely an underestimate."""
+        """False if any step was not, as in `Trace`. The error is then likely an underestimate."""
         return all(trace.mixed is None or trace.mixed.all() for trace in self.traces)
 
     @property
@@ -121,6 +129,28 @@ class Population(Result):
         chosen = multinomial(self.weights, whole_number("n", n, most=MOST_PARTICLES), random)
         return take(self.particles, random.permutation(chosen))
 
+    def summary(self, level: float = 0.9) -> Summary:
+        """A table of each parameter's mean, deviation, median and central interval."""
+        return summarise(self._columns(), self.weights, self.shapes, level)
+
+    def to_dict(self, *, flat: bool = False, chains: bool = False) -> dict[str, Floats]:
+        """Equally weighted draws of each parameter by name, as many as there are particles.
+
+        Parameters
+        ----------
+        flat : bool
+            Give a vector as "theta[0]", "theta[1]" and so on, as a data frame needs. Parameters
+            with no name always come so, as "x[0]".
+        chains : bool
+            Add a first axis of one chain, as ArviZ needs.
+        """
+        random = generator(0)  # The draws are a view of the result, so they never change.
+        chosen = random.permutation(systematic(self.weights, len(self.weights), random))
+        return by_name(self._columns()[chosen[None] if chains else chosen], self.shapes, flat)
+
+    def _columns(self) -> Floats:
+        return self._array().reshape(len(self.weights), -1)
+
     def _array(self) -> Floats:
         if not isinstance(self.particles, np.ndarray | list) or len(self.particles) != len(
             self.weights
@@ -142,4 +172,5 @@ class Population(Result):
         require(weights.min() >= 0 and np.isclose(weights.sum(), 1), "the weights sum to one")
         if isinstance(particles, np.ndarray):  # With `select`, they may lie along any axis.
             require(len(weights) in particles.shape, "each particle has a weight")
+        require_shapes(loaded.shapes, particles)
         return loaded

@@ -14,7 +14,7 @@ FLOAT = np.dtype(float)
 def moments(particles: Array, weights: Floats) -> tuple[Floats, Floats]:
     """The mean and the variance. Particles with no weight may hold anything."""
     both = np.zeros((2, *particles.shape[1:]))
-    add_moments(flat(particles), weights, both.reshape(-1), 0)
+    add_moments(flat(particles), weights, both.reshape(-1))
     return both[0], both[1]
 
 
@@ -24,11 +24,10 @@ def flat(particles: Array) -> Floats:
 
 
 @vector_kernel
-def add_moments(cells: Floats, weights: Floats, log: Floats, entry: int) -> None:
-    """Fill an entry of the flat `log`, which holds zeros, with the means and then the variances."""
+def add_moments(cells: Floats, weights: Floats, means: Floats) -> None:
+    """Fill the start of `means`, which holds zeros, with the means and then the variances."""
     n = len(weights)
     width = len(cells) // n
-    means = log[2 * entry * width :]
     variances = means[width:]
     if width == 1:  # The loop over particles is then the one to vectorise.
         mean = variance = 0.0

@@ -7,11 +7,11 @@ parameter with bounds walks on a log or logit scale.
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +30,15 @@ from baytree.smc.filters.observations import read_observations
 from baytree.smc.filters.state_space import StateSpaceModel, restricted
 from baytree.smc.filters.stepping import advance
 from baytree.smc.normals import QuickNormals
+from baytree.smc.parameters import (
+    Shapes,
+    Summary,
+    by_name,
+    join_named,
+    require_shapes,
+    split,
+    summarise,
+)
 from baytree.smc.priors import Prior, spreads
 
 _CONVERGED_RHAT = 1.1
@@ -50,11 +59,14 @@ class ParameterChains(Result):
         The filter's estimate at each draw.
     acceptance : ndarray of shape (n_chains,)
         Below about 0.1, the filter needs more particles.
+    shapes : dict or None
+        If the prior has names: the shape of each, in the order of the draws' last axis.
     """
 
     draws: Floats
     log_likelihoods: Floats
     acceptance: Floats
+    shapes: Shapes | None = None
 
     _axes: ClassVar = {"draws": "cnd", "log_likelihoods": "cn", "acceptance": "c"}
 
@@ -83,6 +95,22 @@ class ParameterChains(Result):
         """Whether every chain moved, and every R-hat is below 1.1."""
         return bool(self.acceptance.all() and self.rhat.max() < _CONVERGED_RHAT)
 
+    def summary(self, level: float = 0.9) -> Summary:
+        """A table of each parameter's mean, deviation, median, central interval, ESS and R-hat."""
+        draws = np.concatenate(self.draws)
+        table = summarise(draws, np.full(len(draws), 1 / len(draws)), self.shapes, level)
+        table.update(ess=self.ess, rhat=self.rhat)
+        return table
+
+    def to_dict(self, *, flat: bool = False, chains: bool = False) -> dict[str, Floats]:
+        """The draws of each parameter by name. The options are those of `Population.to_dict`."""
+        return by_name(self.draws if chains else np.concatenate(self.draws), self.shapes, flat)
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        require_shapes(state.get("shapes"), state["draws"])
+        return super()._from_state(state)
+
     def __repr__(self) -> str:
         n_chains, n_draws, _ = self.draws.shape
         return (
@@ -93,7 +121,7 @@ class ParameterChains(Result):
 
 
 def pmmh(
-    model: Callable[[Floats], StateSpaceModel],
+    model: Callable[[Any], StateSpaceModel],
     prior: Any,
     observations: Any,
     *,
@@ -101,7 +129,7 @@ def pmmh(
     warmup: int = 500,
     n_chains: int = 4,
     n_particles: int = 200,
-    start: ArrayLike | None = None,
+    start: ArrayLike | Mapping[str, ArrayLike] | None = None,
     executor: Executor | None = None,
     rng: Seed = None,
     progress: Progress = False,
@@ -111,9 +139,9 @@ def pmmh(
     Parameters
     ----------
     model : callable
-        From a vector of d parameters to a `StateSpaceModel`. It is called only where the prior has
-        density.
-    prior : distribution or list of distributions
+        From a vector of d parameters, or a dict if the prior has names, to a `StateSpaceModel`. It
+        is called only where the prior has density.
+    prior : distribution, or list or dict of distributions
         As for `temper`.
     observations : sequence
         As for `particle_filter`.
@@ -124,7 +152,7 @@ def pmmh(
     n_chains : int
     n_particles : int
         Enough that the filter's `log_likelihood_error` is about 1, at likely parameters.
-    start : array_like of shape (d,), optional
+    start : array_like of shape (d,) or dict, optional
         By default each chain starts at the best of a few draws from the prior.
     executor : concurrent.futures.Executor, optional
         Where the chains run. The result does not depend on it.
@@ -159,15 +187,14 @@ def pmmh(
     n_draws, warmup = whole_number("n_draws", n_draws, least=1), whole_number("warmup", warmup)
     size = n_chains * (n_draws + warmup) * (law.dimension + 1)
     checks.room_for(size, "the chains", "ask for fewer draws")
-    first = None if start is None else as_floats(start, "start").reshape(1, -1)
-    if first is not None and (first.size != law.dimension or not np.isfinite(first).all()):
-        raise InputError(f"start must be {law.dimension} finite numbers, one for each parameter")
+    first = None if start is None else _read_start(start, law)
     posterior = _Posterior(
         model, law, read_observations(observations), checks.particle_count(n_particles)
     )
     job = partial(_chain, posterior, first, warmup, n_draws)
     chains = independent_runs(job, n_chains, rng=rng, executor=executor, progress=progress)
-    result = ParameterChains(*map(np.array, zip(*chains, strict=True)))
+    draws, log_likelihoods, acceptance = map(np.array, zip(*chains, strict=True))
+    result = ParameterChains(draws, log_likelihoods, acceptance, law.shapes)
     if not result.mixed:
         warnings.warn(
             f"the chains have not mixed (R-hat {result.rhat.max():.2f}, acceptance "
@@ -178,9 +205,18 @@ def pmmh(
     return result
 
 
+def _read_start(start: Any, prior: Prior) -> Floats:
+    if prior.shapes and isinstance(start, Mapping):
+        start = join_named(start, prior.shapes, (), "start")
+    values = as_floats(start, "start").reshape(1, -1)
+    if values.size != prior.n_values or not np.isfinite(values).all():
+        raise InputError(f"start must be {prior.n_values} finite numbers, one for each parameter")
+    return prior.coordinates(values)
+
+
 @dataclass(frozen=True)
 class _Posterior:
-    model: Callable[[Floats], StateSpaceModel]
+    model: Callable[[Any], StateSpaceModel]
     prior: Prior
     steps: list[Any]
     n_particles: int
@@ -194,14 +230,16 @@ class _Posterior:
         if not math.isfinite(log_prior):
             return -math.inf, -math.inf
         system = ParticleSystem(self.n_particles, rng, estimate_error=False)
+        values, shapes = self.prior.values(theta[None])[0], self.prior.shapes
         try:
-            model = restricted(self.model(theta.copy()), "auto")
+            given = split(values.copy(), shapes) if shapes else values.copy()
+            model = restricted(self.model(given), "auto")
             for y in self.steps:
                 advance(system, model, y)
         except checks.ZeroWeightsError:
             return -math.inf, -math.inf
         except InputError as error:
-            raise InputError(f"{error} (with the parameters {theta.tolist()})") from None
+            raise InputError(f"{error} (with the parameters {values.tolist()})") from None
         return log_prior + system.log_evidence, system.log_evidence
 
 
@@ -259,7 +297,7 @@ def _chain(
         accepted += walker.step(root)
         draws[index], log_likelihoods[index] = walker.position, walker.log_likelihood
         report((warmup + index + 1) / total)
-    return support.bind(draws), log_likelihoods, accepted / n_draws
+    return posterior.prior.values(support.bind(draws)), log_likelihoods, accepted / n_draws
 
 
 def _warm_up(walker: _Walker, root: Floats, warmup: int, report: Report) -> Floats:

@@ -35,7 +35,7 @@ class StateSpaceModel:
         `log_likelihood(t, x, y)` is log p(y_t = y | x_t = x).
     log_transition : callable, optional
         `log_transition(t, previous, x)` is log p(x_t = x | x_(t-1) = previous). A guided filter
-        and the smoother need it.
+        needs it, and the smoother does far better with it.
     proposal : callable, optional
         `proposal(t, previous, y, rng)` draws x_t with y_t in view, and returns the draws with their
         log density. It makes the filter guided.
@@ -44,6 +44,8 @@ class StateSpaceModel:
     lookahead : callable, optional
         `lookahead(t, previous, y)` approximates log p(y_t = y | x_(t-1) = previous). It makes the
         filter auxiliary. It may be -inf only where that density is zero.
+    observe : callable, optional
+        `observe(t, x, rng)` draws y_t given x_t = x, so that a forecast covers observations too.
 
     Examples
     --------
@@ -66,6 +68,7 @@ class StateSpaceModel:
     initial_proposal: Callable[[int, Any, np.random.Generator], tuple[Any, Any]] | None = None
     log_initial: Callable[[Any], Any] | None = None
     lookahead: Callable[[int, Any, Any], Any] | None = None
+    observe: Callable[[int, Any, np.random.Generator], Any] | None = None
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -13,14 +13,17 @@ from baytree.smc.filters.state_space import StateSpaceModel
 from baytree.smc.summaries import FLOAT, flat
 
 
-def advance(system: ParticleSystem, model: StateSpaceModel, y: Any) -> Ints | None:
-    """Take the filter through the observation `y`, or None. Gives the ancestors if it resampled."""
+def advance(system: ParticleSystem, model: StateSpaceModel, y: Any) -> tuple[Ints | None, float]:
+    """Take the filter through the observation `y`, or None.
+
+    Gives the ancestors if it resampled, and the least effective sample size on the way.
+    """
     t, n = system.step, system.n_particles
-    correction = None
+    correction, ess = None, float(n)
     if model.lookahead is not None and t and y is not None:
         guess = checks.returned(model.lookahead(t, system.particles, y), (n,), "lookahead", t)
         system.tilt(guess, "lookahead")
-        correction = np.where(guess > -np.inf, -guess, 0.0)
+        correction, ess = np.where(guess > -np.inf, -guess, 0.0), system.weights.ess
     ancestors = system.resample() if t else None
     if correction is not None and ancestors is not None:
         correction = correction[ancestors]
@@ -39,7 +42,7 @@ def advance(system: ParticleSystem, model: StateSpaceModel, y: Any) -> Ints | No
             increments = checks.log_densities(increments, n, "log_likelihood", t) + correction
         system.tilt(increments, "log_likelihood")
     system.record(states)
-    return ancestors
+    return ancestors, min(ess, system.weights.ess)
 
 
 def _propose(system: ParticleSystem, model: Any, y: Any) -> tuple[Array, Floats]:

@@ -2,10 +2,11 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from baytree._core.progress import Progress, Report
 from baytree._core.randomness import Seed
 from baytree._core.result import Result
 from baytree.smc import checks
+from baytree.smc.parameters import Shapes, by_name, require_shapes
 from baytree.smc.pooling import surviving_runs
 from baytree.smc.population import Trace
 from baytree.smc.priors import Prior
-from baytree.smc.static.targets import Points, RowFunction, Target
+from baytree.smc.static.calls import Function, share_out
+from baytree.smc.static.targets import Points, Target
 from baytree.smc.static.waste_free import MOST_STEPS, Effort, Sampler
 
 _ROUNDING = 1e-13
@@ -35,11 +38,13 @@ class Minimum(Result):
     converged : bool
         Whether the particles came to agree on the value, within the tolerance.
     n_evaluations : int
-        Points tried, over all runs.
+        Points at which your functions were evaluated, over all runs. `n_calls` is the same.
     best : ndarray
         The lowest value so far, at each step of the run that won.
     trace : Trace
         Of that run. Its `levels` are inverse temperatures.
+    shapes : dict or None
+        If the prior has names: the shape of each, in the order of `x`.
     """
 
     x: Floats
@@ -48,8 +53,23 @@ class Minimum(Result):
     n_evaluations: int
     best: Floats
     trace: Trace
+    shapes: Shapes | None = None
 
     _axes: ClassVar = {"x": "d", "best": "t"}
+
+    @property
+    def n_calls(self) -> int:
+        """`n_evaluations`, by the name that it has in a `Population`."""
+        return self.n_evaluations
+
+    def to_dict(self) -> dict[str, Any]:
+        """The point, by its parameters' names."""
+        return by_name(self.x, self.shapes, flat=False)
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        require_shapes(state.get("shapes"), state["x"])
+        return super()._from_state(state)
 
     def __repr__(self) -> str:
         point = np.array2string(self.x, precision=4, threshold=12, suppress_small=True)
@@ -59,10 +79,11 @@ class Minimum(Result):
 
 
 def minimize(
-    objective: RowFunction,
+    objective: Function,
     prior: Any,
     *,
-    gradient: RowFunction | None = None,
+    gradient: Function | None = None,
+    vectorized: bool = True,
     tolerance: float = 1e-8,
     n_particles: int = 2000,
     ess_target: float = 0.5,
@@ -78,14 +99,14 @@ def minimize(
     ----------
     objective : callable
         From an (N, d) array to (N,). It may be +inf, where a constraint fails.
-    prior : distribution or list of distributions
+    prior : distribution, or list or dict of distributions
         Where to look first, as for `temper`. Uniform laws give bounds.
     gradient : callable, optional
         The objective's, from (N, d) to (N, d).
     tolerance : float
         Stop when half of the particles are this close to their best value. For an objective that
         varies by less than 1 under the prior, it is relative to that variation.
-    n_particles, ess_target, max_moves, executor, rng, progress
+    vectorized, n_particles, ess_target, max_moves, executor, rng, progress
         As for `temper`.
     n_runs : int
         Independent searches, of which the best is returned.
@@ -108,7 +129,10 @@ def minimize(
     checks.optional_functions(gradient=gradient)
     tolerance = checks.fraction("tolerance", tolerance)
     effort = Effort(n_particles, ess_target, max_moves)
-    job = partial(_anneal, Prior(prior), objective, gradient, tolerance, effort)
+    law = Prior(prior)
+    caller, executor = share_out(law.shapes, vectorized, executor, n_runs)
+    new_target = partial(_Descent, law, caller, "objective", objective, gradient)
+    job = partial(_anneal, new_target, tolerance, effort)
     runs = surviving_runs(
         job, n_runs, rng=rng, executor=executor, progress=progress, task="minimising"
     )
@@ -125,26 +149,22 @@ class _Descent(Target):
     sign = -1.0
     best_score = -math.inf
     best_x: Floats
-    n_evaluations = 0
 
-    def evaluate(self, x: Floats) -> Points:
-        points = super().evaluate(x)
-        self.n_evaluations += len(x)
+    def evaluate(self, x: Floats, floor: Floats | None = None) -> Points:
+        points = super().evaluate(x, floor)
         if points.score[best := points.score.argmax()] > self.best_score:
             self.best_score, self.best_x = float(points.score[best]), x[best].copy()
         return points
 
 
 def _anneal(
-    prior: Prior,
-    objective: RowFunction,
-    gradient: RowFunction | None,
+    new_target: Callable[[], _Descent],
     tolerance: float,
     effort: Effort,
     rng: np.random.Generator,
     report: Report,
 ) -> Minimum:
-    target = _Descent(prior, "objective", objective, gradient)
+    target = new_target()
     sampler = Sampler(target, effort, rng)
     first = spread = _spread(sampler.points.score)
     best: list[float] = []
@@ -160,8 +180,10 @@ def _anneal(
         if not converged and 0 < goal < first:
             done = max(done, math.log(first / spread) / math.log(first / goal))
         report(1.0 if converged else done)
-    trace = sampler.population().trace
-    return Minimum(target.best_x, best[-1], converged, target.n_evaluations, np.array(best), trace)
+    x, trace = target.prior.values(target.best_x[None])[0], sampler.population().trace
+    return Minimum(
+        x, best[-1], converged, target.n_calls, np.array(best), trace, target.prior.shapes
+    )
 
 
 def _spread(scores: Floats) -> float:

@@ -1,7 +1,8 @@
 """Sequential Bayes: the posterior and the evidence after each batch of data.
 
 Particles are only reweighted while their effective sample size lasts. A batch that says too much at
-once is tempered in.
+once is tempered in. If importance sampling overturns the last posterior, it also goes back
+through the earlier ones, until it agrees with the particles.
 """
 
 from collections.abc import Callable, Iterable
@@ -20,12 +21,17 @@ from baytree.smc.filters.observations import read_items
 from baytree.smc.pooling import pool, pool_steps, surviving_runs
 from baytree.smc.population import Population
 from baytree.smc.priors import Prior
-from baytree.smc.static.targets import RowFunction, Target
-from baytree.smc.static.tempering import heat_fully
+from baytree.smc.static.calls import Caller, Function, share_out
+from baytree.smc.static.importance import SAMPLED, Estimate, finish, weigh_afresh
+from baytree.smc.static.scouts import Survey
+from baytree.smc.static.targets import Target
+from baytree.smc.static.tempering import heat_fully, survey_size
 from baytree.smc.static.waste_free import Effort, Sampler, warn_unless_mixed
 from baytree.smc.summaries import moments
 
-BatchFunction: TypeAlias = Callable[[Floats, Any], Any]
+BatchFunction: TypeAlias = Callable[[Any, Any], Any]
+
+_FULL_SURVEYS = 4  # Each point of a survey costs a call for every batch, so more batches get fewer.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +58,7 @@ def sequential(
     batches: Iterable[Any],
     *,
     gradient: BatchFunction | None = None,
+    vectorized: bool = True,
     n_particles: int = 10_000,
     ess_target: float = 0.5,
     max_moves: int = 2000,
@@ -71,7 +78,7 @@ def sequential(
         since each move revisits the earlier ones.
     gradient : callable, optional
         `gradient(x, batch)`, of shape (N, d).
-    prior, n_particles, ess_target, max_moves, n_runs, executor, rng, progress
+    prior, vectorized, n_particles, ess_target, max_moves, n_runs, executor, rng, progress
         As for `temper`.
 
     Returns
@@ -94,15 +101,22 @@ def sequential(
     checks.optional_functions(gradient=gradient)
     batches = read_items(batches, "batches")
     effort = Effort(n_particles, ess_target, max_moves)
-    job = partial(_absorb_all, Prior(prior), log_likelihood, gradient, batches, effort)
+    law = Prior(prior)
+    caller, executor = share_out(law.shapes, vectorized, executor, n_runs)
+    job = partial(_absorb_all, law, caller, log_likelihood, gradient, batches, effort)
     runs = surviving_runs(job, n_runs, rng=rng, executor=executor, progress=progress)
     paths, means, stds = zip(*((r.log_evidences, r.means, r.stds) for r in runs), strict=True)
     path, mean, std = pool_steps(paths, means, stds, n_runs)
     return warn_unless_mixed(replace(pool(runs, n_runs), log_evidences=path, means=mean, stds=std))
 
 
+def _on_batch(function: BatchFunction, batch: Any, x: Any) -> Any:
+    return function(x, batch)
+
+
 def _absorb_all(
     prior: Prior,
+    caller: Caller,
     log_likelihood: BatchFunction,
     gradient: BatchFunction | None,
     batches: list[Any],
@@ -110,29 +124,46 @@ def _absorb_all(
     rng: np.random.Generator,
     report: Report,
 ) -> SequentialPosterior:
-    def terms(batch: Any) -> tuple[RowFunction, RowFunction | None]:
-        slopes = None if gradient is None else lambda x: gradient(x, batch)
-        return lambda x: log_likelihood(x, batch), slopes
+    def terms(batch: Any) -> tuple[Function, Function | None]:
+        slopes = None if gradient is None else partial(_on_batch, gradient, batch)
+        return partial(_on_batch, log_likelihood, batch), slopes
 
-    target = Target(prior, "log_likelihood", *terms(batches[0]))
+    target = Target(prior, caller, "log_likelihood", *terms(batches[0]))
     sampler = Sampler(target, effort, rng)
     system = sampler.system
-    log_evidences: list[float] = []
+    evidences: list[tuple[float, float]] = []
     summaries: list[tuple[Floats, Floats]] = []
     absorbed: list[int] = []
     for index, batch in enumerate(batches):
         if index:
             target.step = system.step
             sampler.points = target.absorb(sampler.points, *terms(batch))
-        heat_fully(sampler, lambda share: report((len(summaries) + share) / len(batches)))
+        heat_fully(sampler, lambda share: report(SAMPLED * (len(summaries) + share) / len(batches)))
         if index == len(batches) - 1 or system.weights.ess < effort.ess_target * effort.n_particles:
             sampler.move()
         absorbed += [index] * (system.step - len(absorbed))
-        log_evidences.append(system.log_evidence)
-        summaries.append(moments(sampler.points.x, system.weights.values))
-    last = sampler.population()
-    last = replace(last, traces=(replace(last.trace, levels=np.add(sampler.levels, absorbed)),))
+        evidences.append((system.log_evidence, system.log_evidence_error))
+        summaries.append(moments(prior.values(sampler.points.x), system.weights.values))
+
+    size = survey_size(sampler) * _FULL_SURVEYS // max(len(batches), _FULL_SURVEYS)
+    last = finish(sampler, Survey(max(size, effort.n_particles)))
+    log_evidences = np.array([log_evidence for log_evidence, _ in evidences])
+    best = Estimate(prior.coordinates(last.particles), last.log_evidence, last.log_evidence_error)
+    for index in reversed(range(len(batches))):
+        log_evidences[index] = best.log_evidence
+        summaries[index] = moments(prior.values(best.x), last.weights)
+        if not index or not best.above(Estimate(best.x, *evidences[index])):
+            break
+        target.forget()
+        survey = Survey(effort.n_particles)
+        weighed = weigh_afresh(target, target.evaluate(best.x), survey, sampler.rng)
+        if not weighed.sound:
+            break
+        best = weighed
+    report(1.0)
+    trace = replace(last.trace, levels=np.add(sampler.levels, absorbed))
+    last = replace(last, traces=(trace,), n_calls=target.n_calls)
     means, variances = np.stack(summaries, axis=1)
     return SequentialPosterior(
-        **vars(last), log_evidences=np.array(log_evidences), means=means, stds=np.sqrt(variances)
+        **vars(last), log_evidences=log_evidences, means=means, stds=np.sqrt(variances)
     )

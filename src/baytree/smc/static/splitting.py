@@ -1,6 +1,7 @@
 """Rare events by adaptive splitting: a tiny probability as a product of moderate ones."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,10 @@ from baytree.smc import checks
 from baytree.smc.pooling import pool, surviving_runs
 from baytree.smc.population import Population
 from baytree.smc.priors import Prior
-from baytree.smc.static.targets import Exceedance, RowFunction
+from baytree.smc.static.calls import Function, share_out
+from baytree.smc.static.importance import SAMPLED, finish
+from baytree.smc.static.scouts import Survey
+from baytree.smc.static.targets import Exceedance, Target
 from baytree.smc.static.waste_free import Effort, Sampler, warn_unless_mixed
 
 SMALLEST_PROBABILITY = 1e-300
@@ -28,6 +32,7 @@ class RareEvent(Population):
     """The probability that the score reaches `threshold`, and particles given that it does.
 
     `trace.levels` and `trace.log_evidence` give the score's log tail probability along the way.
+    All but the last come from splitting alone, which may miss a region that the score hides.
     """
 
     threshold: float
@@ -53,10 +58,11 @@ class RareEvent(Population):
 
 def rare_event(
     prior: Any,
-    score: RowFunction,
+    score: Function,
     threshold: float,
     *,
-    n_particles: int = 20_000,
+    vectorized: bool = True,
+    n_particles: int = 4000,
     ess_target: float = 0.5,
     max_moves: int = 2000,
     n_runs: int = 1,
@@ -74,7 +80,7 @@ def rare_event(
     threshold : float
     ess_target : float
         The share of particles that pass each intermediate threshold.
-    prior, n_particles, max_moves, n_runs, executor, rng, progress
+    prior, vectorized, n_particles, max_moves, n_runs, executor, rng, progress
         As for `temper`.
 
     Returns
@@ -92,22 +98,23 @@ def rare_event(
     checks.functions(score=score)
     if not isinstance(threshold, Real) or not math.isfinite(threshold):
         raise InputError(f"threshold must be a finite number, not {threshold!r}")
+    effort, law = Effort(n_particles, ess_target, max_moves), Prior(prior)
+    caller, executor = share_out(law.shapes, vectorized, executor, n_runs)
     job = partial(
-        _split, Prior(prior), score, float(threshold), Effort(n_particles, ess_target, max_moves)
+        _split, partial(Exceedance, law, caller, "score", score), float(threshold), effort
     )
     runs = surviving_runs(job, n_runs, rng=rng, executor=executor, progress=progress)
     return warn_unless_mixed(pool(runs, n_runs))
 
 
 def _split(
-    prior: Prior,
-    score: RowFunction,
+    new_target: Callable[[], Target],
     threshold: float,
     effort: Effort,
     rng: np.random.Generator,
     report: Report,
 ) -> RareEvent:
-    sampler = Sampler(Exceedance(prior, "score", score), effort, rng)
+    sampler = Sampler(new_target(), effort, rng)
     level = first = -math.inf
     while level < threshold:
         scores = sampler.points.score
@@ -121,9 +128,13 @@ def _split(
         sampler.reweight(np.where(scores >= level, 0.0, -np.inf), level)
         sampler.move()
         first = level if first == -math.inf else first
-        report((level - first) / (threshold - first) if level < threshold else 1.0)
+        report(SAMPLED * ((level - first) / (threshold - first) if level < threshold else 1.0))
     sampler.refuse_extremes()
-    return RareEvent(**vars(sampler.population()), threshold=threshold)
+    # A Gaussian stretched this far meets an event of this probability at about two deviations.
+    reach = max(1.0, math.sqrt(-sampler.system.log_evidence / 2))
+    result = finish(sampler, Survey(4 * effort.n_particles, reach))
+    report(1.0)
+    return RareEvent(**vars(result), threshold=threshold)
 
 
 def _next_level(scores: Floats, share_cut: float) -> float:

@@ -20,15 +20,28 @@ class Support(NamedTuple):
         """Which coordinates have a finite bound."""
         return np.asarray(np.isfinite(self.lower) | np.isfinite(self.upper))
 
+    def near(self, x: Floats) -> "Support":
+        """Less the walls that the points keep well clear of, unless a coordinate has only one.
+
+        Unbinding bends straight lines, which is a loss where there is no wall to get away from.
+        """
+        low, middle, high = np.quantile(x, [0.01, 0.5, 0.99], axis=0)
+        closed = np.isfinite(self.upper - self.lower)
+        return Support(
+            np.where(closed & (4 * (low - self.lower) > middle - self.lower), -np.inf, self.lower),
+            np.where(closed & (4 * (self.upper - high) > self.upper - middle), np.inf, self.upper),
+        )
+
     @np.errstate(all="ignore")
     def unbind(self, x: Floats) -> tuple[Floats, Floats]:
-        """z = log(x - lower) - log(upper - x), less any infinite term; and log dx/dz + constant.
+        """z = log(x - lower) - log(upper - x), less any infinite term; and log dx/dz.
 
         With no bound at all, z = x.
         """
         below = np.where(np.isfinite(self.lower), np.log(x - self.lower), 0.0)
         above = np.where(np.isfinite(self.upper), np.log(self.upper - x), 0.0)
-        return np.where(self.bounded(), below - above, x), below + above
+        log_width = np.nan_to_num(np.log(self.upper - self.lower), posinf=0.0)
+        return np.where(self.bounded(), below - above, x), below + above - log_width
 
     @np.errstate(all="ignore")
     def bind(self, z: Floats) -> Floats:

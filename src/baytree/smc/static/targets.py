@@ -1,19 +1,14 @@
 """The targets of the static samplers: a base density, tilted by a score."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from baytree._core.arrays import Bools, Floats
-from baytree._core.slicing import slices
 from baytree.smc import checks
 from baytree.smc.priors import Prior
-
-RowFunction: TypeAlias = Callable[[Floats], Any]
-
-# A likelihood's temporaries are often (particles, data), which must not grow with the particles.
-_ROWS_PER_CALL = 256
+from baytree.smc.static.calls import Caller, Function
+from baytree.smc.static.support import Support
 
 
 class Points(NamedTuple):
@@ -34,22 +29,30 @@ class Target:
     sign = 1.0  # The score is this times what the user's function returns.
 
     def __init__(
-        self, prior: Prior, name: str, score: RowFunction, gradient: RowFunction | None = None
+        self,
+        prior: Prior,
+        caller: Caller,
+        name: str,
+        score: Function,
+        gradient: Function | None = None,
     ) -> None:
-        self.prior, self.name = prior, name
+        self.prior, self.caller, self.name = prior, caller, name
+        self.n_calls = 0
         self.level = 0.0
         self.step = 0
         self.has_gradient = gradient is not None
         self._scores, self._gradients = [score], [gradient]
 
-    def evaluate(self, x: Floats) -> Points:
-        """Users' functions are called only where the prior has some density."""
+    def evaluate(self, x: Floats, floor: Floats | None = None) -> Points:
+        """Users' functions are called only where the prior has density, of a log above `floor`."""
         base = self.prior.log_density(x, self.step)
+        if floor is not None:
+            base[base < floor] = -np.inf
         for earlier in self._scores[:-1]:
             base += self._score(earlier, x, base)
         return Points(x, base, self._score(self._scores[-1], x, base))
 
-    def absorb(self, points: Points, score: RowFunction, gradient: RowFunction | None) -> Points:
+    def absorb(self, points: Points, score: Function, gradient: Function | None) -> Points:
         """Make the present score part of the base, and start on another."""
         self._scores.append(score)
         self._gradients.append(gradient)
@@ -57,8 +60,25 @@ class Target:
         base = points.base + points.score
         return Points(points.x, base, self._score(score, points.x, base))
 
+    def forget(self) -> None:
+        """Go back to the target as it was before the last `absorb`."""
+        del self._scores[-1], self._gradients[-1]
+        self.level = 1.0
+
     def log_density(self, points: Points) -> Floats:
         return points.base + self.level * points.score if self.level else points.base
+
+    def unbound_log_density(self, z: Floats, support: Support, floor: float = -np.inf) -> Floats:
+        """In the coordinates of `support.unbind`, as `floor` is. It is zero on a bound."""
+        if not support.bounded().any():
+            return self.log_density(self.evaluate(z, np.full(1, floor)))
+        x = support.bind(z)
+        log_slopes = support.unbind(x)[1]
+        inside, logs = finite_rows(log_slopes), np.full(len(z), -np.inf)
+        if inside.any():
+            log_slope = log_slopes[inside].sum(axis=1)
+            logs[inside] = self.log_density(self.evaluate(x[inside], floor - log_slope)) + log_slope
+        return logs
 
     def force(self, x: Floats, *, strict: bool = False) -> Floats:
         """The gradient of the log density, or zero where it has none.
@@ -69,38 +89,27 @@ class Target:
         inside = finite_rows(total)
         for gradient in self._gradients if self.level else self._gradients[:-1]:
             assert gradient is not None
-            slopes = self._call(gradient, "gradient", x, inside, x.shape[1:], 0.0)
+            slopes = np.zeros_like(x)
+            if inside.any():
+                found = self._call(gradient, "gradient", x[inside], gradient=True)
+                slopes[inside] = self.prior.pull_back(x[inside], found)
             if strict:
                 checks.refuse_nan(np.where(np.isnan(slopes), np.nan, 0.0), "gradient", self.step)
             total += self.level * slopes if gradient is self._gradients[-1] else slopes
         total[~finite_rows(total)] = 0.0
         return total
 
-    def _score(self, function: RowFunction, x: Floats, base: Floats) -> Floats:
-        scores = self._call(function, self.name, x, base > -np.inf, (), -np.inf)
+    def _score(self, function: Function, x: Floats, base: Floats) -> Floats:
+        scores, wanted = np.full(len(x), -np.inf), np.flatnonzero(base > -np.inf)
+        if len(wanted):
+            scores[wanted] = self._call(function, self.name, x.take(wanted, axis=0))
         return checks.refuse_nan(scores, self.name, self.step)
 
-    def _call(
-        self,
-        function: RowFunction,
-        name: str,
-        x: Floats,
-        wanted: Bools,
-        row_shape: tuple[int, ...],
-        otherwise: float,
-    ) -> Floats:
-        values, indices = np.empty((len(x), *row_shape)), wanted.nonzero()[0]
-        if len(indices) < len(x):
-            values.fill(otherwise)
-        for part in slices(len(indices), budget=_ROWS_PER_CALL):
-            rows = indices[part]
-            outcome = function(x.take(rows, axis=0))
-            if len(rows) == 1 and np.ndim(outcome) == len(row_shape):  # SciPy squeezes a lone row.
-                outcome = np.asarray(outcome)[None]
-            values[rows] = self.sign * checks.returned(
-                outcome, (len(rows), *row_shape), name, self.step
-            )
-        return values
+    def _call(self, function: Function, name: str, x: Floats, *, gradient: bool = False) -> Floats:
+        """The function may overwrite `x`."""
+        self.n_calls += len(x)
+        values = self.prior.values(x)
+        return self.sign * self.caller(function, name, values, self.step, gradient=gradient)
 
 
 class Exceedance(Target):

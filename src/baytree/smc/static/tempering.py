@@ -1,6 +1,7 @@
 """Adaptive tempering: from the prior to the posterior, through prior * likelihood^temperature."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -14,16 +15,20 @@ from baytree.smc import checks
 from baytree.smc.pooling import pool, surviving_runs
 from baytree.smc.population import Population
 from baytree.smc.priors import Prior
-from baytree.smc.static.targets import RowFunction, Target
+from baytree.smc.static.calls import Function, share_out
+from baytree.smc.static.importance import SAMPLED, finish
+from baytree.smc.static.scouts import Survey
+from baytree.smc.static.targets import Target
 from baytree.smc.static.waste_free import MOST_STEPS, Effort, Sampler, warn_unless_mixed
 
 
 def temper(
     prior: Any,
-    log_likelihood: RowFunction,
-    gradient: RowFunction | None = None,
+    log_likelihood: Function,
+    gradient: Function | None = None,
     *,
-    n_particles: int = 5000,
+    vectorized: bool = True,
+    n_particles: int = 4000,
     ess_target: float = 0.7,
     max_moves: int = 2000,
     n_runs: int = 1,
@@ -35,18 +40,24 @@ def temper(
 
     Parameters
     ----------
-    prior : distribution or list of distributions
-        Anything with SciPy's `rvs` and `logpdf`. A list holds independent parts side by side.
+    prior : distribution, or list or dict of distributions
+        Anything with SciPy's `rvs` and `logpdf`. A list holds independent parts side by side. A
+        dict names them, and your functions then take a dict with an (N, ...) array for each name.
     log_likelihood : callable
         From an (N, d) array to (N,). It may be -inf. It sees only points that the prior allows.
     gradient : callable, optional
-        The log likelihood's, from (N, d) to (N, d). With it, moves are Hamiltonian.
+        The log likelihood's, shaped like its argument. With it, moves are Hamiltonian.
+    vectorized : bool
+        If False, your functions take one point, with no axis of N.
     n_particles : int
+        The number of calls is roughly in proportion.
     ess_target : float
         Each rise in temperature leaves this share of the particles as effective sample size.
     max_moves : int
         Chains move until mixed, but no longer than this at one temperature.
-    n_runs, executor, rng, progress
+    executor : concurrent.futures.Executor, optional
+        It shares out the calls of a lone run, or else whole runs.
+    n_runs, rng, progress
         As for `run`.
 
     Returns
@@ -57,7 +68,8 @@ def temper(
     Warns
     -----
     MixingWarning
-        If `max_moves` was too few.
+        If `max_moves` was too few, or importance sampling is at odds with the particles and cannot
+        settle the matter.
 
     Examples
     --------
@@ -70,7 +82,10 @@ def temper(
     checks.functions(log_likelihood=log_likelihood)
     checks.optional_functions(gradient=gradient)
     effort = Effort(n_particles, ess_target, max_moves)
-    job = partial(_temper, Prior(prior), log_likelihood, gradient, effort)
+    law = Prior(prior)
+    caller, executor = share_out(law.shapes, vectorized, executor, n_runs)
+    new_target = partial(Target, law, caller, "log_likelihood", log_likelihood, gradient)
+    job = partial(_temper, new_target, effort)
     runs = surviving_runs(
         job, n_runs, rng=rng, executor=executor, progress=progress, task="tempering"
     )
@@ -78,17 +93,20 @@ def temper(
 
 
 def _temper(
-    prior: Prior,
-    log_likelihood: RowFunction,
-    gradient: RowFunction | None,
-    effort: Effort,
-    rng: np.random.Generator,
-    report: Report,
+    new_target: Callable[[], Target], effort: Effort, rng: np.random.Generator, report: Report
 ) -> Population:
-    sampler = Sampler(Target(prior, "log_likelihood", log_likelihood, gradient), effort, rng)
-    heat_fully(sampler, report)
+    sampler = Sampler(new_target(), effort, rng)
+    heat_fully(sampler, lambda share: report(SAMPLED * share))
     sampler.move()
-    return sampler.population()
+    result = finish(sampler, Survey(survey_size(sampler)))
+    report(1.0)
+    return result
+
+
+def survey_size(sampler: Sampler) -> int:
+    """More dimensions have more room to hide a mode in, until no survey would meet a narrow one."""
+    d = sampler.target.prior.dimension
+    return sampler.effort.n_particles * max(min(3**d, 25, 1600 // d**2), 1)
 
 
 def heat_fully(sampler: Sampler, report: Report) -> None:

@@ -221,8 +221,9 @@ def _stickiness(kept: Points) -> float:
 def warn_unless_mixed(result: Run) -> Run:
     if not result.mixed:
         warnings.warn(
-            "the particles had not mixed within max_moves, so the result may be off by more than "
-            "its error: raise max_moves, give a gradient, or compare independent runs with n_runs",
+            "the particles had not mixed within max_moves, or a second estimate is at odds with "
+            "theirs, so the result may be off by more than its error: raise max_moves or "
+            "n_particles, give a gradient, or compare independent runs with n_runs",
             checks.MixingWarning,
             stacklevel=3,
         )

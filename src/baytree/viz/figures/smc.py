@@ -4,11 +4,38 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from baytree import smc
+from baytree._core.arrays import Floats
 from baytree._core.errors import whole_number
+from baytree._core.text import counted
+from baytree.smc.parameters import labels
 from baytree.viz.figures import canvas
 from baytree.viz.figures.drawing import draw
 from baytree.viz.palette import BLUE, COLOURS, GREYS
 from baytree.viz.text.phrases import chance
+
+
+def _coordinate(
+    result: smc.FilteredStates | smc.SmoothedPaths | smc.FuturePaths, level: float, coordinate: int
+) -> tuple[Floats, Floats, Floats, str]:
+    """Its means, the ends of its band, and a label for the axis."""
+    flat = [part.reshape(len(part), -1) for part in (result.means, *result.band(level))]
+    coordinate = whole_number("coordinate", coordinate, most=flat[0].shape[1] - 1)
+    means, lower, upper = (part[:, coordinate] for part in flat)
+    which = f" {coordinate}" if flat[0].shape[1] > 1 else ""
+    return means, lower, upper, f"state{which}: mean\nand {100 * level:g}% band"
+
+
+@draw.register
+def future(
+    result: smc.FuturePaths, ax: Axes | None, *, level: float = 0.9, coordinate: int = 0
+) -> Axes:
+    means, lower, upper, label = _coordinate(result, level, coordinate)
+    ax = canvas.axes(ax, 9, 3.5)
+    canvas.band(ax, lower, upper, result.first_step, color=BLUE)
+    ax.plot(result.first_step + np.arange(len(means)), means, ".-", color=BLUE)
+    ax.set(xlabel="step", ylabel=label.replace("state", "forecast"))
+    canvas.title(ax, f"Forecast of {counted(len(means), 'step')}")
+    return ax
 
 
 @draw.register
@@ -19,9 +46,7 @@ def states(
     level: float = 0.9,
     coordinate: int = 0,
 ) -> Axes:
-    flat = [part.reshape(len(part), -1) for part in (result.means, *result.band(level))]
-    coordinate = whole_number("coordinate", coordinate, most=flat[0].shape[1] - 1)
-    means, lower, upper = (part[:, coordinate] for part in flat)
+    means, lower, upper, label = _coordinate(result, level, coordinate)
     seen = result.observations
     has_seen = seen is not None and seen.size == len(means)
     *above, ax, ess = canvas.stacked(canvas.axes(ax, 9, 4.5 + has_seen), [2, 3, 1][not has_seen :])
@@ -30,11 +55,11 @@ def states(
         above[0].set_ylabel("observed")
     canvas.band(ax, lower, upper, color=BLUE)
     canvas.line(ax, means, color=BLUE)
-    which = f" {coordinate}" if flat[0].shape[1] > 1 else ""
-    ax.set_ylabel(f"state{which}: mean\nand {100 * level:g}% band")
+    ax.set_ylabel(label)
     canvas.line(ess, result.ess, color=GREYS[0])
     ess.set(xlabel="step", ylabel="ESS", ylim=(0, None))
-    canvas.title([*above, ax][0], f"Log likelihood {result.log_likelihood:,.2f}")
+    doubt = "" if result.mixed else "; too few particles"
+    canvas.title([*above, ax][0], f"Log likelihood {result.log_likelihood:,.2f}{doubt}")
     return ax
 
 
@@ -66,6 +91,7 @@ def minimum(result: smc.Minimum, ax: Axes | None) -> Axes:
 
 @draw.register
 def parameter_chains(result: smc.ParameterChains, ax: Axes | None) -> Axes:
-    runs = {f"parameter {at}": draws.T for at, draws in enumerate(result.draws.T)}
+    names = labels(result.shapes, result.draws.shape[2])
+    runs = {name: draws.T for name, draws in zip(names, result.draws.T, strict=True)}
     heading = f"Least ESS {result.ess.min():,.0f}, greatest R-hat {result.rhat.max():.3f}"
     return canvas.traces(ax, {"log likelihood": result.log_likelihoods, **runs}, heading)
