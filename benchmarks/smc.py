@@ -36,7 +36,7 @@ def numpy_filter():
 def smoother():
     returns, model = models.read_returns(shared_path("data")), models.volatility(*models.VOLATILITY)
     [(theirs, _)] = particles_times(returns, models.VOLATILITY, [("smooth", 1000, 2)])
-    (ours,) = best_times(lambda: smc.smooth(model, returns, rng=0))
+    (ours,) = best_times(lambda: smc.smooth(model, returns, n_particles=1000, rng=0))
     yield faster("Volatility smoother, N=1,000", ours, "particles", theirs, 1)
 
 
