@@ -77,10 +77,9 @@ def test_a_flare_reaches_past_the_points_seen(rng):
 
 
 def test_the_nearest_earlier_point(rng):
-    points = rng.normal(size=(60, 3))
-    nearest, gaps = np.zeros(60, np.intp), np.zeros(60)
-    scouts._nearest_earlier(points.T.copy(), 5, nearest, gaps)
-    for i in range(5, 60):
+    points = rng.normal(size=(150, 3))
+    nearest, gaps = scouts._nearest_earlier(points)
+    for i in range(1, 150):
         squares = np.square(points[:i] - points[i]).sum(axis=1)
         assert (nearest[i], gaps[i]) == (squares.argmin(), pytest.approx(squares.min()))
 

@@ -13,9 +13,10 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.jit import vector_kernel
+from baytree._core.slicing import slices
 from baytree.smc.priors import spreads
 from baytree.smc.static.targets import Target
 
@@ -56,8 +57,7 @@ def find_modes(
     landmarks = landmarks[np.isfinite(landmarks).all(axis=1)]
     z = np.concatenate([landmarks, z[peaks]])
     heights = np.append(height(landmarks), heights[peaks])
-    nearest, gaps = np.zeros(len(z), np.intp), np.zeros(len(z))
-    _nearest_earlier((z / scales).T.copy(), len(landmarks), nearest, gaps)
+    nearest, gaps = _nearest_earlier(z / scales)
 
     tried, parted = np.arange(len(landmarks), len(z)), np.zeros(len(z), bool)
     for _ in range(2):  # A point that is on a hill's far side goes up, and looks again.
@@ -87,17 +87,14 @@ def _highest_in_cells(z: Floats, heights: Floats) -> Ints:
     return np.asarray(best[np.argsort(-heights[best])])
 
 
-@vector_kernel
-def _nearest_earlier(columns: Floats, first: int, nearest: Ints, gaps: Floats) -> None:
-    """For each point from `first` on, the nearest one before it, and the squared distance."""
-    squares = np.empty(columns.shape[1])
-    for i in range(first, len(squares)):
-        squares[:i] = 0.0
-        for column in columns:
-            for j in range(i):
-                squares[j] += (column[j] - column[i]) ** 2
-        nearest[i] = squares[:i].argmin()
-        gaps[i] = squares[nearest[i]]
+def _nearest_earlier(z: Floats) -> tuple[Ints, Floats]:
+    """For each point but the first, the nearest one before it, and the squared distance."""
+    nearest = np.zeros(len(z), np.intp)
+    for rows in slices(len(z), start=1, budget=64):
+        squares = cdist(z[rows], z[: rows.stop], "sqeuclidean")
+        squares[:, rows][np.triu_indices(len(squares))] = np.inf
+        nearest[rows] = squares.argmin(axis=1)
+    return nearest, np.square(z - z[nearest]).sum(axis=1)
 
 
 def roam(height: Height, z: Floats, roots: Floats, rng: np.random.Generator) -> list[Floats]:

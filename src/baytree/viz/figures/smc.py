@@ -92,6 +92,7 @@ def minimum(result: smc.Minimum, ax: Axes | None) -> Axes:
 @draw.register
 def parameter_chains(result: smc.ParameterChains, ax: Axes | None) -> Axes:
     names = labels(result.shapes, result.draws.shape[2])
+    names = names if result.shapes else [f"parameter {at}" for at in range(len(names))]
     runs = {name: draws.T for name, draws in zip(names, result.draws.T, strict=True)}
     heading = f"Least ESS {result.ess.min():,.0f}, greatest R-hat {result.rhat.max():.3f}"
     return canvas.traces(ax, {"log likelihood": result.log_likelihoods, **runs}, heading)
