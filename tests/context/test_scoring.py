@@ -2,7 +2,7 @@
 
 import copy
 import pickle
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -159,3 +159,16 @@ def test_updates_from_many_threads_lose_nothing(rng):
     for result in (posterior, copy.deepcopy(posterior), pickle.loads(pickle.dumps(posterior))):
         assert result.n_observations == 720
         assert result.log_evidence == pytest.approx(fresh.log_evidence)
+
+
+@pytest.mark.parametrize("ask", ["predict", "score", "surprise"])
+def test_a_reader_waits_for_an_update(ask):
+    posterior, answers = context.fit("aab" * 9, 2), []
+
+    def pause(task, share):
+        answers.append(pool.submit(getattr(posterior, ask), "a"))
+        assert not wait(answers, timeout=0.2).done
+
+    with ThreadPoolExecutor(1) as pool:
+        posterior.update("bbb", progress=pause)
+    assert repr(answers[0].result()) == repr(getattr(posterior, ask)("a"))

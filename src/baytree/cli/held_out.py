@@ -1,5 +1,7 @@
 """A second file of sequences, read for a model that was fitted to a first."""
 
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -24,15 +26,16 @@ def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequenc
     if options.get("lines") == "join" and options.get("format") not in ("characters", "words"):
         del options["lines"]  # That the first was one wrapped sequence must not join the second's.
     options |= reading.given()
-    tries = [options] if file != "-" or is_molecules(first) else []  # A pipe can be read only once.
-    if not is_molecules(first):
-        tries.append(options := options | {"alphabet": reading.alphabet})
-    if "column" in first and file != "-":  # If just one column can hold symbols, any name will do.
-        tries.append(options | {"column": None, "format": "table"})
-    for each in tries:
-        try:
-            return baytree.io.read_sequences(file, **each)
-        except InputError as error:
-            if each is options or each is tries[0]:
-                reason = error
-    raise reason
+    open_ended = options if is_molecules(first) else options | {"alphabet": reading.alphabet}
+    read_as = partial(baytree.io.read_sequences, file)
+    if file == "-":  # A pipe can be read only once.
+        return read_as(**open_ended)
+    with suppress(InputError):  # The known symbols help to tell a header from data.
+        return read_as(**options)
+    try:
+        return read_as(**open_ended)
+    except InputError:
+        if "column" in first and reading.column in (None, first["column"]):
+            with suppress(InputError):  # If just one column can hold symbols, any name will do.
+                return read_as(**open_ended | {"column": None, "format": "table"})
+        raise

@@ -210,6 +210,7 @@ class ContextPosterior(SymbolPosterior):
 
         return estimate_entropy(self, draws, rng, progress)
 
+    @locked
     def predict(self, history: Any = None) -> Floats:
         """The law of the next symbol, averaged over all trees.
 

@@ -102,8 +102,9 @@ class Predictor(Result):
         """How many symbols back a prediction can look."""
         return int((self._depths + (self._trie.go_on > 0)).max())
 
-    def predict(self, history: Any = ()) -> Floats:
+    def predict(self, history: Any = None) -> Floats:
         """The law of the symbol after `history`, oldest first; by default, of a first symbol."""
+        history = () if history is None else history
         is_one = np.isscalar(history) and history in self._book
         data = encode_many([[history] if is_one else history])
         text, trie = lay_out(data, self._book, ends=False).text, self._trie
@@ -161,7 +162,7 @@ class Predictor(Result):
         require_array(state["parent_steps"], "parent_steps", "i", size)
         require_array(state["symbol"], "symbol", "u", size, high=m)
         require_array(is_split := state["is_split"], "is_split", "b", size)
-        require_array(state["go_on"], "go_on", "f", np.count_nonzero(is_split), low=0, high=1)
+        require_array(state["go_on"], "go_on", "f", int(is_split.sum()), low=0, high=1)
         require_array(state["n_followers"], "n_followers", "u", size, high=m)
         require_array(state["followers"], "followers", "u", n_counts, high=m - 1)
         require_array(
