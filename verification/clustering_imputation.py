@@ -1,12 +1,13 @@
-"""Default imputation against scikit-learn's KNNImputer, on real tables."""
+"""Default imputation against scikit-learn's imputers, on real tables."""
 
+import warnings
 from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
 
 from baytree import coalescent
-from benchmarks.harness import case
+from benchmarks.harness import case, shared_path
 from verification import clustering_data as sets
 from verification.clustering_tables import cells, summary
 
@@ -32,15 +33,34 @@ def tables():
     yield "WALS, 230 languages", languages, languages.shape[1]
 
 
-def nearest_neighbours(data, n_numeric):
-    """KNNImputer's defaults, on standardised numbers and indicators of categories."""
-    from sklearn.impute import KNNImputer
+def held_out_tables():
+    """As `tables`, but none of these took part in developing the method. Up to 600 rows of each."""
+    import pandas as pd
 
+    for name in "dermatology", "ionosphere", "leaf", "statlog", "yeast":
+        frame = pd.read_csv(shared_path("data", "labelled", f"{name}.csv.gz")).drop(columns="class")
+        numbers = frame.select_dtypes("number")[:600].dropna()
+        kinds = frame.select_dtypes(exclude="number").loc[numbers.index].rank(method="dense")
+        yield name, np.hstack([numbers.loc[:, numbers.std() > 0], kinds]), kinds.shape[1]
+    yield "Spambase", sets.read("spambase.csv.gz").iloc[::8, :-1].to_numpy(float), 0
+
+
+def peers():
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer, KNNImputer
+
+    return {"KNN": KNNImputer(), "Iterative": IterativeImputer(max_iter=5, tol=0.01)}
+
+
+def by_peer(imputer, data, n_numeric):
+    """On standardised numbers and indicators of categories."""
     numeric, categorical = np.hsplit(data, [n_numeric])
     centres, units = np.nanmean(numeric, axis=0), np.nanstd(numeric, axis=0)
-    filled = KNNImputer().fit_transform(
-        np.hstack([(numeric - centres) / units, sets.one_hot(categorical)])
-    )
+    units[units == 0] = 1
+    with warnings.catch_warnings(action="ignore"):  # That it has not converged
+        filled = imputer.fit_transform(
+            np.hstack([(numeric - centres) / units, sets.one_hot(categorical)])
+        )
     numeric, indicators = np.hsplit(filled, [n_numeric])
     return np.hstack([centres + units * numeric, sets.from_one_hot(indicators, categorical)])
 
@@ -50,26 +70,33 @@ def scores(truth, n_numeric, seed):
     numbers, categories = hidden.copy(), hidden.copy()
     numbers[:, n_numeric:] = categories[:, :n_numeric] = False
     tree = coalescent.fit(data, categorical=list(range(n_numeric, data.shape[1])) or None)
-    found = tree.missing_cells()
-    guesses, result = (found.filled, nearest_neighbours(data, n_numeric)), {}
+    found, result = tree.missing_cells(), {}
+    guesses = {"baytree": found.filled} | {
+        name: by_peer(imputer, data, n_numeric)
+        for name, imputer in peers().items()
+        if name == "KNN" or sets.one_hot(data[:, n_numeric:]).shape[1] < 100
+    }
     if n_numeric:
-        errors = [((guess - truth) / np.nanstd(truth, axis=0))[numbers] for guess in guesses]
-        result["Error"], result["KNN's error"] = (np.sqrt(np.mean(error**2)) for error in errors)
+        means = np.hstack([found.predictions.means, data[:, n_numeric:]])
+        for name, guess in (guesses | {"unrounded": means}).items():
+            errors = ((guess - truth) / np.nanstd(truth, axis=0))[numbers]
+            result[f"Error, {name}"] = np.sqrt(np.mean(errors**2))
         low, high = found.predictions.interval(0.9)
         covered = (low <= truth[:, :n_numeric]) & (truth[:, :n_numeric] <= high)
         result["90% interval covers"] = covered[numbers[:, :n_numeric]].mean()
     if categories.any():
-        result["Accuracy"], result["KNN's accuracy"] = (
-            (guess == truth)[categories].mean() for guess in guesses
-        )
+        for name, guess in guesses.items():
+            result[f"Accuracy, {name}"] = (guess == truth)[categories].mean()
     return result
 
 
-@case
-def against_knn():
-    """10% of cells hidden, 5 masks. Error is the root mean square, in standard deviations."""
-    header = "Error", "KNN's error", "90% interval covers", "Accuracy", "KNN's accuracy"
-    for name, truth, n_categorical in tables():
+def report(tables):
+    header = [
+        *(f"Error, {name}" for name in ("baytree", "unrounded", *peers())),
+        "90% interval covers",
+        *(f"Accuracy, {name}" for name in ("baytree", *peers())),
+    ]
+    for name, truth, n_categorical in tables:
         results = [scores(truth, truth.shape[1] - n_categorical, seed) for seed in range(100, 105)]
         figures = cells(*summary([list(result.values()) for result in results]))
         yield (
@@ -77,3 +104,15 @@ def against_knn():
             | dict.fromkeys(header, "")
             | dict(zip(results[0], figures, strict=True))
         )
+
+
+@case
+def development():
+    """10% of cells hidden, 5 masks. Error is the root mean square, in standard deviations."""
+    yield from report(tables())
+
+
+@case
+def held_out():
+    """The same, on tables that were kept aside."""
+    yield from report(held_out_tables())

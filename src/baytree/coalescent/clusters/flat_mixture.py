@@ -16,7 +16,7 @@ _PRIOR_ROWS = 2.0  # Of the whole table, that each cluster's shares of categorie
 
 def log_joint(modelled: ModelledTable, clusters: Ints, rows: Table) -> Floats:
     """The log density of each new row's observed cells and its cluster, in the data's units."""
-    table, (new, log_slopes) = modelled.table, modelled.transform.apply(rows)
+    table, (new, log_slopes) = modelled.table, modelled.transform.apply(rows, by_row=True)
     is_used, categorical = modelled.split_weights()[0] > 0, modelled.split_weights()[1] > 0
     cells, asked = (modelled.standardise(each.numeric)[:, is_used] for each in (table, new))
     members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))[:-1])

@@ -38,20 +38,26 @@ class Transform:
         """The given categorical columns that stay so."""
         return np.delete(np.arange(given.codes.shape[1]), self.ordered)
 
-    def curved(self, given: Table) -> tuple[Floats, Floats]:
-        """The given numeric columns on their new scales, and the log slopes of `curved_columns`."""
+    def curved(self, given: Table, *, by_row: bool = False) -> tuple[Floats, Floats]:
+        """The given numeric columns on their new scales, and the log slopes of `curved_columns`.
+
+        Those are summed over the rows, unless `by_row`.
+        """
         numeric = with_stand_ins(given) if self.uses_bounds else given.numeric
         columns = self.curved_columns
-        log_slopes = np.zeros((len(numeric), len(columns)))
+        log_slopes = np.zeros((len(numeric), len(columns)) if by_row else len(columns))
         numeric = numeric.copy() if len(columns) else numeric
         for curve in (each for each in (self.bends, self.fences) if len(each.columns)):
             among = columns.searchsorted(curve.columns)
             for rows in slices(len(numeric), len(among), budget=_CELLS_IN_CACHE):
-                with np.errstate(over="ignore", divide="ignore"):
-                    numeric[rows, curve.columns], slopes = curve.forward(
-                        numeric[rows, curve.columns]
-                    )
-                    log_slopes[rows, among] += np.log(np.where(np.isnan(slopes), 1.0, slopes))
+                with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+                    cells, slopes = curve.forward(numeric[rows].take(curve.columns, axis=1))
+                    logs = np.log(np.where(np.isnan(slopes), 1.0, slopes))
+                numeric[rows, curve.columns] = cells
+                if by_row:
+                    log_slopes[rows, among] += logs
+                else:
+                    log_slopes[among] += logs.sum(axis=0)
         return numeric, log_slopes
 
     @property
@@ -59,9 +65,9 @@ class Transform:
         """The given numeric columns that have a bend or a fence."""
         return np.union1d(self.bends.columns, self.fences.columns)
 
-    def apply(self, given: Table) -> tuple[Table, Floats]:
-        """These rows as the model sees them, and the log slopes of `curved_columns`."""
-        numeric, log_slopes = self.curved(given)
+    def apply(self, given: Table, *, by_row: bool = False) -> tuple[Table, Floats]:
+        """These rows as the model sees them, and the log slopes of `curved`."""
+        numeric, log_slopes = self.curved(given, by_row=by_row)
         kept, categorical = self.numeric_kept(given), self.categorical_kept(given)
         if not len(self.two_valued) + len(self.ordered):
             is_same = numeric is given.numeric

@@ -16,8 +16,9 @@ _USUAL_GAPS = 0.1  # The share assumed of new rows, for a table that has fewer
 _BLENDS = np.array([(a, b, 8 - a - b) for a in range(9) for b in range(9 - a)]) / 8
 # Each column's blend, and its width, is drawn to that of all, as if by this many more cells.
 _CELLS_FOR_BLEND, _CELLS_FOR_WIDTH = 300, 20
-# A bent law has the better shape, so a straight copy must have at most this share of its error.
-_STRAIGHT_ERROR = 0.9
+# A straight copy is the safer guide to large values, so it may have this many times the squared
+# error of its column. The second limit is on its error on the bent scale, where small values count.
+_MOST_STRAIGHT_ERROR, _MOST_BENT_ERROR = 1.2, 2.0
 
 
 class Calibration(NamedTuple):
@@ -135,10 +136,8 @@ def _best_blends(misses: Floats, groups: Ints, n_groups: int) -> tuple[int, Floa
     products = np.zeros((n_groups, 3, 3))
     np.add.at(products, groups, misses[temper, :, :, None] * misses[temper, :, None, :])
     losses = np.einsum("bi,gij,bj->gb", _BLENDS, products, _BLENDS)
-    counts = np.bincount(groups, minlength=n_groups)[:, None]
-    own = counts * np.log(np.maximum(losses, 1e-12))
-    usual = own.sum(axis=0) / max(len(groups), 1)
-    return temper, _BLENDS[(own + _CELLS_FOR_BLEND * usual).argmin(axis=1)]
+    usual = pooled[temper] / max(len(groups), 1)
+    return temper, _BLENDS[(losses + _CELLS_FOR_BLEND * usual).argmin(axis=1)]
 
 
 def _scales(errors: Floats, numbers: Ints, n_numbers: int) -> Floats:
@@ -159,10 +158,19 @@ def _prefer_straight(
         return np.zeros(n_columns, np.bool_)
     own = numbers < n_columns
     columns, centres, reach = numbers[own], truths[own] + misses[own], deviations[own]
-    low, high, truth = (
+    low, high, truth, nudged = (
         targets.straightened(values, columns)
-        for values in (centres - reach, centres + reach, truths[own])
+        for values in (centres - reach, centres + reach, truths[own], truths[own] + 1e-3)
     )
-    errors = np.bincount(columns, ((low + high) / 2 - truth) ** 2, n_columns)
-    errors *= np.where(np.isin(targets.sources, targets.bends.columns), _STRAIGHT_ERROR, 1.0)
-    return np.asarray(np.bincount(numbers, misses**2, 2 * n_columns)[n_columns:] < errors)
+    squares, copy_squares, errors, copy_errors = (
+        np.bincount(columns, each, n_columns)
+        for each in (
+            ((low + high) / 2 - truth) ** 2,
+            misses[~own] ** 2,
+            np.abs(misses[own]),
+            np.abs(misses[~own]) * 1e-3 / np.maximum(nudged - truth, 1e-300),
+        )
+    )
+    return (copy_squares < _MOST_STRAIGHT_ERROR * squares) & (
+        copy_errors < _MOST_BENT_ERROR * errors
+    )

@@ -53,7 +53,7 @@ class Branches:
     def posteriors(self, rows: Table) -> Iterator[tuple[Floats, Floats]]:
         """For each block of rows, their log densities and their (rows, sites) probabilities."""
         modelled = self.sites.modelled
-        rows, log_slopes = modelled.transform.apply(rows)
+        rows, log_slopes = modelled.transform.apply(rows, by_row=True)
         means, variances = modelled.whiten(rows.numeric)
         whitened = np.where(np.isinf(variances), np.nan, means)
         log_units = ~np.isnan(whitened) @ (modelled.split_weights()[0] * modelled.log_units)

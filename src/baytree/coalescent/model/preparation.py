@@ -69,7 +69,7 @@ def prepare(
         table if mutation else given,  # The model may name more categories.
         chosen,
         table,
-        log_slopes.sum(axis=0),
+        log_slopes,
         np.ones(len(diffusing) + len(table.categories)),
         diffusing,
         centres,
