@@ -1,5 +1,6 @@
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import dendropy
 import numpy as np
@@ -81,3 +82,13 @@ def test_newick_has_labels_lengths_and_support(data):
     assert {node.label for node in read.internal_nodes(exclude_seed_node=True)} == {"0.75"}
     assert "[" not in tree.to_newick()
     assert tree.to_newick(intervals=True).count("[") == 24
+
+
+def test_files_of_version_1_give_what_they_gave():
+    folder = Path(__file__).parent / "version_1"
+    hierarchy = baytree.load(folder / "bhc.baytree")
+    assert hierarchy.log_evidence == pytest.approx(-15.392715)
+    assert str(hierarchy.describe()[0].traits[1]) == "column 0 is low (1.1, against 3.58 overall)"
+    number, category = baytree.load(folder / "gaps.baytree")
+    assert number[3:6] == pytest.approx((2.180161, -0.186641, 4.546962), abs=1e-6)
+    assert category.probabilities == pytest.approx({"a": 0.274978, "b": 0.725022}, abs=1e-6)

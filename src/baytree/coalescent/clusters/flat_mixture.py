@@ -33,7 +33,7 @@ def log_joint(modelled: ModelledTable, clusters: Ints, rows: Table) -> Floats:
         logs += seen @ _log_shares(modelled, table.codes[own])
         best = np.maximum(best, logs + np.log(len(own) / len(table)))
     log_units = ~np.isnan(asked) @ np.log(units * modelled.scales[is_used])
-    return best - log_units + modelled.log_jacobian(log_slopes, is_used * 1.0)
+    return np.asarray(best - log_units + modelled.log_jacobian(log_slopes, is_used * 1.0))
 
 
 def _mean(cells: Floats, otherwise: Floats) -> Floats:

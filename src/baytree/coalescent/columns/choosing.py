@@ -179,7 +179,8 @@ def _grouped_score(values: Floats, cost: float) -> float:
     for splits in range(_MOST_GROUPS):
         pooled = own = entropy = gain = 0.0
         split = start = 0
-        for stop in np.flatnonzero(is_edge[1:]) + 1:
+        for edge in np.flatnonzero(is_edge[1:]):
+            stop = int(edge) + 1
             size, total = stop - start, sums[stop] - sums[start]
             share, variance = size / len(values), (squares[stop] - squares[start]) / size
             variance = max(variance - (total / size) ** 2, rounding)
@@ -208,7 +209,7 @@ def _fences(numeric: Floats, bends: Bends, bulks: Floats) -> Fences:
     cells = numeric[rows]
     cells[:, bends.columns] = bends.forward(cells[:, bends.columns])[0]
     far = np.stack([side[rows] for side in beyond], axis=-1)
-    is_far_twice, is_wild = far.sum(axis=(1, 2)) > 1, far.any(axis=0)
+    is_far_twice, is_wild = far.sum(axis=(1, 2)) > 1, np.asarray(far.any(axis=0))
     for column, side in np.argwhere(is_wild):
         which = far[:, column, side]
         distances = np.abs(cells[which, column] - bulks[column, side]) / widths[column]

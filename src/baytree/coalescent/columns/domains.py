@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree.coalescent.columns.choosing import MOST_LEVELS, count_distinct, ranked_sample
 from baytree.data.table import Table
 
@@ -56,7 +56,7 @@ class Domains(NamedTuple):
         return values + 0.0  # Never -0.0
 
 
-def _least(values: Floats, counts: Floats) -> float:
+def _least(values: Floats, counts: Ints) -> float:
     """The lower limit of a column with these sorted, distinct values."""
     if counts[0] >= max(_PILE * counts.sum(), _CELLS_PER_LEVEL, counts[1:2].sum()):
         return float(values[0])

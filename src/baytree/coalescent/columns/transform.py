@@ -111,7 +111,7 @@ class Transform:
     def from_state(cls, state: dict[str, Any], n_numeric: int, n_categorical: int) -> "Transform":
         """The checked inverse of `state`, for a table with this many columns of each kind."""
         bends, fences = Bends(**state["bends"]), Fences(**state["fences"])
-        found = cls(**state | {"bends": bends, "fences": fences})
+        found = replace(cls(**state), bends=bends, fences=fences)
         for columns, count in [
             *((each, n_numeric) for each in (bends.columns, fences.columns, found.two_valued)),
             (found.ordered, n_categorical),

@@ -12,9 +12,10 @@ from baytree.coalescent.columns.choosing import MOST_LEVELS
 from baytree.coalescent.columns.domains import Domains
 from baytree.coalescent.columns.transform import Transform
 
-# Gauss-Legendre nodes, as probabilities: they crowd into the tails, where a skewed mean is made.
+# Gauss-Legendre nodes, as probabilities. The outermost stop short, or else a wide law on a log scale
+# would take its mean from values far beyond any that were seen.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
-_NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
+_NODES, _WEIGHTS = np.clip((_NODES + 1) / 2, 0.02, 0.98), _WEIGHTS / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +43,9 @@ class NumericLaws:
         if len(cells):
             values = np.array([self._quantiles(cells, node) for node in _NODES])
             means.flat[cells] = _WEIGHTS @ values
-            unit = values[-1] - values[0] + 5e-324  # Squares of the values might overflow.
-            squares = ((values - means.flat[cells]) / unit) ** 2
-            deviations.flat[cells] = unit * np.sqrt(_WEIGHTS @ squares)
+            gaps = np.abs(values - means.flat[cells])
+            unit = gaps.max(axis=0) + 5e-324  # Their squares might overflow.
+            deviations.flat[cells] = unit * np.sqrt(_WEIGHTS @ (gaps / unit) ** 2)
         return means, deviations
 
     def bent_only(self, columns: Ints) -> "NumericLaws":
@@ -100,9 +101,8 @@ class NumericLaws:
         if self.errors is None:
             return np.asarray(np.vectorize(NormalDist().inv_cdf, otypes=[float])(levels))
         places = np.abs(2 * levels - 1) * (len(self.errors) - 1)
-        return np.copysign(
-            np.interp(places, np.arange(len(self.errors)), self.errors), levels - 0.5
-        )
+        sizes = np.interp(places, np.arange(len(self.errors)), self.errors)
+        return np.asarray(np.copysign(sizes, levels - 0.5))
 
     def state(self) -> dict[str, Any]:
         """What a saved result holds."""
@@ -114,7 +114,7 @@ class NumericLaws:
         require_array(centres := state["centres"], "centres", "f", None, None)
         n_columns, domains = centres.shape[1], Domains(**state["domains"])
         transform = Transform.from_state(state["transform"], n_columns, 0)
-        laws = cls(**state | {"transform": transform, "domains": domains})
+        laws = replace(cls(**state), transform=transform, domains=domains)
         require_array(laws.spreads, "spreads", "f", *centres.shape)
         for values, kind in zip(domains[:3], "ffb", strict=True):
             require_array(values, "a column's domain", kind, n_columns)

@@ -46,7 +46,8 @@ class Sites:
         logs = np.log(np.maximum(self.probabilities, 1e-300))
         numeric, categorical = self.modelled.split_weights()
         weights = np.append(np.tile(numeric, 3), categorical.repeat(np.diff(self.modelled.starts)))
-        return weights * np.hstack([-precisions / 2, self.means * precisions, -constants / 2, logs])
+        terms = [-precisions / 2, self.means * precisions, -constants / 2, logs]
+        return np.asarray(weights * np.hstack(terms))
 
     def log_likelihoods(self, whitened: Floats, codes: Ints) -> Floats:
         """(rows, sites): the log density of each row's observed cells. NaN marks a gap."""

@@ -65,8 +65,7 @@ class ModelledTable:
             state["transform"], given.numeric.shape[1], given.codes.shape[1]
         )
         table, log_slopes = transform.apply(given)
-        derived = {"transform": transform, "table": table, "log_slopes": log_slopes}
-        found = cls(**state | derived)
+        found = cls(**dict(state, transform=transform, table=table, log_slopes=log_slopes))
         found._check()
         return found
 
