@@ -24,6 +24,11 @@ class Estimates(NamedTuple):
     variances: Floats
     shares: Floats
 
+    @classmethod
+    def blank(cls, modelled: ModelledTable, n_rows: int) -> "Estimates":
+        means, variances = np.zeros((2, n_rows, len(modelled.diffusing)))
+        return cls(means, variances, np.zeros((n_rows, len(modelled.equilibrium))))
+
 
 def domains_of(modelled: ModelledTable) -> Domains:
     """What each given numeric column can hold. A wild cell is no guide to that."""

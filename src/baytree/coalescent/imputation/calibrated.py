@@ -19,7 +19,8 @@ from baytree._core.progress import Report
 from baytree.coalescent.columns.choosing import FEWEST_CELLS
 from baytree.coalescent.greedy.duplicates import first_twins
 from baytree.coalescent.imputation.as_given import Estimates, domains_of, of_gaps
-from baytree.coalescent.imputation.calibration import Calibration, calibrate, variance_shape
+from baytree.coalescent.imputation.blending import estimate
+from baytree.coalescent.imputation.calibration import Calibration, calibrate
 from baytree.coalescent.imputation.folds import N_FOLDS, Folds, Rows, Sample
 from baytree.coalescent.imputation.predictions import Predictions
 from baytree.coalescent.model.modelled_table import ModelledTable
@@ -36,33 +37,22 @@ class Imputer:
 
     def __init__(self, modelled: ModelledTable, children: Ints, heights: Floats) -> None:
         self.modelled, table, n_rows = modelled, modelled.table, modelled.n_rows
-        self.domains = domains_of(modelled)
-        self._kept = modelled.transform.numeric_kept(modelled.given)
-        self._limits = np.outer([-np.inf, np.inf], np.ones(table.numeric.shape[1]))
-        fences = modelled.transform.fences
-        self._limits[:, self._kept.searchsorted(fences.columns)] = fences.lows, fences.highs
-        tame = self._tame(table.numeric)
-        low, high = np.fmin.reduce(tame), np.fmax.reduce(tame)
-        is_known = (high > low) & ((~np.isnan(tame)).sum(axis=0) >= FEWEST_CELLS)
-        with np.errstate(over="ignore"):
-            reach = np.where(is_known, _FARTHEST * (high - low), np.inf)
-            self._limits[:] = (
-                np.fmax(self._limits[0], low - reach),
-                np.fmin(self._limits[1], high + reach),
-            )
-
+        self.domains, self._limits = domains_of(modelled), _limits(modelled)
         # Rows with the same cells and gaps share a fold, so that they get the same answer.
         twins = first_twins(table.numeric, table.codes)
         twins = np.where(_has_gaps(modelled.given), twins, np.arange(n_rows))
         folds = np.random.default_rng(1).permutation(n_rows)[twins] % N_FOLDS
-        learned_from = replace(modelled, table=replace(table, numeric=tame), correlation=None)
+        tame = replace(table, numeric=_within(self._limits, table.numeric))
+        learned_from = replace(modelled, table=tame, correlation=None)
         self.folds = Folds(learned_from, children, heights, folds)
         self._calibration: Calibration | None = None
 
     def predict(self, rows: Table, report: Report) -> Predictions:
         """The posterior of each gap. A row that is in the table is first taken out of the tree."""
         if not _has_gaps(rows).any():
-            return of_gaps(self.modelled, rows, self._blank(len(rows)), self.domains)
+            return of_gaps(
+                self.modelled, rows, Estimates.blank(self.modelled, len(rows)), self.domains
+            )
         self._calibrate(lambda share: report(share / 2))
         sample, folds = self.folds.whole_sample, self._folds_of(rows)
         return self._predict(rows, folds, sample, lambda share: report((1 + share) / 2))
@@ -74,7 +64,6 @@ class Imputer:
         n_rows, folds, filled = self.modelled.n_rows, self._folds_of(rows), rows
         sample, done = Sample(rng.integers(n_rows, size=n_rows), {}), 0
         while (waiting := (gaps & (turns >= done))).any():
-            self._calibrate(lambda _: None)
             done = max(done + 1, int(done * _BATCH_GROWTH))
             asked = np.where(waiting.any(axis=1), folds, -1)
             numeric, codes = self._predict(filled, asked, sample, lambda _: None, rng).draw(rng)
@@ -102,9 +91,6 @@ class Imputer:
             folds = np.append(folds, N_FOLDS)[twins]
         return np.where(_has_gaps(rows), folds, -1)
 
-    def _tame(self, numeric: Floats) -> Floats:
-        return np.where((numeric < self._limits[0]) | (numeric > self._limits[1]), np.nan, numeric)
-
     def _predict(
         self,
         rows: Table,
@@ -115,71 +101,39 @@ class Imputer:
     ) -> Predictions:
         modelled, calibration = self.modelled, self._calibrate(report)
         table = modelled.transform.apply(rows)[0]
-        asked = Rows(self._tame(table.numeric), table.codes, folds)
-        estimates = self._estimate(asked, sample, report, rng)
-        # A censored cell's stand-in speaks of its row's other gaps, but not of itself.
-        is_cut = np.isnan(rows.numeric[:, self._kept]) & ~np.isnan(
-            table.numeric[:, : len(self._kept)]
-        )
-        if is_cut.any():
-            asked.numeric[:, : len(self._kept)][is_cut] = np.nan
-            again = asked._replace(folds=np.where(is_cut.any(axis=1), folds, -1))
-            cells = np.isnan(asked.numeric) & ~np.isnan(table.numeric)
-            cells = cells[:, modelled.diffusing]
-            for old, new in zip(
-                estimates[:2], self._estimate(again, sample, lambda _: None), strict=False
-            ):
-                old[cells] = new[cells]
+        asked = Rows(_within(self._limits, table.numeric), table.codes, folds)
+        estimates = estimate(self.folds, calibration, asked, sample, report, rng)
+        if len(rows.censored):
+            # A censored cell's stand-in speaks of its row's other gaps, but not of itself.
+            bare = replace(rows, censored=rows.censored[:0], bounds=rows.bounds[:0])
+            is_cut = np.isnan(modelled.transform.apply(bare)[0].numeric) & ~np.isnan(table.numeric)
+            asked.numeric[is_cut], asked_folds = np.nan, np.where(is_cut.any(axis=1), folds, -1)
+            again = estimate(self.folds, calibration, asked._replace(folds=asked_folds), sample)
+            np.copyto(estimates.means, again.means, where=is_cut[:, modelled.diffusing])
+            np.copyto(estimates.variances, again.variances, where=is_cut[:, modelled.diffusing])
         bends, sources = modelled.transform.bends, self.folds.targets.sources
-        straight = sources[calibration.chosen >= len(sources)]
-        bends = bends.of(np.setdiff1d(bends.columns, straight))
+        bends = bends.of(np.setdiff1d(bends.columns, sources[calibration.chosen >= len(sources)]))
         seen_as = replace(modelled, transform=replace(modelled.transform, bends=bends))
         return of_gaps(seen_as, rows, estimates, self.domains, calibration.errors)
-
-    def _blank(self, n_rows: int) -> Estimates:
-        means, variances = np.zeros((2, n_rows, len(self.modelled.diffusing)))
-        return Estimates(means, variances, np.zeros((n_rows, len(self.modelled.equilibrium))))
-
-    def _estimate(
-        self, asked: Rows, sample: Sample, report: Report, rng: np.random.Generator | None = None
-    ) -> Estimates:
-        """A column that is better predicted straight has the estimates of its copy."""
-        targets, found, settings = (
-            self.folds.targets,
-            self._blank(len(asked.folds)),
-            self._calibrate(report),
-        )
-        numbers, n_numbers = settings.chosen, targets.n_numbers
-        tempers = [settings.numeric_temper] * bool(n_numbers) + [
-            settings.categorical_temper
-        ] * bool(found.shares.size)
-        donors = settings.donors.among(np.bincount(sample.rows, minlength=self.modelled.n_rows))
-        blends, others = np.vsplit(settings.blends, [n_numbers])
-        for guess in self.folds.guesses(
-            asked, list(dict.fromkeys(tempers or [1.0])), sample, report
-        ):
-            means = (guess.means[0, :, :n_numbers] * blends).sum(axis=-1)
-            shapes = variance_shape(guess.site_variances[0], guess.regression_variances, blends)
-            shapes *= settings.widths
-            if rng:
-                errors = donors.draw(means, rng)
-                means += np.sqrt(shapes) * np.nan_to_num(errors)
-                shapes[~np.isnan(errors)] *= 1e-24
-            found.means[guess.rows] = targets.standardised(means)[:, numbers]
-            found.variances[guess.rows] = (shapes * targets.units**2)[:, numbers]
-            found.shares[guess.rows] = _probabilities(
-                guess.means[-1, :, n_numbers:], others, self.modelled.starts
-            )
-        return found
 
 
 def _has_gaps(table: Table) -> Bools:
     return np.asarray(np.isnan(table.numeric).any(axis=1) | (table.codes == MISSING).any(axis=1))
 
 
-def _probabilities(guesses: Floats, blends: Floats, starts: Ints) -> Floats:
-    """The blended shares. A regression can go below zero, and may not rule a category out."""
-    shares = np.maximum((guesses * blends).sum(axis=-1), 0.05 * guesses[..., 0])
-    edges = np.unique(starts)
-    totals = np.add.reduceat(shares, edges[:-1], axis=1)
-    return np.asarray(shares / totals.repeat(np.diff(edges), axis=1))
+def _limits(modelled: ModelledTable) -> Floats:
+    """(2, the model's numeric columns): past these, a cell of any row is wild."""
+    numeric, fences = modelled.table.numeric, modelled.transform.fences
+    fenced = modelled.transform.numeric_kept(modelled.given).searchsorted(fences.columns)
+    limits = np.outer([-np.inf, np.inf], np.ones(numeric.shape[1]))
+    limits[:, fenced] = fences.lows, fences.highs
+    tame = _within(limits, numeric)
+    low, high = np.fmin.reduce(tame), np.fmax.reduce(tame)
+    is_known = (high > low) & ((~np.isnan(tame)).sum(axis=0) >= FEWEST_CELLS)
+    with np.errstate(over="ignore"):
+        reach = np.where(is_known, _FARTHEST * (high - low), np.inf)
+        return np.array([np.fmax(limits[0], low - reach), np.fmin(limits[1], high + reach)])
+
+
+def _within(limits: Floats, numeric: Floats) -> Floats:
+    return np.where((numeric < limits[0]) | (numeric > limits[1]), np.nan, numeric)

@@ -12,8 +12,8 @@ from baytree.coalescent.columns.choosing import MOST_LEVELS
 from baytree.coalescent.columns.domains import Domains
 from baytree.coalescent.columns.transform import Transform
 
-# Gauss-Legendre nodes, as probabilities. The outermost stop short, or else a wide law on a log scale
-# would take its mean from values far beyond any that were seen.
+# Gauss-Legendre nodes, as probabilities. The outermost stop short, or else a wide law on a log
+# scale would take its mean from values far beyond any that were seen.
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(16)
 _NODES, _WEIGHTS = np.clip((_NODES + 1) / 2, 0.02, 0.98), _WEIGHTS / 2
 
