@@ -1,5 +1,6 @@
 """A second file of sequences, read for a model that was fitted to a first."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
@@ -27,7 +28,7 @@ def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequenc
         del options["lines"]  # That the first was one wrapped sequence must not join the second's.
     options |= reading.given()
     open_ended = options if is_molecules(first) else options | {"alphabet": reading.alphabet}
-    read_as = partial(baytree.io.read_sequences, file)
+    read_as: Callable[..., Sequences] = partial(baytree.io.read_sequences, file)
     if file == "-":  # A pipe can be read only once.
         return read_as(**open_ended)
     with suppress(InputError):  # The known symbols help to tell a header from data.
