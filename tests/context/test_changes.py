@@ -112,7 +112,7 @@ def test_records_and_hints_keep_the_posterior(rng):
     state = labelled(whole, ([0, 4, 7], [0, 0]), records=[4], log_further=0.5)
     draws = []
     for _ in range(3000):
-        state.redraw(2, -1.0, rng)
+        state.redraw(1, -1.0, rng)
         state.repaint(np.array([[1, 3], [3, 6]]), 100, rng)
         draws.append(tuple(at + (at > 4) for at in state.cuts.bounds if at not in (0, 4, 7)))
     counts = {count: log_count_prior(state.prior, count) for count in range(6)}
@@ -169,16 +169,17 @@ def test_reference(reference, data_dir, which, start):
         assert found.positions.tolist() == case["conditional_modes_given_four_changes"]
 
 
-@pytest.mark.parametrize("source", ["chain", "coin", "bytes", "constant"])
+@pytest.mark.parametrize("source", ["chain", "slow", "coin", "bytes", "constant"])
 def test_no_change_is_found_in_a_steady_chain(rng, source):
     symbols = {
         "chain": piecewise_chain(rng, [3000]),
+        "slow": (rng.random(20_000) < 0.02).cumsum() % 2,
         "coin": rng.integers(2, size=1000),
         "bytes": rng.integers(256, size=2000),
         "constant": [7] * 1000,
     }[source]
     found = context.changepoints(symbols, draws=60, rng=rng)
-    assert found.n_changes == 0
+    assert (found.n_changes, found.dispersion) == (0, 1)
     assert found.bounds.tolist() == [0, len(symbols)]
     assert found.intervals().shape == (0, 2)
 

@@ -13,16 +13,16 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.convergence import effective_size, split_rhat
 from baytree._core.progress import Report
 from baytree._core.threads import parallel_map
-from baytree.context.changes.dispersion import loosened
 from baytree.context.changes.evidence import Skeleton
 from baytree.context.changes.labelling import Cuts, Labelling
+from baytree.context.changes.places import MOST_HINTS, doubtful_segments, loosened
 from baytree.context.changes.result import ENOUGH_DRAWS, LARGEST_RHAT
 from baytree.context.changes.segments import SegmentPrior
 from baytree.context.changes.sweeps import WORTH_THREADS
 
 _WARM_UP = 10
 _FIRST_DRAWS = (50, 250)
-_FIRST_WORK, _MOST_WORK = 1_000_000, 25_000_000  # Observations, times a chain's scans.
+_FIRST_WORK, _MOST_WORK = 2_000_000, 60_000_000  # Of each chain.
 _MOST_ROUNDS = 6
 
 
@@ -40,6 +40,7 @@ class Target(NamedTuple):
 class _Run(NamedTuple):
     rng: np.random.Generator
     last: Cuts
+    doubtful: Ints  # Of its segments.
     draws: list[Cuts]
     log_weights: list[float]
 
@@ -53,15 +54,14 @@ class Sample(NamedTuple):
 
 def sample(
     target: Target,
-    start: Cuts,
+    starts: list[tuple[np.random.Generator, Cuts]],
     n_draws: int | None,
-    generators: list[np.random.Generator],
     executor: Executor | None,
     report: Report,
 ) -> Sample:
     """Each round is as long as the last two together. Earlier ones then count as warm-up."""
-    size = target.prior.size
-    runs = [_Run(rng, start, [], []) for rng in generators]
+    size = _scan_work(target, starts[0][1])
+    runs = [_Run(rng, start, target.hints, [], []) for rng, start in starts]
     # Short sequences can afford more draws than convergence needs.
     n_scans = n_draws or int(np.clip(_FIRST_WORK // size, *_FIRST_DRAWS))
     runs = _run_round(target, max(_WARM_UP, n_scans // 10), runs, executor, lambda _: report(0.0))
@@ -72,6 +72,8 @@ def sample(
         def report_round(share: float, turn: int = turn) -> None:
             report(1 - 0.5**turn * (1 - share * (1.0 if n_draws else 0.5)))
 
+        hints = np.concatenate([*(run.doubtful for run in runs), target.hints])
+        target = target._replace(hints=hints[: 3 * MOST_HINTS])
         runs = _run_round(target, n_scans, runs, executor, report_round)
         rounds, work = [*rounds[-1:], runs], work + n_scans * size
         kept = [each[chain] for chain in range(len(runs)) for each in rounds]
@@ -92,6 +94,13 @@ def sample(
         len(draws) // len(runs),
     )
     return Sample(draws, log_weights, ess, rhat)
+
+
+def _scan_work(target: Target, cuts: Cuts) -> int:
+    """Roughly, in units of one observation's part in forward-backward."""
+    size, n_entries = target.prior.size, len(target.skeleton.node)
+    tables = len(np.unique(cuts.labels)) * n_entries
+    return size + 2 * tables + target.n_moves * min(n_entries, size) // 8
 
 
 def _diagnose(traces: Floats) -> tuple[float, float]:
@@ -133,8 +142,8 @@ def _run_chain(target: Target, n_scans: int, run: _Run, report: Report = lambda 
     cuts = run.last.largest_first()
     state = Labelling(target.skeleton, target.prior, cuts, lambda _: report(len(draws) / n_scans))
     for _ in range(n_scans):
-        state.redraw(2, target.log_slope, rng)
+        state.redraw(1, target.log_slope, rng)
         state.repaint(target.hints, target.n_moves, rng)
         draws.append(loosened(state, target.dispersion, rng))
         log_weights.append(state.log_weight)
-    return _Run(rng, state.cuts, draws, log_weights)
+    return _Run(rng, state.cuts, doubtful_segments(state), draws, log_weights)

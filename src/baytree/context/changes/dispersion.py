@@ -11,10 +11,9 @@ import math
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
-from baytree._core.jit import bare_kernel
+from baytree._core.arrays import Floats
 from baytree.context.changes.evidence import left_out_chances
-from baytree.context.changes.labelling import Cuts, Labelling
+from baytree.context.changes.labelling import Labelling
 from baytree.context.changes.segments import SegmentPrior
 
 FEWEST_OBSERVATIONS = 512
@@ -22,7 +21,6 @@ FEWEST_OBSERVATIONS = 512
 _BLOCKS = (32, 64, 128, 256, 512, 1024)
 _FEWEST_BLOCKS = 16
 _STANDARD_ERRORS = 2.5
-_NEGLIGIBLE = 12.0  # Nats below the best place.
 
 
 def dispersion_of(state: Labelling) -> float:
@@ -60,39 +58,3 @@ def wary(prior: SegmentPrior, dispersion: float) -> SegmentPrior:
     The fourth power was tuned on genomes. Dividing all the evidence instead loses short islands.
     """
     return prior._replace(log_further=prior.log_further - 4 * math.log(dispersion))
-
-
-def loosened(state: Labelling, dispersion: float, rng: np.random.Generator) -> Cuts:
-    """The labelling, with each change redrawn between its neighbours on the weakened evidence."""
-    cuts = state.cuts
-    changes = np.flatnonzero(~state.prior.opens_record[cuts.bounds])
-    if dispersion > 1 and len(changes):
-        sources, rows = np.unique(cuts.labels, return_inverse=True)
-        chances = [left_out_chances(state.skeleton, state.sources, source) for source in sources]
-        logs, scratch = np.log(chances) / dispersion, np.empty(state.prior.size)
-        uniforms = rng.random(len(changes))
-        _loosen(state.skeleton.entry, logs, Cuts(cuts.bounds, rows), changes, uniforms, scratch)
-    return cuts
-
-
-@bare_kernel
-def _loosen(
-    entry: Ints, logs: Floats, cuts: Cuts, changes: Ints, uniforms: Floats, weights: Floats
-) -> None:
-    for turn, which in enumerate(changes):
-        before, after = logs[cuts.labels[which - 1]], logs[cuts.labels[which]]
-        low = high = cuts.bounds[which]
-        weights[low] = best = 0.0
-        while high + 1 < cuts.bounds[which + 1] and weights[high] > best - _NEGLIGIBLE:
-            weights[high + 1] = weights[high] + before[entry[high]] - after[entry[high]]
-            high, best = high + 1, max(best, weights[high + 1])
-        while low - 1 > cuts.bounds[which - 1] and weights[low] > best - _NEGLIGIBLE:
-            weights[low - 1] = weights[low] + after[entry[low - 1]] - before[entry[low - 1]]
-            low, best = low - 1, max(best, weights[low - 1])
-        total = 0.0
-        for place in range(low, high + 1):
-            total += math.exp(weights[place] - best)
-            weights[place] = total
-        while low < high and weights[low] < uniforms[turn] * total:
-            low += 1
-        cuts.bounds[which] = low

@@ -1,6 +1,7 @@
 """From a prior to the posterior over labellings: exact for one change, and otherwise sampled."""
 
 from concurrent.futures import Executor
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.progress import Report
 from baytree.context.changes import chains
 from baytree.context.changes.dispersion import FEWEST_OBSERVATIONS, dispersion_of, wary
+from baytree.context.changes.evidence import Skeleton
 from baytree.context.changes.labelling import Cuts, Labelling
 from baytree.context.changes.pruning import pruned
 from baytree.context.changes.result import CLEAR_COUNT, nearest_to
@@ -16,6 +18,8 @@ from baytree.context.changes.search import Search, words_of
 from baytree.context.changes.segments import SegmentPrior, log_count_prior
 from baytree.context.changes.skeleton import skeleton_of
 from baytree.context.changes.sweeps import Observations, climbed, one_change
+
+_SEARCH_SHARE = 0.3  # Of the progress bar.
 
 
 class Inference(NamedTuple):
@@ -58,32 +62,23 @@ def sample(
     report: Report,
 ) -> Inference:
     """The search has the first generator, and goes by the prior `roomy`. Each chain has another."""
-    skeleton, dispersion = skeleton_of(*data), 1.0
-    words = words_of(data.text[data.positions], skeleton.n_symbols)
-    search = Search(skeleton, roomy, words, generators[0], lambda share: report(0.3 * share))
-    if data.settings.depth:
-        # A tree can pass off phases that share no symbols as one slow chain, and then nothing shows
-        # where they end. Without memory they are plain.
-        flat = skeleton_of(data.text, data.settings._replace(depth=0), data.positions)
-        search.consider(
-            Search(flat, roomy, words, generators[0], lambda _: report(0.0)).run(roomy, 1).cuts
-        )
-    cuts, hints = search.run(roomy)
 
     def pulse(_: float) -> None:
-        report(0.3)
+        report(_SEARCH_SHARE)
 
-    if prior.recur:
-        dispersion = dispersion_of(Labelling(skeleton, roomy, cuts, pulse))
-    if dispersion > 1:  # Some of the drift was taken for changes, and shows once they are gone.
-        cuts, hints = search.run(wary(roomy, dispersion))
-        dispersion = max(dispersion, dispersion_of(Labelling(skeleton, roomy, cuts, pulse)))
-        prior = wary(prior, dispersion)
-    del search, words
-    state = Labelling(skeleton, prior, pruned(skeleton, prior, cuts, pulse).largest_first(), pulse)
-    target = chains.Target(skeleton, prior, dispersion, hints, state.n_moves, state.log_slope)
+    skeleton = skeleton_of(*data)
+    rivals, hints, dispersion = _search(
+        data, skeleton, roomy, prior.recur, generators[0], lambda x: report(_SEARCH_SHARE * x)
+    )
+    prior = wary(prior, dispersion)
+    starts = [pruned(skeleton, prior, cuts, pulse) for cuts in rivals[: len(generators) - 1]]
+    state = Labelling(skeleton, prior, starts[0].largest_first(), pulse)
     draws, log_weights, ess, rhat = chains.sample(
-        target, state.cuts, n_draws, generators[1:], executor, lambda x: report(0.3 + 0.7 * x)
+        chains.Target(skeleton, prior, dispersion, hints, state.n_moves, state.log_slope),
+        list(zip(generators[1:], cycle(starts), strict=False)),
+        n_draws,
+        executor,
+        lambda share: report(_SEARCH_SHARE + (1 - _SEARCH_SHARE) * share),
     )
     changes = [draw.bounds[~prior.opens_record[draw.bounds]] for draw in draws]
     counts = np.array([len(each) for each in changes])
@@ -98,6 +93,35 @@ def sample(
     probability = np.bincount(np.concatenate(changes), minlength=prior.size) / len(draws)
     best = Cuts(bounds, best.labels).largest_first()
     return Inference(shares, best, probability, dispersion, changes, ess, rhat)
+
+
+def _search(
+    data: Observations,
+    skeleton: Skeleton,
+    prior: SegmentPrior,
+    allows_drift: bool,
+    rng: np.random.Generator,
+    report: Report,
+) -> tuple[list[Cuts], Ints, float]:
+    """The labellings to start from, hints for the chains, and the dispersion."""
+
+    def measured(cuts: Cuts) -> float:
+        return dispersion_of(Labelling(skeleton, prior, cuts, lambda _: None))
+
+    words = words_of(data.text[data.positions], skeleton.n_symbols)
+    search = Search(skeleton, prior, words, rng, report)
+    if data.settings.depth:
+        # A tree can pass off phases that share no symbols as one slow chain, and then nothing shows
+        # where they end. Without memory they are plain.
+        flat = skeleton_of(data.text, data.settings._replace(depth=0), data.positions)
+        search.consider(Search(flat, prior, words, rng, lambda _: report(0.0)).improve(1))
+    best = search.improve()
+    dispersion = measured(best) if allows_drift else 1.0
+    if dispersion > 1:  # Some of the drift was taken for changes, and shows once they are gone.
+        search.prior = wary(prior, dispersion)
+        dispersion = max(dispersion, measured(search.improve()))
+        search.prior = wary(prior, dispersion)
+    return *search.finish(), dispersion
 
 
 def _medians(bounds: Ints, draws: list[Ints], prior: SegmentPrior) -> Ints:

@@ -26,9 +26,6 @@ from baytree.context.changes.segments import (
 MAX_CELLS = 1 << 27
 """Of all the sources' counts."""
 
-LOG_BREADTH = 3.0
-"""What a change gains, roughly, by standing for all the places where it could as well be."""
-
 _FEWEST_SOURCES_ALLOWED = 32
 _SPARE_SOURCES = 12
 _REDRAWN_SOURCES = 24
@@ -111,7 +108,7 @@ class Labelling:
     def n_moves(self) -> int:
         """Enough for a scan to move the segments that only `repaint` reaches."""
         uses, size = self.segments.uses, int(self.segments.sizes[SEGMENTS])
-        rare = uses.sum() - uses[uses > 1][:_REDRAWN_SOURCES].sum()
+        rare = uses.sum() - uses[: _REDRAWN_SOURCES * self.prior.recur].sum()
         return _MOVES + _MOVES_PER_SEGMENT * (int(rare) + min(size, _SEGMENTS_ALWAYS_MOVED))
 
     def repaint(self, hints: Ints, n_moves: int, rng: np.random.Generator) -> None:

@@ -34,8 +34,8 @@ from baytree.context.changes.segments import (
 # A stretch sets out from a segment's end or from anywhere, or else lies about a hint.
 _FROM_END, _FROM_ANYWHERE, _AT_HINT = 0.6, 0.1, 0.3
 _TO_THE_END = 0.15
-_AS_NEIGHBOUR = 0.7
-_AS_NEW = 0.6  # Of the rest.
+_AS_NEIGHBOUR = 0.55
+_AS_NEW = 0.35  # Of the rest.
 
 
 class Canvas(NamedTuple):
@@ -121,13 +121,12 @@ def _propose(
     is_all = stop - start == segments.bounds[which + 1] - segments.bounds[which]
     if new < 0 or new == old or (is_all and segments.uses[old] == 1 and not segments.uses[new]):
         return 0, 0, 0, 0, 0.0
-    hinted = _hint_chance(hints, start, stop)
-    log_odds = -math.log(_chance(prior, segments, hinted, start, stop, new))
+    log_odds = -math.log(_chance(prior, segments, hints, start, stop, new))
     log_odds += paint(prior, segments, start, stop, new)
     if not prior.recur and segments.sizes[SOURCES] < segments.sizes[SEGMENTS]:
         paint(prior, segments, start, stop, old)
         return 0, 0, 0, 0, 0.0
-    log_odds += math.log(_chance(prior, segments, hinted, start, stop, old))
+    log_odds += math.log(_chance(prior, segments, hints, start, stop, old))
     return start, stop, old, new, log_odds
 
 
@@ -140,8 +139,9 @@ def _draw_stretch(
         if not len(hints):
             return 0, 0
         start, stop = hints[int(rng.random() * len(hints))]
-        reach = stop - start
-        return start + _draw_offset(reach, rng), stop + _draw_offset(reach, rng)
+        which, reach = segment_at(segments, (start + stop) // 2), stop - start
+        start = max(start + _draw_offset(reach, rng), segments.bounds[which])
+        return start, min(stop + _draw_offset(reach, rng), segments.bounds[which + 1])
     if kind < _AT_HINT + _FROM_ANYWHERE:
         anchor = int(rng.random() * prior.size) + (not forward)
     else:  # By source first, since rare sources have no other moves.
@@ -182,12 +182,12 @@ def _draw_source(
 
 @bare_kernel
 def _chance(
-    prior: SegmentPrior, segments: Segments, hinted: float, start: int, stop: int, source: int
+    prior: SegmentPrior, segments: Segments, hints: Ints, start: int, stop: int, source: int
 ) -> float:
     """Of proposing this stretch and this source."""
     which = segment_at(segments, start)
     low, high, length = segments.bounds[which], segments.bounds[which + 1], stop - start
-    stretch = _AT_HINT * hinted
+    stretch = _AT_HINT * _hint_chance(hints, start, stop, low, high)
     for room, is_end, other in ((high - start, start == low, -1), (stop - low, stop == high, 1)):
         anchor = _FROM_ANYWHERE / prior.size
         if is_end:
@@ -236,11 +236,22 @@ def _draw_offset(reach: int, rng: np.random.Generator) -> int:
 
 
 @bare_inline
-def _hint_chance(hints: Ints, start: int, stop: int) -> float:
+def _hint_chance(hints: Ints, start: int, stop: int, low: int, high: int) -> float:
+    """A hint's ends are moved at random, and then cut to the segment that holds its middle."""
     total = 0.0
     for which in range(len(hints)):
-        chance, reach = 0.25 / len(hints), hints[which, 1] - hints[which, 0]
-        for offset in (start - hints[which, 0], stop - hints[which, 1]):
-            chance *= _length_chance(offset + 1 if offset >= 0 else -offset, reach)
-        total += chance
+        first, last = hints[which, 0], hints[which, 1]
+        if low <= (first + last) // 2 < high:
+            # The offsets are symmetric about -1/2.
+            at_start = _offset_chance(first - start - 1, last - first, start == low)
+            total += at_start * _offset_chance(stop - last, last - first, stop == high) / len(hints)
     return total
+
+
+@bare_inline
+def _offset_chance(offset: int, reach: int, or_more: bool) -> float:
+    length = offset + 1 if offset >= 0 else -offset
+    if not or_more:
+        return _length_chance(length, reach) / 2
+    nearer = min(math.log(length + (offset < 0)) / math.log(reach + 1.0), 1.0)
+    return (1.0 + nearer if offset < 0 else 1.0 - nearer) / 2

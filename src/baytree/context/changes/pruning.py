@@ -8,7 +8,8 @@ import numpy as np
 
 from baytree._core.progress import Report
 from baytree.context.changes.evidence import Skeleton
-from baytree.context.changes.labelling import LOG_BREADTH, Cuts, Labelling
+from baytree.context.changes.labelling import Cuts, Labelling
+from baytree.context.changes.places import log_breadths
 from baytree.context.changes.segments import SegmentPrior, paint, segment_at
 
 
@@ -32,6 +33,7 @@ def pruned(skeleton: Skeleton, prior: SegmentPrior, cuts: Cuts, pulse: Report) -
         cuts = cuts._replace(labels=np.arange(len(cuts.labels)))
     cuts = cuts.largest_first()
     state = Labelling(skeleton, prior, cuts, pulse)
+    breadth = float(log_breadths(state).sum()) / max(state.n_changes, 1)
     segments, done = state.segments, list[_Removal]()
 
     def is_change(place: int) -> bool:
@@ -53,7 +55,7 @@ def pruned(skeleton: Skeleton, prior: SegmentPrior, cuts: Cuts, pulse: Report) -
         state.gain(removal.new, 1, commit=True)
         paint(prior, segments, removal.start, removal.stop, removal.new)
         done.append(removal)
-        score -= (removal.loss + LOG_BREADTH) * (count - state.n_changes)
+        score -= (removal.loss + breadth) * (count - state.n_changes)
         if state.n_changes <= prior.most:
             best = max(best, (score, len(done)))
         which = segment_at(segments, change)

@@ -17,23 +17,30 @@ from baytree._core.progress import Report
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
 from baytree.context.changes import evidence
 from baytree.context.changes.evidence import Skeleton
-from baytree.context.changes.labelling import LOG_BREADTH, Cuts, Labelling
+from baytree.context.changes.labelling import Cuts, Labelling
+from baytree.context.changes.places import (
+    DOUBT,
+    LOG_BREADTH,
+    MOST_HINTS,
+    doubtful_segments,
+    log_breadths,
+)
 from baytree.context.changes.segments import SOURCES, SegmentPrior
 
 N_WORDS = 64
 
 _MOST_ROUNDS = 8
+_MOST_RESTARTS, _RESTART_WORK = 3, 250_000
 _SHORTEST_WINDOW = 16
-_MOST_HINTS = 24
 _SHORTEST_BLOCK = 32
 _NEAREST, _LARGEST = 4, 2
 _WORTH_A_ROUND = 5.0
-_DOUBT = 7.0  # An island that is this many nats from paying is taken not to.
 
 
-class Start(NamedTuple):
+class _Met(NamedTuple):
+    score: float  # The log posterior with the changes' breadths, but without `log_further`.
+    n_changes: int
     cuts: Cuts
-    hints: Ints  # Stretches that are doubtful islands.
 
 
 def words_of(symbols: Ints, n_symbols: int) -> Ints:
@@ -45,6 +52,8 @@ def words_of(symbols: Ints, n_symbols: int) -> Ints:
 
 
 class Search:
+    """It remembers every labelling met, so `prior` may change its odds for a further change."""
+
     def __init__(
         self,
         skeleton: Skeleton,
@@ -53,12 +62,11 @@ class Search:
         rng: np.random.Generator,
         report: Report,
     ) -> None:
-        self._skeleton, self._prior, self._words, self._rng = skeleton, prior, words, rng
+        self.prior, self._skeleton, self._words, self._rng = prior, skeleton, words, rng
         self._report, self._share = report, 0.0
         self._hints: Ints = np.zeros((0, 2), np.int64)
-        self._lasting_hints: Ints = self._hints
+        self._met: list[_Met] = []
         self._become(Cuts.of(np.zeros(prior.size, np.int32), prior))
-        self._met: list[tuple[float, int, Cuts]] = []  # The scores leave out `log_further`.
         self._note()
         self._windows = _windows(prior.size)
         self._alone = self._weigh_alone(self._windows)
@@ -66,62 +74,69 @@ class Search:
     def consider(self, cuts: Cuts) -> None:
         """Add a labelling from elsewhere to those met."""
         self._become(cuts)
-        self._lasting_hints = self._doubtful_segments()
         self._note()
         while self._merge_sources():
             self._note()
 
-    def run(self, prior: SegmentPrior, n_rounds: int = _MOST_ROUNDS) -> Start:
-        """Go on from the labelling met so far that is best under this prior."""
-        self._prior = prior
-        self._become(self._best()[1])
+    def improve(self, n_rounds: int = _MOST_ROUNDS) -> Cuts:
+        """Go on from the best labelling met so far, and return the best then."""
+        return self._climb(max(self._met, key=self._score), n_rounds).cuts
+
+    def finish(self) -> tuple[list[Cuts], Ints]:
+        """The best labelling and any near rivals, and stretches that are doubtful islands.
+
+        Rivals come from searching afresh, as often as is cheap. Chains that start from different
+        ones show whether they can pass between them.
+        """
+        work = self.prior.size + 8 * len(self._skeleton.node)
+        tops, hints = [max(self._met, key=self._score)], [self._hints]
+        for _ in range(min(_RESTART_WORK // work, _MOST_RESTARTS)):
+            tops.append(self._climb(self._met[0], _MOST_ROUNDS))
+        tops.sort(key=self._score, reverse=True)
+        lowest = self._score(tops[0]) - 2 * DOUBT
+        for met in self._met:
+            if self._score(met) > lowest:
+                self._become(met.cuts)
+                hints.append(doubtful_segments(self._state))
+        rivals = [top.cuts for top in tops if self._score(top) > lowest + DOUBT]
+        return rivals, self._rng.permutation(np.unique(np.concatenate(hints), axis=0))
+
+    def _climb(self, best: _Met, n_rounds: int) -> _Met:
+        self._become(best.cuts)
         for turn in range(n_rounds):
-            self._share, before = max(self._share, 1 - 0.6**turn), self._best()[0]
+            self._share, before = max(self._share, 1 - 0.6**turn), self._score(best)
             for propose, n_scans in ((self._seed_windows, 1), (self._halve_sources, 5)):
                 if propose():
                     for scans in (n_scans, 2):
                         self._settle(scans)
                         while self._merge_sources():
                             pass
-                    self._note()
-            if self._best()[0] < before + _WORTH_A_ROUND + self._state.n_changes / 2:
+                    best = max(best, self._note(), key=self._score)
+            if self._score(best) < before + _WORTH_A_ROUND + self._state.n_changes / 2:
                 break
-        self._become(self._best()[1])
-        hints = np.concatenate([self._hints, self._lasting_hints, self._doubtful_segments()])
-        return Start(self._state.cuts, hints)
+        return best
 
-    def _doubtful_segments(self) -> Ints:
-        """Those that might as well have the source of the segment before."""
-        state, losses = self._state, []
-        bounds, labels = state.cuts
-        for which in np.flatnonzero(~self._prior.opens_record[bounds[:-1]]).tolist():
-            self._pulse(0.0)
-            start, stop = bounds[which : which + 2].tolist()
-            gain, n_fewer = state.trial(start, stop, int(labels[which]), int(labels[which - 1]))
-            if (loss := abs(LOG_BREADTH * n_fewer - gain)) < 2 * _DOUBT:
-                losses.append((loss, (start, stop)))
-        return np.array([pair for _, pair in sorted(losses)[:_MOST_HINTS]], np.int64).reshape(-1, 2)
-
-    def _note(self) -> None:
+    def _note(self) -> _Met:
         state = self._state
-        score = state.log_weight + (LOG_BREADTH - self._prior.log_further) * state.n_changes
-        self._met.append((score, state.n_changes, state.cuts))
+        score = state.log_weight + log_breadths(state).sum()
+        score -= self.prior.log_further * state.n_changes
+        self._met.append(_Met(score, state.n_changes, state.cuts))
+        return self._met[-1]
 
-    def _best(self) -> tuple[float, Cuts]:
-        scored = ((score + self._prior.log_further * k, cuts) for score, k, cuts in self._met)
-        return max(scored, key=lambda pair: pair[0])
+    def _score(self, met: _Met) -> float:
+        return met.score + self.prior.log_further * met.n_changes
 
     def _pulse(self, _: float) -> None:
         self._report(self._share)
 
     def _become(self, cuts: Cuts) -> None:
-        self._state = Labelling(self._skeleton, self._prior, cuts.largest_first(), self._pulse)
+        self._state = Labelling(self._skeleton, self.prior, cuts.largest_first(), self._pulse)
 
     @property
     def _price(self) -> float:
         """Roughly what the prior charges for a change."""
-        spacing = self._prior.size / (self._state.n_changes + 1)
-        return max(math.log(spacing) - self._prior.log_further - LOG_BREADTH, 2)
+        spacing = self.prior.size / (self._state.n_changes + 1)
+        return max(math.log(spacing) - self.prior.log_further - LOG_BREADTH, 2)
 
     def _settle(self, n_scans: int) -> None:
         for _ in range(n_scans):
@@ -143,11 +158,11 @@ class Search:
         chosen = _best_tiling(self._windows, gains - price / 4)
         chosen = chosen[np.argsort(-gains[chosen], kind="stable")]
         n_sure = np.count_nonzero(gains[chosen] > price)
-        near, near_gains = self._refined(self._windows[chosen[n_sure:][:_MOST_HINTS]], scores)
-        self._hints = near[(price - _DOUBT < near_gains) & (near_gains <= price)]
+        near, near_gains = self._refined(self._windows[chosen[n_sure:][:MOST_HINTS]], scores)
+        self._hints = near[(price - DOUBT < near_gains) & (near_gains <= price)]
         seeds = np.concatenate([self._windows[chosen[:n_sure]], near[near_gains > price]])
         room = self._state.most_sources - self._state.segments.sizes[SOURCES]
-        seeds = seeds[: max(min(self._prior.most, room) // 2, 1)]
+        seeds = seeds[: max(min(self.prior.most, room) // 2, 1)]
         labels = self._state.cuts.spread()
         for label, (start, stop) in enumerate(seeds[::-1].tolist(), labels.max() + 1):
             labels[start:stop] = label
@@ -158,7 +173,7 @@ class Search:
         moves = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
         rows, lengths = np.arange(len(stretches)), np.diff(stretches)[:, :, None]
         for share in (3, 3, 4, 4, 8, 8, 16, 16, 32, 32, 64, 64):
-            tried = (stretches[:, None] + moves * (lengths // share)).clip(0, self._prior.size)
+            tried = (stretches[:, None] + moves * (lengths // share)).clip(0, self.prior.size)
             tried = np.where(np.diff(tried) > 0, tried, stretches[:, None])
             gains = self._weigh_alone(tried.reshape(-1, 2)).reshape(-1, len(moves))
             gains -= np.diff(scores[tried])[:, :, 0]
@@ -176,8 +191,8 @@ class Search:
         return self._try(labels) if labels.max() >= n_labels else False
 
     def _try(self, labels: Ints) -> bool:
-        cuts = Cuts.of(labels, self._prior)
-        if len(cuts.labels) - self._prior.n_records > self._prior.most:
+        cuts = Cuts.of(labels, self.prior)
+        if len(cuts.labels) - self.prior.n_records > self.prior.most:
             return False
         self._become(cuts)
         return True
@@ -185,19 +200,21 @@ class Search:
     def _merge_sources(self) -> bool:
         """From the smallest on, merge each source into the similar one that gains most, if any."""
         self._become(self._state.cuts)
-        state, cuts, price = self._state, self._state.cuts, self._price
+        state, cuts = self._state, self._state.cuts
+        prices = self._price + LOG_BREADTH - log_breadths(state)
         members, labels = cuts.by_source(), cuts.labels.copy()
-        is_change = ~self._prior.opens_record[cuts.bounds]
+        is_change = ~self.prior.opens_record[cuts.bounds]
         home, n_sources = np.arange(len(members)), len(members)
         for source, similar in reversed(list(enumerate(self._similar_sources(cuts)))):
             self._pulse(0.0)
             own = members[source]
-            touching = labels[np.append(own[is_change[own]] - 1, own[is_change[own + 1]] + 1)]
+            firsts, lasts = own[is_change[own]], own[is_change[own + 1]] + 1
+            touching, owed = labels[np.append(firsts - 1, lasts)], prices[np.append(firsts, lasts)]
             state.take(cuts, own)
             loss, best, best_gain = state.gain(source, -1) - math.lgamma(len(own)), source, 0.0
             for other in sorted(set(home[similar].tolist()) - {source}):
-                uses, saved = len(members[other]), np.count_nonzero(touching == other)
-                gain = loss + state.gain(other, 1) + saved * price
+                uses, saved = len(members[other]), owed[touching == other].sum()
+                gain = loss + state.gain(other, 1) + saved
                 gain += math.lgamma(uses + len(own)) - math.lgamma(uses)
                 if gain > best_gain:
                     best, best_gain = other, gain
@@ -206,7 +223,7 @@ class Search:
                 members[best] = np.append(members[best], members.pop(source))
                 labels[own] = home[home == source] = best
         if len(members) < n_sources:
-            self._become(Cuts.of(cuts._replace(labels=labels).spread(), self._prior))
+            self._become(Cuts.of(cuts._replace(labels=labels).spread(), self.prior))
         return len(members) < n_sources
 
     def _similar_sources(self, cuts: Cuts) -> Iterator[Ints]:
