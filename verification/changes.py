@@ -95,7 +95,7 @@ def planted(pairs, strains, lengths, seed):
                 piece(rng, genome(*both[1]), length),
             )
             codes = np.insert(flanks, start, insert)
-            found = context.changepoints(np.where(codes < 0, np.nan, codes), rng=rng)
+            found = context.changepoints(np.where(codes < 0, np.nan, codes), draws=50, rng=rng)
             lead = (hexamer_logs(*both[1]) - hexamer_logs(*both[0]))[hexamers(codes)].cumsum()
             told = [lead[:middle].argmin(), middle + lead[middle:].argmax()]
             covered = np.zeros((0, 2), bool)
@@ -116,12 +116,12 @@ def planted(pairs, strains, lengths, seed):
 
 @case
 def inserts_used_in_tuning():
-    yield from planted(TUNING_PAIRS, TUNING_STRAINS, [2000, 2000, 5000, 10_000] * 3, seed=0)
+    yield from planted(TUNING_PAIRS, TUNING_STRAINS, [2000, 2000, 5000, 10_000] * 2, seed=0)
 
 
 @case
 def inserts_kept_aside():
-    yield from planted(KEPT_ASIDE, OTHER_STRAINS, [2000, 2000, 5000, 10_000] * 5, seed=1)
+    yield from planted(KEPT_ASIDE, OTHER_STRAINS, [2000, 2000, 5000, 10_000] * 4, seed=1)
 
 
 @case

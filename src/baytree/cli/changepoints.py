@@ -5,8 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 import baytree
-from baytree._core.errors import whole_number
-from baytree._core.floats import check_level
 from baytree.cli import sources
 from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading, Written
 from baytree.cli.output import Destinations, Output, shows_progress
@@ -60,6 +58,8 @@ def changepoints(
     window
         The number of symbols averaged in a line of the bedGraph file.
     """
+    from baytree._core.errors import whole_number
+    from baytree._core.floats import check_level
     from baytree.io.bed import track_names, write_bed, write_bedgraph
     from baytree.viz.text import changes_summary
 

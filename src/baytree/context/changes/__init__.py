@@ -3,5 +3,5 @@
 The posterior of a labelling is its prior (`segments`) times one CTW for each source (`evidence`,
 over a shared `skeleton`). One change is exact, by two `sweeps`. Otherwise a `search` finds where to
 start, and `chains` move a `labelling` by `painting` and `forward_backward`. `dispersion` measures
-how far the data are from the model, and widens the answer to match.
+how far the data are from the model, and `places` widens the answer to match.
 """

@@ -121,7 +121,7 @@ class Labelling:
     def redraw(self, least_uses: int, log_slope: float, rng: np.random.Generator) -> None:
         """Redraw the labels among sources that have at least so many segments, and keep them so.
 
-        With 0 it is no longer a reversible move, as it can end a source but never make one.
+        With 0 it is no longer reversible, as it can end a source but never make one.
         """
         uses = self.segments.uses
         chosen = np.flatnonzero(uses >= max(least_uses, 1))
