@@ -84,16 +84,22 @@ class Delimited(Sheet):
         if not (delimiter := self.delimiter).isascii():
             rows = (cells_of(line, delimiter) for line in data.split("\n") if line)
             data, delimiter = as_lines(rows, ONE_COLUMN), ONE_COLUMN
-        converting = pyarrow.csv.ConvertOptions(
-            check_utf8=False,
-            column_types={str(at): _TEXT for at in wanted if at not in inferred},
-            null_values=["", *NO_NUMBER, *source.missing],
-            decimal_point=ONE_COLUMN if "." in source.doubtful_marks else source.decimal,
-            include_columns=list(map(str, wanted)),
-        )
         parsing = pyarrow.csv.ParseOptions(delimiter=delimiter)
-        # Each block costs time for each column, and no row may be longer than a block.
-        for block_size in max(2**20, 2**13 * self._width), len(data) * 4 + 2:
+        texts = {str(at): _TEXT for at in wanted if at not in inferred}
+        first = dict(enumerate(self._sample[0] if self._sample else []))
+        reals = {
+            str(at): pyarrow.float64() for at in inferred if source.decimal in first.get(at, "")
+        }
+        # Inference and blocks cost time for each column. No row may be longer than a block.
+        block = max(2**20, 2**12 * self._width)
+        for types, block_size in (texts | reals, block), (texts, block), (texts, len(data) * 4 + 2):
+            converting = pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=types,
+                null_values=["", *NO_NUMBER, *source.missing],
+                decimal_point=ONE_COLUMN if "." in source.doubtful_marks else source.decimal,
+                include_columns=list(map(str, wanted)),
+            )
             reading = pyarrow.csv.ReadOptions(
                 use_threads=n_threads() > 1 and len(data) > block_size,
                 block_size=min(block_size, 2**31 - 1),
