@@ -1,23 +1,19 @@
-"""The default method and its parts."""
-
-import itertools
+"""What the default tree gets right. Each part of its design has a table that needs it."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage, linkage
-from scipy.spatial.distance import pdist, squareform
 from sklearn import datasets
+from sklearn.metrics import adjusted_rand_score
 
 from baytree import coalescent
-from baytree.coalescent.default import building
-from baytree.coalescent.default.averaging import add_at_ancestors, average_link
-from baytree.coalescent.default.groups import Groups
-from baytree.coalescent.default.mixtures import fit_mixture
-from baytree.coalescent.default.neighbours import neighbour_ranks, walk_distances
-from baytree.coalescent.linkages import children_of
+from baytree.coalescent import linkages
+from baytree.coalescent.default.building import default_merges
+from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.view import View
 from baytree.coalescent.metrics import purity
-from tests.oracles.coalescent import leaf_sets
+from baytree.coalescent.model.preparation import prepare
 from tests.oracles.coalescent_tables import KINDS, example
 
 
@@ -44,69 +40,129 @@ def assert_whole(tree, n_rows):
     assert np.isfinite([tree.log_likelihood, tree.log_prior]).all()
 
 
-@pytest.mark.parametrize("n_items", [2, 3, 60])
-def test_average_link_of_weighted_items_is_scipys_of_repeated_ones(n_items, rng):
-    points, sizes = rng.normal(size=(n_items, 3)), rng.integers(1, 4, n_items)
-    owners = np.repeat(np.arange(n_items), sizes)
-    expected = leaf_sets(linkage(points[owners], "average"))[1 - n_items :]
-    found = leaf_sets(average_link(squareform(pdist(points)), sizes))[n_items:]
-    assert found == [set(owners[list(rows)]) for rows in expected]
+def stacked(*groups):
+    return np.vstack(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
 
-def test_average_link_makes_a_tree_of_ties(rng):
-    distances = squareform(rng.integers(3, size=780) / 3).astype(np.float32)
-    sizes = rng.integers(1, 9, 40)
-    children = average_link(distances.copy(), sizes)
-    sets, apart = [list(rows) for rows in leaf_sets(children)], set(range(40))
-
-    def mean(one, other):
-        weights = np.outer(sizes[sets[one]], sizes[sets[other]])
-        return np.average(distances[np.ix_(sets[one], sets[other])], weights=weights)
-
-    for node, pair in enumerate(children, 40):
-        assert mean(*pair) <= min(itertools.starmap(mean, itertools.combinations(apart, 2))) + 1e-6
-        apart = apart - set(pair) | {node}
-    assert apart == {78}
+def agreement(data, classes, **changes):
+    """ARI at the true count, under a design with these changes."""
+    modelled, rng = prepare(data, transform="auto"), np.random.default_rng(0)
+    children = default_merges(modelled, rng=rng, design=Design(**changes))
+    roots = linkages.roots(children, classes.max() + 1)
+    return adjusted_rand_score(classes, linkages.clusters_under(children, roots))
 
 
-def test_each_pair_gets_the_value_of_its_first_common_merge(rng):
-    children, values = children_of(coalescent.draw_tree(12, rng=rng)), rng.normal(size=11)
-    totals, clades = np.ones((12, 12)), leaf_sets(children)[12:]
-    add_at_ancestors(totals, children, values)
-    for pair in itertools.permutations(range(12), 2):
-        assert totals[pair] == 1 + values[[set(pair) <= clade for clade in clades].index(True)]
+@pytest.mark.compiled
+@pytest.mark.parametrize(("size", "n_columns"), [(500, 1), (500, 2), (500, 10), (20_000, 2)])
+@pytest.mark.parametrize("in_line", [False, True])
+def test_small_far_groups_are_the_top_of_the_tree(size, n_columns, in_line, rng):
+    data, classes = stacked(*(rng.normal(size=(each, n_columns)) for each in (size, 10, 10)))
+    data[classes == 1, 0] += 20
+    data[classes == 2, 0 if in_line else -1] += 40 if in_line else -20
+    np.testing.assert_array_equal(coalescent.fit(data).cut(3), classes)
 
 
-def test_groups_are_the_means_of_the_subtrees_made_so_far(rng):
-    points = rng.normal(size=(30, 2))
-    groups = Groups(points, rng)
-    for n_merges in (0, 7, 15):
-        groups.merge(children_of(coalescent.draw_tree(len(groups), rng=rng))[:n_merges])
-    sets = [{row} for row in range(30)]
-    for left, right in groups.children:
-        sets.append(sets[left] | sets[right])
-    roots = [list(rows) for node, rows in enumerate(sets) if node not in groups.children]
-    expected = sorted((*points[rows].mean(axis=0), len(rows)) for rows in roots)
-    np.testing.assert_allclose(sorted(map(tuple, np.c_[groups.points, groups.sizes])), expected)
+@pytest.mark.compiled
+@pytest.mark.parametrize(("size", "n_columns"), [(300, 2), (300, 30), (9000, 5)])
+def test_strays_do_not_use_up_the_clusters(size, n_columns, rng):
+    data, classes = around(9 * np.eye(3, n_columns), size, rng)
+    data[:6] = rng.uniform(-40, 40, (6, n_columns))
+    assert adjusted_rand_score(classes[6:], coalescent.fit(data).cut(3)[6:]) > 0.98
 
 
-def test_walks_are_powers_of_the_neighbour_graph(rng):
-    distances = squareform(pdist(rng.normal(size=(25, 2))))
-    weights = np.exp(-(distances[:, None, :] < distances[:, :, None]).sum(axis=2) / 3)
-    weights += weights.T
-    step = weights / np.sqrt(np.outer(weights.sum(axis=1), weights.sum(axis=1)))
-    each = [pdist(np.linalg.matrix_power(step, power), "cosine") for power in (1, 2, 4)]
-    found = walk_distances(neighbour_ranks(distances), reach=3, n_doublings=3)
-    np.testing.assert_allclose(found, squareform(np.mean(each, axis=0)), atol=1e-12)
+@pytest.mark.compiled
+@pytest.mark.parametrize("size", [300, 12_000])
+def test_follows_curved_clusters(size, rng):
+    turns, classes = np.linspace(2, 9, size), np.arange(size) % 2
+    arms = turns * np.exp(1j * (turns + np.pi * classes))
+    data = np.c_[arms.real, arms.imag] + 0.08 * rng.normal(size=(size, 2))
+    np.testing.assert_array_equal(coalescent.fit(data).cut(2), classes)
 
 
-def test_a_mixture_mends_its_start_and_scores_the_true_count_best(rng):
-    points, classes = around([[-6, 0], [0, 6], [6, -6]], 300, rng)
-    start = np.where(rng.random(300) < 0.25, rng.integers(3, size=300), classes)
-    starts = start % 2, start, start + 3 * rng.integers(2, size=300)
-    fits = [fit_mixture(points, each, np.zeros((2, 2)), learn_shape=True) for each in starts]
-    assert (fits[1].memberships.argmax(axis=0) == classes).all()
-    assert fits[1].score > max(fits[0].score, fits[2].score)
+def few_categories_among_many_numbers(rng):
+    classes = np.arange(600) % 12
+    numbers = 0.45 * rng.normal(size=(12, 60))[classes] + rng.normal(size=(600, 60))
+    categories = {"a": pd.Categorical(classes % 3), "b": pd.Categorical(classes // 3)}
+    return pd.DataFrame(numbers).assign(**categories), classes
+
+
+def useful_columns_among_noise(rng):
+    data, classes = around(5 * np.eye(6), 900, rng)
+    return np.c_[data, rng.normal(size=(900, 30))], classes
+
+
+def overlapping_blobs(rng):
+    return around(0.4 * rng.normal(size=(4, 40)) + 3 * np.eye(4, 40), 600, rng)
+
+
+def blobs_in_a_row(rng):
+    return around(np.outer(np.arange(4), np.full(30, 1.5)), 300, rng)
+
+
+def far_groups_in_a_row(rng):
+    data, classes = stacked(*(rng.normal(size=(each, 10)) for each in (1000, 10, 10)))
+    return data + np.outer(classes, np.full(10, 7.0)), classes
+
+
+def far_groups_in_one_column(rng):
+    data, classes = stacked(*(rng.normal(size=(each, 10)) for each in (500, 10, 10)))
+    return data + np.outer(classes, 20 * np.eye(10)[0]), classes
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(
+    ("table", "without"),
+    [
+        (few_categories_among_many_numbers, {"most_category_weight": 0}),
+        (overlapping_blobs, {"mixture_weight": 0}),
+        (overlapping_blobs, {"distance_power": 0}),
+        (blobs_in_a_row, {"lift": (0.2, 0)}),
+        (far_groups_in_a_row, {"bulk_radius": 1e9}),
+        (far_groups_in_one_column, {"narrowest_bulk": 0}),
+    ],
+)
+def test_each_part_earns_its_place(table, without, rng):
+    data, classes = table(rng)
+    assert agreement(data, classes) > agreement(data, classes, **without) + 0.05
+
+
+def test_the_metric_favours_the_columns_in_which_neighbours_agree(rng):
+    data, _ = useful_columns_among_noise(rng)
+    data = (data - data.mean(axis=0)) / data.std(axis=0)
+    spreads = View(data, np.zeros(36), rng, Design()).of(data).var(axis=0)
+    assert spreads[:6].min() > 1.1 * spreads[6:36].max()
+
+
+@pytest.mark.compiled
+def test_an_idle_category_does_not_outweigh_many_numbers(rng):
+    data, classes = around(rng.normal(size=(3, 40)), 300, rng)
+    frame = pd.DataFrame(data).assign(idle=rng.choice(list("ab"), 300))
+    assert adjusted_rand_score(classes, coalescent.fit(frame).cut(3)) == 1
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("kind", ["numbers", "gaps", "categories", "repeats", "all the same"])
+def test_large_tables_of_every_kind(kind, rng):
+    data, classes = around(4 * rng.normal(size=(5, 12)), 6000, rng)
+    data = {
+        "gaps": np.where(rng.random(data.shape) < 0.1, np.nan, data),
+        "categories": rng.random((6000, 40)) < rng.choice([0.05, 0.95], (5, 40))[classes],
+        "repeats": np.eye(5)[classes],
+        "all the same": np.ones((6000, 2)),
+    }.get(kind, data)
+    tree = coalescent.fit(data)
+    assert_whole(tree, 6000)
+    assert kind == "all the same" or adjusted_rand_score(classes, tree.cut(5)) > 0.995
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("size", [1500, 7000])
+def test_threads_do_not_change_the_tree(size, monkeypatch, rng):
+    data, trees = rng.normal(size=(size, 8)), []
+    for threads in "13":
+        monkeypatch.setenv("BAYTREE_NUM_THREADS", threads)
+        trees.append(coalescent.fit(data).children)
+    np.testing.assert_array_equal(*trees)
 
 
 SEPARATE = {
@@ -138,26 +194,13 @@ def test_a_few_wild_cells_do_not_flatten_their_column(wild, rng):
     data, classes = around([[0, 0], [12, 0], [0, 12]], 180, rng)
     data[: len(wild), 0], data[-1, 0], classes[-1] = wild, np.nan, 2
     data[-1, 1] = 12
-    clades = leaf_sets(coalescent.fit(data).linkage)
-    for kind in range(3):
-        assert {row for row in range(len(wild), 180) if classes[row] == kind} in clades
+    assert adjusted_rand_score(classes[3:], coalescent.fit(data).cut(3)[3:]) == 1
 
 
 def test_correlated_columns_make_up_for_gaps(rng):
     data, classes = around(np.outer(np.arange(4), np.full(10, 5.0)), 200, rng)
     data[rng.random(data.shape) < 0.3] = np.nan
     assert purity(coalescent.fit(data), classes) > 0.98
-
-
-def test_a_large_table_keeps_its_rare_cluster(monkeypatch, rng):
-    monkeypatch.setattr(building, "_MOST_JUDGED", 300)
-    monkeypatch.setattr(building, "_GROUPS_OF_A_LARGE_TABLE", 100)
-    data, classes = around(12 * np.eye(6)[:3], 2000, rng)
-    data[:3, -1], classes[:3] = data[:3, -1] + 50, 3
-    tree = coalescent.fit(np.vstack([data, data[:50]]))
-    assert_whole(tree, 2050)
-    assert purity(tree, np.append(classes, classes[:50])) > 0.99
-    assert {0, 1, 2, 2000, 2001, 2002} in leaf_sets(tree.linkage)
 
 
 def test_units_do_not_matter_and_a_seed_gives_one_tree(rng):

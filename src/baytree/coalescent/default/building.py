@@ -1,8 +1,13 @@
 """The tree that `fit` builds when no method is named.
 
-One greedy tree never mends an early mistake, and trusts the model's metric. So several judges say
-how far apart each two rows are, average link follows their sum, and the coalescent then supplies
-the heights. The judges fail on different tables, which is what makes their sum dependable.
+1. `points`: rows become points, with categories weighed against numbers.
+2. `view`: points become directions, in a learned metric.
+3. Identical rows are joined. In a large table, so are those of each of the `cells`, by `ward`.
+4. `graph`: what is left is joined to its nearest neighbours.
+5. `linking` along the graph drafts a tree, whose cuts start some `mixtures`.
+6. `linking` again, now heeding the mixtures too, gives the tree.
+
+The coalescent then supplies the heights. `design` holds the constants.
 """
 
 from concurrent.futures import Executor
@@ -11,23 +16,22 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.progress import Report
-from baytree.coalescent.default.averaging import add_log_sizes, average_link
-from baytree.coalescent.default.groups import Groups
-from baytree.coalescent.default.members import greedy_tree, grow_members
-from baytree.coalescent.default.metric import Metric, learn_metric
-from baytree.coalescent.default.mixtures import mixture_distances
-from baytree.coalescent.default.neighbours import neighbour_ranks, walk_distances
-from baytree.coalescent.default.outliers import tame
-from baytree.coalescent.default.points import Space, as_points
+from baytree._core.slicing import slices
+from baytree._core.threads import n_threads, parallel_map
+from baytree.coalescent.default.blas import one_blas_thread
+from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.graph import Groups, neighbour_graph
+from baytree.coalescent.default.linking import Rule, link
+from baytree.coalescent.default.mixtures import memberships
+from baytree.coalescent.default.points import Points
+from baytree.coalescent.default.view import View
 from baytree.coalescent.greedy.duplicates import join_duplicates
+from baytree.coalescent.limits import FEW_COLUMNS
 from baytree.coalescent.model.learning import Learn
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.tree import Tree, complete
 
-# With more distinct rows than the first number, one greedy pass leaves the second for the judges.
-_MOST_JUDGED, _GROUPS_OF_A_LARGE_TABLE = 3000, 1000
-_ROWS_FOR_UNIT_WALKS = 300
-_CELLS_TO_REFIT = 10_000_000
+_ROWS_TO_LEARN_FROM = 1000
 
 
 def default_tree(
@@ -38,78 +42,116 @@ def default_tree(
     executor: Executor | None,
     report: Report,
 ) -> Tree:
-    """The judges' tree, with its heights and parameters refitted."""
-    learns_metric = bool(learn) and not (modelled.brownian_given or modelled.mutation_given)
-    children = _merges(modelled, learns_metric, rng, executor, lambda share: report(0.7 * share))
-    n_cells = modelled.n_rows * (1 + len(modelled.diffusing) + len(modelled.equilibrium))
-    return complete(
+    """The default merges, with heights and parameters refitted."""
+    learns = bool(learn) and not (modelled.brownian_given or modelled.mutation_given)
+    children = default_merges(
         modelled,
-        children,
-        "auto",
-        learn=learn,
-        most_passes=min(max(_CELLS_TO_REFIT // n_cells, 20), 60),
-        report=lambda share: report(0.7 + 0.3 * share),
+        learn_metric=learns,
+        rng=rng,
+        executor=executor,
+        report=lambda share: report(share / 2),
+    )
+    return complete(
+        modelled, children, "auto", learn=learn, report=lambda share: report((1 + share) / 2)
     )
 
 
-def _merges(
+@one_blas_thread()
+def default_merges(
     modelled: ModelledTable,
-    learn: bool,
+    *,
+    learn_metric: bool = True,
     rng: np.random.Generator,
-    executor: Executor | None,
-    report: Report,
+    executor: Executor | None = None,
+    report: Report = lambda share: None,
+    design: Design = Design(),  # noqa: B008
 ) -> Ints:
-    twins = join_duplicates(*modelled.cells())
-    if len(twins) == modelled.n_rows - 1:
-        return twins
-    space, points = as_points(tame(modelled), rng)
-    metric, groups = learn_metric(space, points, rng, learn=learn), Groups(points, rng)
-    groups.merge(twins)
-    spent = 0.0
-    if len(groups) > _MOST_JUDGED:
-        spent = 0.8
-        lower = greedy_tree(
-            space, groups.points @ metric.to_view, lambda part: report(spent * part)
+    """The children (n - 1, 2) of the merges, in order."""
+    n_rows = modelled.n_rows
+    if not modelled.weights.any():  # No column tells any two rows apart.
+        return join_duplicates(*modelled.cells())
+    if not learn_metric:
+        design = design._replace(learned_share=0.0)
+    sample = rng.choice(n_rows, min(n_rows, _ROWS_TO_LEARN_FROM), replace=False)
+    points = Points(modelled, sample, design)
+    view = View(points.sample, points.rounding, rng, design)
+    if n_rows <= design.most_points:
+        spent = 0.1
+        lower, nodes, groups = _join_twins(modelled, points, view)
+    else:
+        spent = 0.9
+        lower, nodes, groups = _join_cells(
+            n_rows, points, view, rng, design, lambda share: report(spent * share)
         )
-        groups.merge(lower[: len(groups) - _GROUPS_OF_A_LARGE_TABLE])
-    distances = _judge(
-        space, groups.points, metric, rng, executor, lambda part: report(spent + (1 - spent) * part)
+    report(spent)
+    if len(nodes) == 1:
+        return lower
+
+    # Shuffled, so that ties are never settled by how the table happens to be sorted.
+    mixed = rng.permutation(len(nodes))
+    upper = _link_groups(Groups(*(each[mixed] for each in groups)), view, rng, executor, design)
+    nodes = np.append(nodes[mixed], n_rows + len(lower) + np.arange(len(upper)))
+    report(1.0)
+    return np.vstack([lower, nodes[upper]])
+
+
+def _link_groups(
+    groups: Groups, view: View, rng: np.random.Generator, executor: Executor | None, design: Design
+) -> Ints:
+    graph, groups = neighbour_graph(groups, design)
+    draft = link(groups, graph, Rule(design.draft_distance_power * graph.thickness))
+
+    components = groups.means[:, :-1] @ view.axes
+    within = np.average(groups.spreads, weights=groups.sizes) / len(view.axes)
+    rounding = view.rounding + within * np.eye(len(view.rounding))
+    shares = memberships(components, groups.sizes, rounding, draft, rng, executor, design)
+
+    rule = Rule(
+        design.distance_power * graph.thickness,
+        design.size_power[0] + design.size_power[1] * graph.thickness,
+        # The mixtures see only the main axes, so they count for little if those miss much.
+        design.mixture_weight * view.share**4,
     )
-    groups.merge(average_link(distances, groups.sizes))
-    return groups.children
+    return link(groups, graph, rule, shares)
 
 
-def _judge(
-    space: Space,
-    points: Floats,
-    metric: Metric,
+def _join_twins(modelled: ModelledTable, points: Points, view: View) -> tuple[Ints, Ints, Groups]:
+    """The merges of identical rows, the nodes that they leave, and those as groups."""
+    twins, n_rows = join_duplicates(*modelled.cells()), modelled.n_rows
+    rows, sizes = list(range(n_rows)), [1.0] * n_rows
+    for left, right in twins.tolist():
+        rows.append(rows[left])
+        sizes.append(sizes[left] + sizes[right])
+    nodes = np.setdiff1d(np.arange(len(rows)), twins, assume_unique=True)
+    means = view.of(points.of(np.array(rows)[nodes]))
+    return twins, nodes, Groups(means, np.array(sizes)[nodes], np.zeros(len(nodes)))
+
+
+def _join_cells(
+    n_rows: int,
+    points: Points,
+    view: View,
     rng: np.random.Generator,
-    executor: Executor | None,
+    design: Design,
     report: Report,
-) -> Floats:
-    """The sum of the judges' distances.
+) -> tuple[Ints, Ints, Groups]:
+    """As `_join_twins`, for the rows of each cell."""
+    from baytree.coalescent.default.cells import find_cells
+    from baytree.coalescent.default.ward import join_cells
 
-    The square root lets plain angles settle the first merges, which they judge best. The judges of
-    large clusters are squared, which all but silences them on close pairs.
-    """
-    plain = space.cosine_distances(points)
-    learned = space.cosine_distances(metric.whole_view(points))
-    ranks = neighbour_ranks(plain + learned)
-    total = 3 * np.sqrt(plain) + 2 * learned
-    report(0.2)
+    # From a median, so that an outlier costs the other rows no precision. In few dimensions cells
+    # are too narrow for float32 products.
+    origin = np.median(view.of(points.sample), axis=0)
+    kind = np.float64 if len(origin) <= 1 + FEW_COLUMNS else np.float32
+    directions: Floats = np.empty((n_rows, len(origin)), kind)
 
-    # The more rows there are, the more truly their graph follows the clusters.
-    trust = max(1.0, len(points) / _ROWS_FOR_UNIT_WALKS) ** 1.5
-    total += trust * walk_distances(ranks, reach=3, n_doublings=4) ** 2
-    report(0.4)
-    total += trust * walk_distances(ranks, reach=10, n_doublings=3) ** 2
-    report(0.6)
+    def fill(part: slice) -> None:
+        np.subtract(view.of(points.of(part)), origin, out=directions[part])
 
-    trees, mixtures = zip(*grow_members(space, points, metric, rng, executor), strict=True)
-    log_sizes = np.zeros_like(total)
-    for children in trees:
-        add_log_sizes(log_sizes, children, 1 / len(trees))
-    total += log_sizes**2 + mixture_distances(mixtures) ** 2
-    report(0.9)
-    # Rounding can leave the two halves unequal, and a chain of nearest neighbours needs them equal.
-    return np.minimum(total, total.T)  # type: ignore[no-any-return]
+    parts = list(slices(n_rows, len(origin), budget=2**16))
+    for batch in slices(len(parts), budget=16 * n_threads()):
+        parallel_map(fill, parts[batch])
+        report(0.2 * batch.stop / len(parts))
+    cells = find_cells(directions, rng, design, lambda share: report(0.2 + 0.5 * share))
+    merges, nodes, groups = join_cells(directions, cells, lambda share: report(0.7 + 0.3 * share))
+    return merges, nodes, groups._replace(means=groups.means + origin)

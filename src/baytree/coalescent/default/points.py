@@ -1,99 +1,96 @@
-"""The rows of a table as points, between which angles and distances can be taken."""
-
-from dataclasses import dataclass, replace
+"""The rows of a table as points: a coordinate for each numeric column and for each category."""
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree.coalescent.default.neighbours import confinement
+from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.graph import nearest
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
 from baytree.coalescent.model.modelled_table import ModelledTable, state_counts
 from baytree.data.table import MISSING
 
-_ROWS_FOR_STEPS, _ROWS_FOR_LIFT = 1000, 400
-_HIGH_LIFT = 1.5
-_GAINS = 1.005, 1.045  # The gains in confinement over which the viewpoint rises
+_FEWEST_VALUES = 30  # Distinct ones, for a column to have a bulk
 
 
-@dataclass(frozen=True)
-class Space:
-    """Centred coordinates: one for a numeric column, and one for each category of the others."""
+class Points:
+    """Centred and weighted coordinates, with each gap at its expected value.
 
-    columns: Ints  # The column of the model that each coordinate comes from
-    rounding: Floats  # Variance that a coordinate keeps, even among rows that agree on it
-    lift: float  # The height of the viewpoint, in typical radii of the points
+    Attributes
+    ----------
+    sample
+        The points of the rows that the rest is learned from.
+    rounding
+        Variance that each coordinate keeps, even among rows that agree on it. Without it, a column
+        of few values would seem to split the rows perfectly.
+    """
 
-    def directions(self, points: Floats) -> Floats:
-        """Unit vectors to the points, from a viewpoint above their centre.
+    def __init__(self, modelled: ModelledTable, sample: Ints, design: Design) -> None:
+        table, n_numeric = modelled.table, len(modelled.diffusing)
+        self._modelled, self._gaussian = modelled, None
+        self._columns = np.repeat(np.arange(len(modelled.rates)), np.diff(modelled.starts))
+        n_seen = np.maximum((table.codes != MISSING).sum(axis=0), 1)
+        self._frequencies = state_counts(table) / n_seen[self._columns]
+        if np.isnan(table.numeric).any():
+            means, variances = modelled.whiten(table.numeric[sample])
+            self._gaussian = Gaussian(np.where(np.isinf(variances), np.nan, means))
 
-        From a low one, only a row's direction from the centre counts. From a high one, angles are
-        nearly distances.
-        """
-        squares = np.einsum("ij,ij->i", points, points)
-        height = self.lift * np.sqrt(squares.mean()) or 1.0
-        lifted = np.column_stack([points, np.full(len(points), height)])
-        return lifted / np.sqrt(squares + height**2)[:, None]  # type: ignore[no-any-return]
+        weights = modelled.weights / modelled.weights.mean()
+        self._scales = np.sqrt(
+            np.append(weights[:n_numeric], (weights[n_numeric:] * modelled.rates)[self._columns])
+        )
+        steps, bulks = _steps_and_bulks(modelled.standardise(table.numeric[sample]))
+        if modelled.scale == "columns" and not modelled.brownian_given:
+            # A small far group inflates a column's deviation, and so would hide its own gap.
+            self._scales[:n_numeric] *= np.maximum(design.narrowest_bulk / bulks, 1)
+        numeric, categorical = np.hsplit(self.of(sample), [n_numeric])
+        if numeric.any() and categorical.any() and not modelled.is_given:
+            self._scales[n_numeric:] *= np.sqrt(
+                _category_weights(numeric, categorical, self._columns, design)
+            )
+        self.sample = self.of(sample)
+        steps = np.append(steps, np.ones(len(self._columns))) * self._scales
+        self.rounding = np.minimum(design.rounding * steps**2, 2 * self.sample.var(axis=0))
 
-    def cosine_distances(self, points: Floats) -> Floats:
-        """One less the cosine between each two `directions`, in float32."""
-        directions = self.directions(points)
-        # Centring leaves differences as they are, and spares small ones a cancellation.
-        directions -= directions.mean(axis=0)
-        products = directions @ directions.T
-        halves = products.diagonal() / 2
-        products -= halves
-        distances = np.subtract(halves[:, None], products, out=np.empty(products.shape, np.float32))
-        return np.maximum(distances, 0, out=distances)
+    def of(self, rows: Ints | slice) -> Floats:
+        """The points of some rows."""
+        modelled = self._modelled
+        points, variances = modelled.whiten(modelled.table.numeric[rows])
+        if self._gaussian is not None:
+            missing = np.broadcast_to(np.isinf(variances), points.shape)
+            points = np.where(missing, 0.0, points - self._gaussian.mean)
+            points += self._gaussian.regress(missing, points[None])[0][0]
+        if len(self._columns):
+            codes = modelled.table.codes[rows]
+            indicators = modelled.indicators(codes) - self._frequencies
+            points = np.hstack([points, indicators * (codes != MISSING)[:, self._columns]])
+        return points * self._scales
 
 
-def as_points(modelled: ModelledTable, rng: np.random.Generator) -> tuple[Space, Floats]:
-    """The rows in the model's own units. An inner product is its expectation over the gaps."""
-    table, owners = (
-        modelled.table,
-        np.repeat(np.arange(len(modelled.rates)), np.diff(modelled.starts)),
+def _category_weights(
+    numeric: Floats, categorical: Floats, columns: Ints, design: Design
+) -> Floats:
+    """Raise a few categories towards the weight of many numbers, as far as the numbers agree.
+
+    A column's agreement is its correlation between rows that are neighbours by the numbers alone.
+    """
+    parity = numeric.var(axis=0).sum() / (categorical.var(axis=0).sum() or 1.0)
+    rise = max(min(parity, design.most_category_weight) - design.category_weight, 0.0)
+    around = categorical[nearest(numeric, design.reach)[0]].mean(axis=1)
+    shared, own = (
+        np.bincount(columns, (categorical * each).sum(axis=0)) for each in (around, categorical)
     )
-    seen, sizes = table.codes != MISSING, np.sqrt(modelled.rates)[owners]
-    categorical = modelled.indicators(table.codes)
-    categorical -= state_counts(table) / np.maximum(seen.sum(axis=0), 1)[owners]
-    categorical *= sizes
-    categorical *= seen[:, owners]
-    points = np.hstack([_numeric_points(modelled), categorical])
-
-    # Without this, a column of few values would seem to split the rows perfectly.
-    some = rng.choice(len(points), min(len(points), _ROWS_FOR_STEPS), replace=False)
-    steps = np.append(_usual_steps(modelled.standardise(table.numeric[some])), sizes)
-    rounding = np.minimum(steps**2 / 4, 2 * points[some].var(axis=0))
-    n_numeric = len(modelled.diffusing)
-    columns = np.append(np.arange(n_numeric), n_numeric + owners)
-    # With many columns, a row's distance from the centre is mostly noise. With few, it is not.
-    space = Space(columns, rounding, lift=min(0.05 + 13.5 / modelled.n_columns**2, 3.0))
-    return _lift_if_clearer(space, points[some[:_ROWS_FOR_LIFT]]), points
+    agreement = np.clip(shared / np.maximum(own, 1e-300), 0, 1)
+    return np.asarray(design.category_weight + rise * agreement[columns] ** 2)
 
 
-def _numeric_points(modelled: ModelledTable) -> Floats:
-    points, variances = modelled.whiten(modelled.table.numeric)
-    missing = np.isinf(variances)
-    if (missing.any(axis=1) & ~missing.all(axis=1)).any():
-        gaussian = Gaussian(np.where(missing, np.nan, points))
-        points = np.where(missing, 0.0, points - gaussian.mean)
-        points += gaussian.regress(missing, points[None])[0][0]
-    return points
-
-
-def _lift_if_clearer(space: Space, points: Floats) -> Space:
-    """Raise the viewpoint if that shows tighter clusters, as when some lie behind others."""
-    if space.lift >= _HIGH_LIFT:
-        return space
-    low, high = (
-        confinement(replace(space, lift=lift).cosine_distances(points))
-        for lift in (space.lift, _HIGH_LIFT)
-    )
-    return replace(space, lift=float(np.interp(high / low, _GAINS, [space.lift, _HIGH_LIFT])))
-
-
-def _usual_steps(cells: Floats) -> Floats:
-    """The median gap between each column's distinct values."""
-    gaps = np.diff(np.sort(cells, axis=0), axis=0)
-    gaps = np.sort(np.where(gaps > 0, gaps, np.inf), axis=0)
-    median = gaps[np.isfinite(gaps).sum(axis=0) // 2, np.arange(gaps.shape[1])]
-    return np.where(np.isfinite(median), median, 0.0)
+def _steps_and_bulks(cells: Floats) -> tuple[Floats, Floats]:
+    """Of each column's distinct values: the median gap, and the deviation that deciles imply."""
+    values, columns = np.sort(cells, axis=0), np.arange(cells.shape[1])
+    gaps = np.diff(values, axis=0, prepend=-np.inf)
+    counts = (gaps > 0).sum(axis=0)
+    values, gaps = (np.sort(np.where(gaps > 0, each, np.inf), axis=0) for each in (values, gaps))
+    steps = np.where(counts > 1, gaps[(counts - 1) // 2, columns], 0.0)
+    bulks, many = np.ones(len(columns)), columns[counts >= _FEWEST_VALUES]
+    tails = counts[many] // 10
+    bulks[many] = (values[counts[many] - 1 - tails, many] - values[tails, many]) / 2.56
+    return steps, bulks

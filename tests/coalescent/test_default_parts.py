@@ -1,0 +1,149 @@
+"""The fast parts of the default tree, against slow and obvious ones."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from baytree.coalescent.default import linking, ward
+from baytree.coalescent.default.blas import one_blas_thread
+from baytree.coalescent.default.cells import find_cells
+from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.graph import Groups, nearest, neighbour_graph
+from baytree.coalescent.default.mixtures import fit_mixture
+from baytree.coalescent.linkages import children_of
+from tests.oracles.coalescent import leaf_sets
+
+
+def ignore(share):
+    pass
+
+
+@pytest.mark.parametrize("n_points", [2, 5, 200])
+def test_nearest_neighbours_are_exact(n_points, rng):
+    points = rng.normal(size=(n_points, 3)) + 1e6
+    squares = cdist(points, points, "sqeuclidean")
+    neighbours, found = nearest(points, 7)
+    np.testing.assert_array_equal(neighbours, np.argsort(squares, axis=1)[:, 1:8])
+    np.testing.assert_allclose(found, np.sort(squares, axis=1)[:, 1:8])
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 4])
+def test_thickness_follows_the_dimension_filled(dimension, rng):
+    points = 0.1 * rng.random((300, dimension)) @ np.eye(dimension, 6)
+    graph, _ = neighbour_graph(Groups(points, np.ones(300), np.zeros(300)), Design())
+    assert graph.thickness == pytest.approx(max(dimension - 1.7, 0), abs=0.5)
+
+
+@pytest.mark.parametrize(("size", "sent"), [(1, 0.4), (4, 1.0), (8, 0.0)])
+def test_a_far_point_is_tied_to_the_rest_unless_it_is_a_group(size, sent, rng):
+    means = np.vstack([[5, 0], 0.1 * rng.normal(size=(50, 2))])
+    graph, drawn = neighbour_graph(Groups(means, np.r_[size, np.ones(50)], np.zeros(51)), Design())
+    assert graph.weights[0].sum() > sent if sent else graph.weights[0].sum() < 1e-30
+    assert drawn.means[0, 0] == pytest.approx(1 if sent else 5)
+
+
+@pytest.mark.parametrize("rule", [linking.Rule(0.0), linking.Rule(3.0, 1.0, 2.0)])
+def test_each_link_is_the_cheapest(rule, monkeypatch, rng):
+    monkeypatch.setattr(linking, "_LAST_CLUSTERS", 5)
+    size = 36
+    points = rng.normal(size=(size, 2)) + 9 * rng.integers(2, size=(size, 2))
+    groups = Groups(points, rng.integers(1, 5, size) * 1.0, rng.random(size))
+    graph, _ = neighbour_graph(groups, Design(n_neighbours=6))
+    shares = np.sqrt(rng.dirichlet(np.ones(3), size)).astype(np.float32)
+    children = linking.link(groups, graph, rule, shares)
+
+    weights = np.zeros((size, size))
+    np.put_along_axis(weights, graph.neighbours, graph.weights + 1e-300, axis=1)
+    weights += weights.T
+    squares = cdist(points, points, "sqeuclidean") + groups.spreads + groups.spreads[:, None]
+    rows, alive = [list(each) for each in leaf_sets(children)], set(range(size))
+
+    def cost(one, other):
+        block, (a, b) = (
+            np.ix_(rows[one], rows[other]),
+            (groups.sizes[rows[n]] for n in (one, other)),
+        )
+        if len(alive) > size // 6 and not weights[block].any():
+            return np.inf
+        distance, overlap = (
+            np.average(each[block], weights=np.outer(a, b)) for each in (squares, shares @ shares.T)
+        )
+        distance += rule.mixture_weight * squares.mean() * (1 - overlap) ** 2
+        pairs = a.sum() * b.sum()
+        return (
+            np.log(pairs / (weights[block].sum() + 1e-30))
+            + rule.distance_power * np.log(distance)
+            + rule.size_power * np.log(pairs / (a.sum() + b.sum()))
+        )
+
+    for node, pair in enumerate(children, size):
+        assert cost(*pair) <= min(itertools.starmap(cost, itertools.combinations(alive, 2))) + 1e-5
+        alive = alive - set(pair) | {node}
+
+
+def test_a_mixture_mends_its_start(rng):
+    classes = np.arange(300) % 3
+    points = (np.array([[-6, 0], [0, 6], [6, -6]])[classes] + rng.normal(size=(300, 2))) * [1, 3]
+    start = np.where(rng.random(300) < 0.25, rng.integers(3, size=300), classes)
+    shares = fit_mixture(points, np.ones(300), np.zeros((2, 2)), 12, start)
+    np.testing.assert_array_equal(shares.argmax(axis=0), classes)
+
+
+def test_a_points_size_counts_as_copies_in_a_mixture(rng):
+    points, sizes, start = rng.normal(size=(20, 3)), rng.integers(1, 4, 20), np.arange(20) % 2
+    copies, rounding = np.repeat(np.arange(20), sizes), 0.1 * np.eye(3)
+    expected = fit_mixture(points[copies], np.ones(len(copies)), rounding, 5, start[copies])
+    found = fit_mixture(points, sizes * 1.0, rounding, 5, start)
+    np.testing.assert_allclose(found[:, copies], expected)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+def test_a_small_cell_gets_wards_tree(kind, rng):
+    points, cells = (
+        (5 * rng.normal(size=(71, 3))).astype(kind),
+        rng.permutation(np.arange(71) // 35),
+    )
+    children, nodes, groups = ward.join_cells(points, cells, ignore)
+    clades = [{row} for row in range(71)]
+    for left, right in children:
+        clades.append(clades[left] | clades[right])
+    for cell, node in enumerate(nodes):
+        rows = np.flatnonzero(cells == cell)
+        assert clades[node] == set(rows)
+        np.testing.assert_allclose(groups.means[cell], points[rows].mean(axis=0), atol=1e-5)
+        assert groups.spreads[cell] == pytest.approx(points[rows].var(axis=0).sum(), rel=1e-5)
+        for clade in leaf_sets(linkage(points[rows], "ward")) if len(rows) > 1 else []:
+            assert set(rows[list(clade)]) in clades
+
+
+@pytest.mark.compiled
+def test_a_large_cell_is_halved_without_parting_equal_rows(rng):
+    kinds = rng.permutation(np.append(np.arange(900) % 300, np.zeros(400, int)))
+    children, _, _ = ward.join_cells(rng.normal(size=(300, 4))[kinds], 0 * kinds, ignore)
+    clades = leaf_sets(children_of(children))
+    assert all(set(np.flatnonzero(kinds == kind)) in clades for kind in range(300))
+
+
+def test_cells_part_many_clusters_and_those_that_a_sample_misses(rng):
+    classes = np.append(np.arange(3000) % 20, [20, 21])
+    points = 100 * rng.normal(size=(22, 5))[classes] + rng.normal(size=(3002, 5))
+    cells = find_cells(points, rng, Design(n_cells=48, n_far_cells=4), ignore)
+    assert len(set(zip(cells, classes, strict=True))) == cells.max() + 1 <= 52
+
+
+def test_blas_gets_its_threads_back_from_the_last_to_leave():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before, first, second = counts(), one_blas_thread(), one_blas_thread()
+        first.__enter__()
+        second.__enter__()
+        first.__exit__(None, None, None)
+        assert not before or 1 in counts()
+        second.__exit__(None, None, None)
+        assert counts() == before
