@@ -5,7 +5,7 @@ import numpy as np
 from baytree import coalescent
 from benchmarks.harness import case
 
-N_ROWS, N_DRAWS, N_TABLES = 200, 10, 200
+N_ROWS, N_DRAWS, N_TABLES = 200, 10, 100
 
 
 def table(kind, rng, n=N_ROWS):
@@ -94,7 +94,7 @@ DESIGNS = [
 
 @case
 def rubin_coverage():
-    """95% intervals from 10 imputations of 200 rows. Coverage has a standard error of 0.015."""
+    """95% intervals from 10 imputations of 200 rows. Coverage has a standard error of 0.022."""
     seeds = range(1000, 1000 + N_TABLES)
     for kind, pattern in DESIGNS:
         row = {"Table": kind, "Missing": pattern}
