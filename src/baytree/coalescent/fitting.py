@@ -17,7 +17,7 @@ from baytree.coalescent.model import learning
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import check_observed, duplicate_error, prepare
 from baytree.coalescent.model.processes import Model
-from baytree.coalescent.tree import Tree
+from baytree.coalescent.tree import Tree, deferred
 
 METHODS = ("auto", "rate1", "maxprob", "minduration")
 
@@ -75,7 +75,7 @@ def fit(
         each column, and noise; it is the default for "auto". A named method learns nothing unless
         asked, and then builds and refits its tree `rounds` times.
     rng, executor
-        The seed of "auto", and where it runs its trees.
+        The seed of "auto", and where it fits its mixtures.
     progress
         True for a bar, or a function of the task's name and the share done.
 
@@ -103,9 +103,13 @@ def fit(
     parts = learning.parts_to_learn(modelled, learn)
     with track(progress, "Clustering") as report:
         if method == "auto":
-            from baytree.coalescent.default.building import default_tree
+            from baytree.coalescent.default.building import default_merges
 
-            tree = default_tree(modelled, learn=learn, rng=random, executor=executor, report=report)
+            learns = bool(learn) and not (modelled.brownian_given or modelled.mutation_given)
+            children = default_merges(
+                modelled, learn_metric=learns, rng=random, executor=executor, report=report
+            )
+            tree = deferred(modelled, children, method, learn=learn, progress=progress)
         elif parts and not modelled.is_given:
             tree = _learn_in_rounds(modelled, method, parts, rounds, report)
         else:
@@ -116,6 +120,8 @@ def fit(
 
 
 def _most_rows(modelled: ModelledTable, method: str) -> int:
+    if method == "auto":
+        return limits.MOST_ROWS
     if method == "maxprob":
         return limits.MOST_ROWS_MAXPROB
     few_numbers = not len(modelled.rates) and len(modelled.diffusing) <= limits.FEW_COLUMNS
