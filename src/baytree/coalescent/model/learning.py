@@ -39,7 +39,8 @@ _MOST_NOISE = 1.0
 def parts_to_learn(modelled: ModelledTable, learn: Learn) -> frozenset[str]:
     """Check the option `learn`. True stands for the usual parts."""
     if isinstance(learn, bool | np.bool_):
-        usual = ["diagonal" if modelled.scale == "columns" else "scalar", "rates", "noise"]
+        usual = ["diagonal" if modelled.scale == "columns" else "scalar", "noise"]
+        usual.append("rate" if modelled.is_alignment else "rates")
         return frozenset(usual if learn else [])
     names = learn if isinstance(learn, Collection) and not isinstance(learn, str) else [learn]
     known = [*NUMERIC_PARTS, *CATEGORICAL_PARTS, "noise"]

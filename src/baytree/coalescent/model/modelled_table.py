@@ -12,6 +12,7 @@ from baytree._core.stored import require, require_array
 from baytree._core.text import counted
 from baytree.coalescent.columns.domains import likely_codes
 from baytree.coalescent.columns.transform import Transform
+from baytree.coalescent.model.alignments import is_alignment
 from baytree.coalescent.model.messages import Messages, Process, blank_messages, write_leaves
 from baytree.coalescent.model.processes import Brownian, Mutation
 from baytree.data.columns import listed
@@ -128,6 +129,11 @@ class ModelledTable:
         return (self.brownian_given or not len(self.diffusing)) and (
             self.mutation_given or not len(self.rates)
         )
+
+    @property
+    def is_alignment(self) -> bool:
+        """Whether the columns are sites of DNA or RNA, which share one law and one rate."""
+        return is_alignment(self.table)
 
     @cached_property
     def starts(self) -> Ints:

@@ -14,7 +14,7 @@ from baytree.coalescent.columns.transform import Transform
 from baytree.coalescent.columns.weights import Weights, weights_by_name
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import check_cells
-from baytree.coalescent.model import processes
+from baytree.coalescent.model import alignments, processes
 from baytree.coalescent.model.modelled_table import ModelledTable, state_counts
 from baytree.coalescent.model.processes import Brownian, Model, Mutation
 from baytree.data.columns import listed
@@ -53,6 +53,8 @@ def prepare(
         table = as_table(data, categorical=True, label=label, ignore=ignore)
     if brownian and not mutation and not table.numeric.shape[1]:
         raise InputError("the model is a Brownian, but no column is numeric")
+    if not mutation or isinstance(mutation.equilibrium, str | None):
+        table = alignments.with_all_bases(table)
     n_rows = len(table.numeric)
     check_cells(n_rows, table.numeric.shape[1], sum(map(len, table.categories)))
 
@@ -234,6 +236,8 @@ def _equilibrium(table: Table, model: Mutation) -> tuple[Table, Floats]:
     """The flat equilibrium, and the table with any categories that only the model names."""
     sizes = np.array([len(names) for names in table.categories], np.int64)
     counts = state_counts(table)
+    if model.equilibrium is None and alignments.is_alignment(table):
+        return table, alignments.shared_law(table, counts)
     if model.equilibrium is None:
         totals = np.repeat((table.codes != MISSING).sum(axis=0), sizes)
         return table, np.where(totals, counts / np.maximum(totals, 1), 1 / np.repeat(sizes, sizes))

@@ -58,9 +58,10 @@ class Mutation(Saveable):
     rate
         Draws in a unit of time: one rate for all columns, or one for each.
     equilibrium
-        None for each column's observed frequencies, or "uniform". Otherwise the probabilities for
-        all columns, or a list with those of each. They are a mapping from category to probability,
-        or a sequence in the order of the categories (or indexed by them, if they are 0, 1, ...).
+        None for each column's observed frequencies, or "uniform"; for aligned DNA or RNA, both are
+        over the four bases and shared by all sites. Otherwise the probabilities for all columns, or
+        a list with those of each. They are a mapping from category to probability, or a sequence in
+        the order of the categories (or indexed by them, if they are 0, 1, ...).
     noise
         Extra time on each leaf's branch.
 

@@ -53,6 +53,8 @@ def describe_columns(modelled: "ModelledTable") -> dict[str, str]:
     for treatment, (heading, meaning) in _TREATMENTS.items():
         if names := [shortened(name) for name, own in treatments.items() if own == treatment]:
             facts[heading] = f"{listed(names, 20)} ({meaning})"
+    if modelled.is_alignment:
+        facts["Sites"] = "share one law over the four bases"
     weights = zip(modelled.names, modelled.weights.tolist(), strict=True)
     if unusual := [f"{shortened(name)} {weight:g}" for name, weight in weights if weight != 1]:
         facts["Weights"] = listed(unusual, 20)
