@@ -89,6 +89,7 @@ def test_groups_and_shapes_are_left_alone(rng):
         assert modelled.table is modelled.given
 
 
+@pytest.mark.compiled
 def test_counts_cluster_by_their_ratios(rng):
     groups = np.arange(150) % 3
     means = rng.lognormal(5, 1.5, (150, 1)) * 4.0 ** (np.arange(9) // 3 == groups[:, None])
@@ -98,6 +99,7 @@ def test_counts_cluster_by_their_ratios(rng):
     assert adjusted_rand_score(groups, found) > adjusted_rand_score(groups, on_logs) - 0.05
 
 
+@pytest.mark.compiled
 def test_one_skewed_population_is_one_cluster(rng):
     assert not coalescent.fit(rng.lognormal(size=(300, 3))).cut().any()
 
@@ -182,7 +184,7 @@ def test_weight_two_is_a_repeated_column_and_zero_an_absent_one(kind):
     np.testing.assert_allclose(*densities, atol=0.05)
 
 
-@pytest.mark.parametrize("method", ["rate1"])
+@pytest.mark.parametrize("method", ["auto", "rate1"])
 def test_weights_decide_which_columns_split_the_rows(method, rng):
     sides = np.column_stack([np.arange(80) % 2, np.arange(80) // 40])
     data = pd.DataFrame(8 * sides + rng.normal(size=(80, 2)), columns=["x", "y"])

@@ -68,6 +68,7 @@ def with_gaps(data, rng):
     return np.where(hidden, np.nan, data), hidden
 
 
+@pytest.mark.compiled
 def test_default_beats_nearest_neighbours_on_wine(rng):
     truth = load_wine().data
     truth = (truth - truth.mean(axis=0)) / truth.std(axis=0)
@@ -78,6 +79,7 @@ def test_default_beats_nearest_neighbours_on_wine(rng):
 
 
 @pytest.mark.parametrize("most_sites", [3000, 100])
+@pytest.mark.compiled
 def test_curves_and_correlations_are_both_used_and_intervals_cover(most_sites, rng, monkeypatch):
     monkeypatch.setattr(folds, "_MOST_SITES", most_sites)
     angles = rng.uniform(0, 2 * np.pi, (1200, 1))
