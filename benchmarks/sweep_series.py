@@ -54,6 +54,9 @@ def autoregressions():
     def with_gaps(series):
         return np.where(np.random.default_rng(0).random(len(series)) < 0.1, np.nan, series)
 
+    def with_season(series, period):
+        return 50 + series.cumsum() / 20 + np.resize(values(period) * 9, len(series))
+
     jobs = [(f"fit, {name}", 100_000, fixed | {"to": to}) for name, to in containers().items()]
     for work, size, options in [
         *jobs,
@@ -63,6 +66,8 @@ def autoregressions():
         ("fit, 8 bins", 10_000, fixed | {"thresholds": np.linspace(-0.6, 0.6, 7)}),
         ("defaults", 100, {}),
         ("defaults", 10_000, {}),
+        ("defaults, a season of 12", 100, {"to": partial(with_season, period=12)}),
+        ("defaults, a season of 52", 500, {"to": partial(with_season, period=52)}),
     ]:
         yield compared(
             "autoregress", work, size, partial(job, **options), "a linear AR(2) by lstsq"

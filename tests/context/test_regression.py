@@ -148,12 +148,14 @@ def tent_map(rng, n):
         lambda rng, n: rng.normal(size=n),
     ],
 )
+@pytest.mark.compiled
 def test_intervals_cover_about_as_often_as_they_say(rng, source):
     series = source(rng, 2500)
     ahead = context.autoregress(series[:500]).forecast(series[500:])
     assert ahead.coverage == pytest.approx(0.9, abs=4 * 0.3 / 2000**0.5)
 
 
+@pytest.mark.compiled
 def test_several_steps_ahead_match_a_known_autoregression(rng):
     series = [0.0]
     for noise in rng.normal(size=20_000).tolist():
@@ -171,6 +173,7 @@ def test_explosive_draws_leave_long_forecasts_finite(rng):
     assert np.abs(ahead.mean).max() < 10 * np.abs(series).max()
 
 
+@pytest.mark.compiled
 def test_the_true_thresholds_order_and_tree_are_chosen(rng):
     posterior = context.autoregress(switching_series(rng, 5000))
     assert posterior.order == 2
@@ -182,6 +185,7 @@ def test_the_true_thresholds_order_and_tree_are_chosen(rng):
     assert tree.noise == pytest.approx([0.2, 0.3, 0.4], rel=0.1)
 
 
+@pytest.mark.compiled
 def test_three_bins_are_chosen_when_they_are_needed(rng):
     series = [0.0]
     for noise in rng.normal(size=3000).tolist():
@@ -195,6 +199,7 @@ def test_three_bins_are_chosen_when_they_are_needed(rng):
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1.8, 32), (1e7, -3e11), (1e-80, 0)])
 @pytest.mark.parametrize("decimals", [1, 8])
+@pytest.mark.compiled
 def test_the_unit_and_the_offset_do_not_matter(rng, unit, offset, decimals):
     series = with_gaps(rng, 400).round(decimals)
     plain, moved = context.autoregress(series), context.autoregress(series * unit + offset)
@@ -215,6 +220,7 @@ def test_the_unit_and_the_offset_do_not_matter(rng, unit, offset, decimals):
 @pytest.mark.parametrize(
     ("n", "options"), [(300, {}), (300, {"order": 12}), (20_000, {"order": 25, "thresholds": 0.5})]
 )
+@pytest.mark.compiled
 def test_series_without_noise_are_continued(shape, n, options):
     series = shape(np.arange(n))
     ahead = context.autoregress(series[:-4], **options).predict(4)
@@ -222,12 +228,14 @@ def test_series_without_noise_are_continued(shape, n, options):
         assert values == pytest.approx(series[-4:], abs=1e-3)
 
 
+@pytest.mark.compiled
 def test_collinear_lags_stay_harmless_as_a_series_grows():
     series = np.resize([1.0, 5.0, 2.0], 10_000)
     ahead = context.autoregress(series[:100], order=12, thresholds=3).forecast(series[100:])
     assert ahead.upper == pytest.approx(series[100:], abs=1e-3)
 
 
+@pytest.mark.compiled
 def test_a_long_memory_raises_the_order(rng):
     series = rng.normal(size=600)
     for at in range(12, len(series)):
@@ -238,6 +246,7 @@ def test_a_long_memory_raises_the_order(rng):
     assert context.autoregress(series[:300], trend=False, max_order=5).order <= 5
 
 
+@pytest.mark.compiled
 def test_values_that_repeat_exactly_do_not_shrink_the_intervals_to_nothing(rng):
     dampness = np.convolve(rng.normal(size=1200), 0.7 ** np.arange(20), "valid")
     rain = np.maximum(dampness - 0.5, 0)
@@ -276,6 +285,7 @@ def test_screening_gives_the_evidence_of_each_order_at_its_depth(rng, edges):
         assert found[:, order - 1] == pytest.approx(oracle.log_evidence(), **close)
 
 
+@pytest.mark.compiled
 def test_a_regime_of_two_values_does_not_run_away(rng):
     series = [0.0]
     for noise in rng.normal(size=200).tolist():
@@ -317,6 +327,7 @@ def test_forecasts_average_over_the_choices_as_they_are_weighed_anew(rng):
 
 
 @pytest.mark.parametrize("gaps", [[], [59], [200]])
+@pytest.mark.compiled
 def test_one_large_update_weighs_the_choices_as_small_ones_do(rng, gaps):
     series = switching_series(rng, 400)
     series[gaps] = np.nan
@@ -344,6 +355,7 @@ def test_forecast_errors_match_the_authors_at_their_settings(reference, data_dir
         assert posterior.forecast(series[n_train:]).mean_squared_error <= 1.03 * case["mse"]
 
 
+@pytest.mark.compiled
 def test_every_container_gives_one_result(rng):
     series = with_gaps(rng, 60)
     listed = [None if np.isnan(x) else x for x in series.tolist()]
@@ -361,6 +373,7 @@ def test_every_container_gives_one_result(rng):
         assert context.autoregress(given).log_evidence == expected
 
 
+@pytest.mark.compiled
 def test_saved_and_pickled_results_go_on_as_the_original(rng, tmp_path):
     series = with_gaps(rng, 300)
     posterior = context.autoregress(series[:200])
@@ -383,6 +396,7 @@ def test_saved_and_pickled_results_go_on_as_the_original(rng, tmp_path):
         assert copy.forecast(series[250:]).lower == pytest.approx(ahead.lower, **close)
 
 
+@pytest.mark.compiled
 def test_a_failed_or_interrupted_update_changes_nothing(rng):
     def interrupt(task, share):
         raise KeyboardInterrupt

@@ -181,6 +181,17 @@ def test_a_given_order_or_thresholds_apply_to_the_errors_of_a_given_season(rng):
         assert posterior.predict(4).mean == pytest.approx([0, 9, 3, 5], abs=1.5)
 
 
+def test_a_cycle_in_a_short_series_is_followed(rng):
+    wave = 5 * np.sin(np.arange(27) * 2 * np.pi / 6.6)
+    ahead = context.autoregress(wave[:24] + rng.normal(0, 0.1, 24)).predict(3, draws=200)
+    assert ahead.mean == pytest.approx(wave[24:], abs=1)
+
+
+def test_a_steady_series_that_takes_off_is_not_compounded(rng):
+    series = np.append(100 + np.resize([3, -3], 18) + rng.normal(size=18), [115, 145, 205, 320])
+    assert context.autoregress(series).predict(6, draws=200).mean.max() < 4 * 320
+
+
 def test_a_short_series_that_ends_in_a_jump_does_not_explode(rng):
     for _ in range(5):
         series = np.append(100 + 10 * np.arange(12) + rng.normal(0, 8, 12), [260, 380])

@@ -21,8 +21,7 @@ from baytree.context.autoregression.kalman import (
 Kind = Literal["none", "difference", "trend"]
 
 MAX_SEASONS = 3
-MAX_PERIOD = 1_000_000
-MOST_LIFT = 1.0
+MAX_PERIOD = 12_000
 NO_SEASONS = np.zeros((0, 2))
 
 _FARTHEST_LOG = 280.0  # An explosive path stops here, short of overflow.
@@ -82,7 +81,7 @@ class Baseline(NamedTuple):
             is_proper and filters[:, LEVEL].all() and filters[:, UNIT:].all(),
             "filters are stable, and have shocks",
         )
-        require(0.5 < discount <= 1 and 0 < lift <= MOST_LIFT, "a discount and a lift are near 1")
+        require(0.5 < discount <= 1 and 0 < lift <= 1, "a discount and a lift are near 1")
         require(kind in ("none", "difference", "trend"), "a baseline is of a known kind")
         require((kind == "none") == (not len(filters)), "a baseline has its filters")
         return cls(

@@ -7,6 +7,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import kernel
+from baytree.context.autoregression.baselines import MAX_PERIOD
 from baytree.context.autoregression.kalman import MAX_KNOTS
 
 DAYS = (24, 48, 96, 144, 288)
@@ -79,7 +80,7 @@ def _slow_wave(values: Floats) -> list[Season]:
     level[times] = known - (centred @ known) * line
     size = _PADDING << len(values).bit_length()
     period = size / max(int(np.abs(np.fft.rfft(level, size)).argmax()), 1)
-    if not 2 * _FEW_KNOTS < period <= len(values) / 2.8:
+    if not 2 * _FEW_KNOTS < period <= min(len(values) / 2.8, MAX_PERIOD / 1.1):
         return []
     # Over few cycles the peak is biased, so fit waves near it together with the line.
     periods = 1 / (1 / period + np.linspace(-0.2, 0.2, 41) / len(values))

@@ -36,6 +36,7 @@ _TIE = 1e-9  # Of the scale. Values that close are equal but for rounding, and a
 _ROUNDING = 1e-15  # What each observation may add to the error of a standardised sum of squares.
 _FRUITLESS_HALVINGS = 3
 _SHARPENINGS = 3
+_MOST_GROWTH = 1.02  # A step. A steady wave or line has 1, give or take its noise.
 _LONG_SHOT = 5.0  # Nats behind, from which one more threshold may still win.
 
 
@@ -106,6 +107,13 @@ class RegimeSearch:
     def log_weight(self) -> float:
         """The log of the prior times the evidence, for the best choice so far."""
         return self._log_posterior(self._best)
+
+    def is_explosive(self) -> bool:
+        """Whether the linear fit of the best order grows without bound."""
+        size = self._lowest + int(self._evidences_of([()])[0].argmax()) + 1
+        products = np.array(self._prior.parent)
+        coefficients = np.linalg.lstsq(products[:size, :size], products[-1, :size])[0]
+        return bool((np.abs(np.roots([1.0, *-coefficients[1:]])) > _MOST_GROWTH).any())
 
     def choices(self, least: float = -math.inf) -> list[tuple[RegimeSettings, float]]:
         """The likeliest thresholds and orders with their log weights, down to `least`.

@@ -12,7 +12,7 @@ import numpy as np
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
 from baytree._core.progress import Report
-from baytree.context.autoregression.baselines import MOST_LIFT, Baseline, Tracker
+from baytree.context.autoregression.baselines import Baseline, Tracker
 from baytree.context.autoregression.forecasters import Recipe
 from baytree.context.autoregression.leaf import LeafPrior
 from baytree.context.autoregression.regime_search import MOST_CHOICES, RegimeOptions, RegimeSearch
@@ -31,12 +31,14 @@ from baytree.context.autoregression.values import (
 )
 from baytree.context.prior import log_split_of
 
-_RECENT_VALUES, _RECENT_PERIODS, _MOST_RECENT = 2_000, 4, 50_000
+_RECENT_VALUES, _RECENT_PERIODS = 2_000, 4
 _AVERAGED_VALUES = 32_000  # Over all choices. What averaging gains falls as a series grows.
 _NEGLIGIBLE_NATS = 6.0
-_FEWEST_FOR_TREES = 30
-_TREE_NATS = 200.0  # Over the length: on few values, a tree that fits well seldom forecasts well.
+_FEWEST_FOR_ALL_TREES = 60  # A shorter series can show a cycle, but little else beyond a trend.
+_FEWEST_CROSSINGS, _LONGEST_STAY = 4, 8
+_TREE_NATS = 200.0  # Over the length: a tree that fits a short trend seldom forecasts it.
 _MOST_SEARCHES = 2
+_HOPE = 0.05  # The nats a value by which a line may trail and still be given thresholds.
 
 
 class Space(NamedTuple):
@@ -100,7 +102,7 @@ def select(series: Floats, space: Space, report: Report) -> Weighed:
         weighed = _regimes_over(series, Baseline(space.logs[0]), space.regimes)
     else:
         wanted = max(_RECENT_VALUES, _RECENT_PERIODS * max(space.periods, default=0))
-        start = recent_start(series, int(min(wanted, _MOST_RECENT)))
+        start = recent_start(series, int(wanted))
         found = _weigh(series[start:], space)
         weighed = [(recipe._replace(start=start), weight) for recipe, weight in found]
         report(0.5)
@@ -124,48 +126,67 @@ def _regimes_over(series: Floats, baseline: Baseline, options: RegimeOptions) ->
 
 
 def _weigh(series: Floats, space: Space) -> Weighed:
-    options = space.regimes
     trends = weighed_trends(series, space.logs, space.periods, detect=space.detect)
-    best, weighed = trends[0], []
-    # The best without logs is always listed, to outlive them.
+    best, options = trends[0], space.regimes
     spare = next((trend for trend in trends if not trend.log), best)
-    allows_plain = options.thresholds is None and not options.order and 1 in options.bins
-    if allows_plain := allows_plain and options.prior is None and space.trend is not False:
+    is_tree_optional = options.thresholds is None and not options.order and 1 in options.bins
+    if space.trend is not False and is_tree_optional and options.prior is None:
         least = best.log_weight - _NEGLIGIBLE_NATS
         kept = [trend for trend in trends if trend.log_weight > least or trend is spare]
         weighed = [(_plain_trend(trend), trend.log_weight) for trend in kept]
-    if not allows_plain or np.count_nonzero(~np.isnan(series)) >= _FEWEST_FOR_TREES:
-        views = _views(series, space, [best] if allows_plain or spare is best else [best, spare])
-        top = max([weight for _, weight in weighed] + [view.log_weight for view in views])
-        for view in sorted(views, key=lambda view: -view.log_weight)[:_MOST_SEARCHES]:
-            if not allows_plain or view.log_weight > top - _NEGLIGIBLE_NATS - len(series) / 20:
-                view.search.add_thresholds(top - view.offset if allows_plain else -math.inf)
-                top = max(top, view.log_weight)
-        least = top - _NEGLIGIBLE_NATS if allows_plain else -math.inf
-        found = [each for view in views for each in view.choices(least)]
-        weighed += [each for each in found if not (allows_plain and each[0].is_plain_trend)]
+        if len(series) >= _FEWEST_FOR_ALL_TREES or _keeps_returning(series):
+            weighed += _rival_trees(_views(series, space, [best]), best.log_weight, len(series))
+    else:
+        weighed = []
+        for view in _views(series, space, list(dict.fromkeys([best, spare]))):
+            view.search.add_thresholds()
+            weighed += view.choices()
     top, lift = max(weight for _, weight in weighed), _lift(trends)
-    weighed = [
-        (r._replace(baseline=r.baseline._replace(lift=lift)), weight) for r, weight in weighed
+    weighed.sort(key=lambda each: round(top - each[1], 6))  # Rounding must not settle a tie.
+    return [
+        (recipe._replace(baseline=recipe.baseline._replace(lift=lift)), weight)
+        for recipe, weight in weighed
     ]
-    return sorted(weighed, key=lambda each: round(top - each[1], 6))  # Rounding settles no tie.
+
+
+def _rival_trees(views: list[_View], top: float, length: int) -> Weighed:
+    """Those that come near the log weight `top`. Only the best linear fits get thresholds.
+
+    Growth that an autoregression would compound is left to the trends.
+    """
+    least = top - _NEGLIGIBLE_NATS - _HOPE * length
+    views = [view for view in views if view.log_weight > least and not view.search.is_explosive()]
+    views.sort(key=lambda view: -view.log_weight)
+    top = max([top, *(view.log_weight for view in views)])
+    for view in views[:_MOST_SEARCHES]:
+        if view.log_weight + _HOPE * length > top - _NEGLIGIBLE_NATS:
+            view.search.add_thresholds(top - view.offset)
+            top = max(top, view.log_weight)
+    found = [each for view in views for each in view.choices(top - _NEGLIGIBLE_NATS)]
+    return [(recipe, weight) for recipe, weight in found if not recipe.is_plain_trend]
 
 
 def _views(series: Floats, space: Space, trends: list[TrendSample]) -> list[_View]:
-    baselines = []
-    if space.trend is not True:
-        baselines += [(Baseline(log), LOG_PRIOR_OF_LOGS * log) for log in space.logs]
-    if space.trend is None:
-        baselines += [(Baseline.difference(log), LOG_PRIOR_OF_LOGS * log) for log in space.logs]
-    if space.trend or (space.trend is None and not repeats_often(series)):
-        baselines += [
-            (each.baseline().with_one_filter(), each.log_weight - each.best.log_evidence)
-            for each in trends
-        ]
-    views = [_View(series, baseline, space.regimes) for baseline, _ in baselines]
-    for view, (_, log_prior) in zip(views, baselines, strict=True):
-        view.compare_with(trends[0].best.log_densities, log_prior - 1 - _TREE_NATS / len(series))
+    is_open = space.trend is None and len(series) >= _FEWEST_FOR_ALL_TREES
+    baselines = [] if space.trend else [Baseline(log) for log in space.logs]
+    baselines += [Baseline.difference(log) for log in space.logs if is_open]
+    log_priors = [LOG_PRIOR_OF_LOGS * baseline.log for baseline in baselines]
+    if space.trend or (is_open and not repeats_often(series)):
+        baselines += [trend.baseline().with_one_filter() for trend in trends]
+        log_priors += [trend.log_weight - trend.best.log_evidence for trend in trends]
+    views = [_View(series, baseline, space.regimes) for baseline in baselines]
+    returns = _keeps_returning(series)
+    for view, log_prior in zip(views, log_priors, strict=True):
+        doubt = 0.0 if returns and view.baseline.kind == "none" else _TREE_NATS / len(series)
+        view.compare_with(trends[0].best.log_densities, log_prior - 1 - doubt)
     return views
+
+
+def _keeps_returning(series: Floats) -> bool:
+    """Whether it crosses its median often, as a cycle does and a trend does not."""
+    known = series[~np.isnan(series)]
+    crossings = np.count_nonzero(np.diff(known > np.sort(known)[(len(known) - 1) // 2]))
+    return bool(crossings >= max(_FEWEST_CROSSINGS, len(known) / _LONGEST_STAY))
 
 
 def _lift(trends: list[TrendSample]) -> float:
@@ -175,7 +196,7 @@ def _lift(trends: list[TrendSample]) -> float:
     if errors.std() < 1e-4:
         return 1.0
     smear = np.logaddexp.reduce(errors) - math.log(len(errors))
-    return float(min(smear / (errors.var() / 2), MOST_LIFT))
+    return float(min(smear / (errors.var() / 2), 1.0))
 
 
 def _plain_trend(trend: TrendSample) -> Recipe:

@@ -110,7 +110,8 @@ def autoregress(
     if has_trend is None and not is_free:
         has_trend = bool(periods)
     if detect := _is_auto(period) and has_trend is not False:
-        periods = list(given.calendar.seasons) if given.calendar else []
+        natural = given.calendar.seasons if given.calendar else ()
+        periods = [each for each in natural if each <= min(MAX_PERIOD, len(values))]
     space = Space(_logs(values, _switch("log", log), is_free), has_trend, periods, detect, regimes)
     with track(progress, "Fitting") as report:
         report(0.0)

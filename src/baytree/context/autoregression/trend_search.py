@@ -30,14 +30,14 @@ _LEAST_NOISE = 1e-7  # Of the values' range.
 
 # Coordinates are normal. A row has the mean and standard deviation for 20 values, and what each
 # gains for every tenfold of that: where steps are many, less happens in one. They were set on two
-# fifths of the M3 and Tourism series. All but the last of the trend's are in powers of ten.
+# fifths of the M1, M3 and Tourism series. All but the last of the trend's are in powers of ten.
 _TREND_PRIOR = [
     [0.5, 1.3, -1.0, 0.3],  # The level's shocks over the noise's.
     [-2.1, 1.3, -1.0, 0.3],  # The variance of the slope.
     [-0.7, 0.7, -1.0, 0.0],  # That of the drift.
     [0.2, 0.55, 0.0, 0.2],  # The damping, as odds.
     [0.0, 0.7, 0.0, 0.3],  # The noise's memory, as odds; none below even.
-    [0.9, 0.6, 0.0, 0.0],  # On logs, the e-folds by which the drift fades over the series.
+    [2.0, 1.0, 0.0, 0.0],  # On logs, the e-folds by which the drift fades over the series.
 ]
 _SEASON_PRIOR = [
     [0.4, 1.0, 0.0, 0.0],  # The variance of a knot, given its neighbour.
@@ -148,10 +148,8 @@ class TrendSample:
         evidences = np.concatenate([each.log_evidences for each in self._rounds], axis=1)
         log_totals = np.logaddexp.reduce(evidences + log_priors, axis=1)
         self._way = way = int(log_totals.argmax())  # The better discount stands for both.
-        self._evidences, self._log_shares = (
-            evidences[way],
-            evidences[way] + log_priors - log_totals[way],
-        )
+        self._evidences = evidences[way]
+        self._log_shares = evidences[way] + log_priors - log_totals[way]
         self.log_weight = self._log_prior + float(log_totals[way])
         self._best_at = int((self._evidences + _log_normal(points)).argmax())
         fits, at = self._rounds[self._best_at // size], self._best_at % size
