@@ -125,6 +125,7 @@ def test_the_simplexs_coordinates_and_gradients(rng):
         assert_allclose(gradient.T, differences, atol=1e-5)
 
 
+@pytest.mark.compiled
 def test_draws_and_the_summary(tmp_path):
     result = smc.temper(NAMED, by_name, n_particles=1000, n_runs=2, rng=0)
     result.save(tmp_path / "result")

@@ -67,6 +67,7 @@ def test_sonar_by_default_with_a_gradient(data_dir, reference):
     assert_allclose(result.std, exact["posterior_sd"], rtol=0.1)
 
 
+@pytest.mark.compiled
 def test_too_few_moves_are_owned_up_to(rng):
     problem = models.Regression(60, 30, rng)
     with pytest.warns(smc.MixingWarning, match="max_moves"):
@@ -95,6 +96,7 @@ def test_a_likelihood_that_is_zero_on_most_of_the_space(gradient, nothing):
     assert result.particles.min() > 1
 
 
+@pytest.mark.compiled
 def test_a_likelihood_that_hardly_any_draw_of_the_prior_meets():
     def log_likelihood(x):
         return np.where(x[:, 0] > 3.8, models.log_normal(x[:, 1], 0, 0.01), -np.inf)
@@ -133,6 +135,7 @@ def test_the_customary_vague_priors_on_a_precision_and_a_variance(power):
 
 
 @pytest.mark.parametrize("gradient", [None, lambda x: -(np.log(x) + 10) / (4 * x)])
+@pytest.mark.compiled
 def test_a_prior_over_many_orders_of_magnitude(gradient):
     prior = stats.loguniform(1e-10, 1e8)
     result = smc.temper(
@@ -150,6 +153,7 @@ def test_every_kind_of_bound_is_undone_with_its_slope():
     assert_allclose(np.diff(np.log(slopes), axis=0), np.diff(log_slopes, axis=0), atol=1e-6)
 
 
+@pytest.mark.compiled
 def test_an_angle_stays_within_one_turn():
     result = smc.temper(stats.vonmises(1), lambda x: -3 * np.cos(x[:, 0]), rng=0)
     assert_evidence(result, math.log(special.i0(2) / special.i0(1)), 0.05)
@@ -169,6 +173,7 @@ def test_a_data_frame_of_batches_gives_its_rows():
     assert as_frame.tolist() == as_array.tolist()
 
 
+@pytest.mark.compiled
 def test_functions_see_only_the_support_and_may_change_their_argument():
     def log_likelihood(p):
         assert ((p >= 0) & (p <= 1)).all()
@@ -279,6 +284,7 @@ def test_a_gaussian_tail_of_one_in_a_trillion(d):
 
 
 @pytest.mark.parametrize("threshold", [0, 7, 10])
+@pytest.mark.compiled
 def test_a_score_with_ties(threshold):
     result = smc.rare_event(
         stats.uniform(np.zeros(10)),
