@@ -8,9 +8,12 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from baytree import smc
+from baytree.smc.priors import Prior
 from baytree.smc.static import scouts
+from baytree.smc.static.calls import Caller
 from baytree.smc.static.importance import Estimate, combined
 from baytree.smc.static.mixture import Component, StudentMixture
+from baytree.smc.static.targets import Target
 from tests.oracles import evidences
 
 pytestmark = pytest.mark.filterwarnings("error::baytree.smc.MixingWarning")
@@ -53,6 +56,20 @@ def test_a_late_mode_also_mends_the_earlier_batches():
     result = smc.sequential(problem.prior, log_likelihood, [1, 0, 0], n_particles=4000, rng=0)
     assert_allclose(result.log_evidences, problem.truth, atol=0.02)
     assert_allclose(result.means - result.mean, 0, atol=0.1)
+
+
+@pytest.mark.parametrize("prior", [stats.t(5), stats.multivariate_normal([0, 0])])
+def test_a_survey_that_meets_no_hill(prior):
+    """No function is then asked about an empty array."""
+    assert (
+        scouts.find_modes(
+            Target(Prior(prior), Caller(), "score", lambda x: 0 * x[:, 0]),
+            np.zeros((1, np.size(prior.rvs()))),
+            scouts.Survey(8),
+            np.random.default_rng(0),
+        )
+        == []
+    )
 
 
 def test_a_mixtures_density_is_that_of_its_draws(rng):

@@ -66,7 +66,8 @@ def find_modes(
         between = height(halfway)
         parted[tried] = between < np.minimum(heights[tried], heights[ends]) - _DIP
         hill = between > np.maximum(heights[tried], heights[ends])
-        tried = tried[hill]
+        if not len(tried := tried[hill]):
+            break
         z[tried], heights[tried] = halfway[hill], between[hill]
     first = len(landmarks)  # The highest point is of interest too, if it is above all particles.
     parted[first] |= heights[first] > heights[:first].max(initial=-np.inf) + _DIP
