@@ -1,6 +1,6 @@
-"""The default method against the everyday linkages.
+"""The default method against its peers, and against itself with each part taken out.
 
-No seed used here had a part in its design. The real tables did, among some 60 others.
+No seed used here had a part in its design. `labelled` says which tables did.
 """
 
 from importlib.resources import files
@@ -8,8 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
+from baytree.coalescent import linkages, metrics
+from baytree.coalescent.default.building import default_merges
+from baytree.coalescent.default.design import Design
+from baytree.coalescent.model.preparation import prepare
 from benchmarks.harness import case
-from verification import clustering_data
+from verification import clustering_data, labelled
 from verification.clustering_data import Sample, everyday_linkages
 
 PENGUINS = Path(__file__).parents[1] / "examples" / "penguins.csv"
@@ -138,3 +142,130 @@ def ordinary_tables():
             "Within 0.015": "yes" if leads[-1] >= -0.015 else "**no**",
         }
     yield {"Tables": len(leads), "Mean lead": f"{np.mean(leads):+.3f}"}
+
+
+def at_true_count(children, classes):
+    """The ARI of the cut into as many clusters as there are classes."""
+    from sklearn.metrics import adjusted_rand_score
+
+    roots = linkages.roots(children, len(np.unique(classes)))
+    return adjusted_rand_score(classes, linkages.clusters_under(children, roots))
+
+
+def peers(sample):
+    """Each peer's ARI, on standard scores beside indicators, with the mean in each gap."""
+    import pandas as pd
+    from genieclust import Genie
+    from sklearn.cluster import AgglomerativeClustering
+    from sklearn.metrics import adjusted_rand_score
+    from sklearn.mixture import GaussianMixture
+
+    frame = pd.DataFrame(sample.data)
+    numbers = frame.select_dtypes("number")
+    frame[numbers.columns] = ((numbers - numbers.mean()) / numbers.std()).fillna(0)
+    points, count = pd.get_dummies(frame).to_numpy(float), len(np.unique(sample.classes))
+    shape = "full" if points.shape[1] < len(points) else "diag"
+    methods = {
+        "Ward": AgglomerativeClustering(count),
+        "Genie": Genie(count),
+        "Gaussian mixture": GaussianMixture(count, covariance_type=shape, random_state=0),
+    }
+    return {
+        name: adjusted_rand_score(sample.classes, method.fit_predict(points))
+        for name, method in methods.items()
+    }
+
+
+@case
+def labelled_tables():
+    """ARI at the true count, over 3 seeds, and of `cut()` with no count."""
+    from sklearn.metrics import adjusted_rand_score
+
+    families = {"Shapes": labelled.SHAPES, "Real": labelled.REAL, "Further": labelled.FURTHER}
+    found = {}
+    for name in (name for names in families.values() for name in names):
+        sample = labelled.table(name)
+        trees = [sample.fit(rng=seed) for seed in range(500, 503)]
+        found[name] = {
+            "Default": np.mean([at_true_count(tree.children, sample.classes) for tree in trees]),
+            **peers(sample),
+            "cut()": adjusted_rand_score(sample.classes, trees[0].cut()),
+            "Purity": np.mean([metrics.purity(tree.children, sample.classes) for tree in trees]),
+        }
+
+    def means(title, names):
+        scores = {key: np.mean([found[name][key] for name in names]) for key in found[names[0]]}
+        return {"Tables": title} | {key: f"{value:.3f}" for key, value in scores.items()}
+
+    for name in found:
+        yield means(name + " (kept aside)" * (name in labelled.KEPT_ASIDE), [name])
+    for family, names in families.items():
+        yield means(f"{family}, all {len(names)}", names)
+        aside = [name for name in names if name in labelled.KEPT_ASIDE]
+        yield means(f"{family}, {len(aside)} kept aside", aside)
+
+
+def hard_tops(rng):
+    """Small far groups beside a large one, and three groups among strays."""
+    for size, n_columns in (500, 2), (500, 10), (3000, 5), (20_000, 2):
+        classes = np.repeat(np.arange(3), [size, 10, 10])
+        noise, slant = rng.normal(size=(len(classes), n_columns)), rng.normal(size=n_columns)
+        for step in np.eye(n_columns)[0], slant / np.linalg.norm(slant):
+            yield Sample(noise + 20 * np.outer(classes, step), classes)
+    for n_columns in 2, 5, 20, 50:
+        classes = np.arange(300) % 3
+        cells = rng.normal(size=(300, n_columns)) + 7 * np.eye(3, n_columns)[classes]
+        cells[:6] = rng.uniform(-30, 30, (6, n_columns))
+        yield Sample(cells, classes)
+
+
+ABLATIONS = {
+    "Nothing": {},
+    "Raising telling categories": {"most_category_weight": 0},
+    "Stretching narrow bulks": {"narrowest_bulk": 0},
+    "Rounding": {"rounding": 0},
+    "The learned metric": {"learned_share": 0},
+    "A low viewpoint": {"lift": (3, 0)},
+    "A high viewpoint": {"lift": (0.2, 0)},
+    "Distance beyond the bulk": {"bulk_radius": 1e9},
+    "Weights by distance": {"rank_share": 1},
+    "Weights by rank": {"rank_share": 0},
+    "Strangers": {"stranger": 1e30},
+    "Distance in the cost": {"distance_power": 0},
+    "Distance in the draft": {"draft_distance_power": 0},
+    "Size in the cost": {"size_power": (0, 0)},
+    "Mixtures": {"mixture_weight": 0},
+    "Starts from the draft": {"starts": ("random",)},
+    "Random starts": {"starts": ("draft",)},
+}
+
+
+@case
+def ablations():
+    """Mean ARI at the true count, or purity for the slides' sets, with each part taken out."""
+    families = {
+        "Shapes": map(labelled.table, labelled.SHAPES),
+        "Real": map(labelled.table, labelled.REAL),
+        "Further": map(labelled.table, labelled.FURTHER),
+        "Far groups, strays": hard_tops(np.random.default_rng(500)),
+        "Slides": [
+            draw(seed)
+            for draw in (clustering_data.mnist, clustering_data.spambase)
+            for seed in range(10)
+        ],
+    }
+    prepared = {
+        family: [(prepare(s.data, transform="auto", **s.options), s.classes) for s in samples]
+        for family, samples in families.items()
+    }
+    for part, changes in ABLATIONS.items():
+        row = {"Without": part}
+        for family, tables in prepared.items():
+            score, scores = metrics.purity if family == "Slides" else at_true_count, []
+            for modelled, classes in tables:
+                rng = np.random.default_rng(500)
+                scores.append(
+                    score(default_merges(modelled, rng=rng, design=Design(**changes)), classes)
+                )
+            row[family] = f"{np.mean(scores):.3f}"
+        yield row

@@ -3,12 +3,12 @@
 from baytree._core.limits import check_limit
 
 MOST_ROWS = 10_000_000
-"""For complete numeric tables of up to `FEW_COLUMNS` columns, where time is near n log n."""
+"""Where time is near n log n: the default method, and `FEW_COLUMNS` complete numeric columns."""
 
 FEW_COLUMNS = 4
 
 MOST_ROWS_QUADRATIC = 1_000_000
-"""For Rate1, MinDuration and the default method on any other table."""
+"""For Rate1 and MinDuration on any other table."""
 
 MOST_ROWS_MAXPROB = 20_000
 """MaxProb holds a bound for every pair."""
@@ -21,7 +21,7 @@ MOST_CELLS = 250_000_000
 
 def check_rows(n_rows: int, most: int, method: str) -> None:
     """Refuse a table with more rows than a method's limit."""
-    other = "use method='rate1', or " if most < MOST_ROWS_QUADRATIC else ""
+    other = "use the default method of fit, or " if most < MOST_ROWS else ""
     remedy = f"{other}fit a sample of the rows and place the rest"
     check_limit(n_rows, most, f"rows for {method}, on a table like this,", remedy)
 

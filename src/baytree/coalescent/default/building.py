@@ -27,33 +27,9 @@ from baytree.coalescent.default.points import Points
 from baytree.coalescent.default.view import View
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import FEW_COLUMNS
-from baytree.coalescent.model.learning import Learn
 from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.coalescent.tree import Tree, complete
 
 _ROWS_TO_LEARN_FROM = 1000
-
-
-def default_tree(
-    modelled: ModelledTable,
-    *,
-    learn: Learn,
-    rng: np.random.Generator,
-    executor: Executor | None,
-    report: Report,
-) -> Tree:
-    """The default merges, with heights and parameters refitted."""
-    learns = bool(learn) and not (modelled.brownian_given or modelled.mutation_given)
-    children = default_merges(
-        modelled,
-        learn_metric=learns,
-        rng=rng,
-        executor=executor,
-        report=lambda share: report(share / 2),
-    )
-    return complete(
-        modelled, children, "auto", learn=learn, report=lambda share: report((1 + share) / 2)
-    )
 
 
 @one_blas_thread()

@@ -12,7 +12,7 @@ class Design(NamedTuple):
     # points.py
     category_weight: float = 2.0
     """Gives an even two-way category the variance of a numeric column."""
-    most_category_weight: float = 12.0
+    most_category_weight: float = 16.0
     """What a category can rise to, among many numeric columns that bear it out."""
     narrowest_bulk: float = 0.6
     """A column is stretched until the bulk of its values has this deviation, if it has less."""
@@ -22,10 +22,8 @@ class Design(NamedTuple):
     # view.py
     n_axes: int = 40
     """The principal components in which the metric and the mixtures are learned."""
-    learned_share: float = 0.5
+    learned_share: float = 0.8
     """Of a squared distance, the part that is in the learned metric."""
-    emphasis: float = 0.2
-    """A whitened direction is stretched by this power of its variance."""
     lift: tuple[float, float] = (0.2, 13.5)
     """Rows that spread in d dimensions are seen from a + b / d^2 typical radii above."""
     bulk_radius: float = 2.0

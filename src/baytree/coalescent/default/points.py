@@ -42,14 +42,17 @@ class Points:
         if modelled.scale == "columns" and not modelled.brownian_given:
             # A small far group inflates a column's deviation, and so would hide its own gap.
             self._scales[:n_numeric] *= np.maximum(design.narrowest_bulk / bulks, 1)
-        numeric, categorical = np.hsplit(self.of(sample), [n_numeric])
-        if numeric.any() and categorical.any() and not modelled.is_given:
-            self._scales[n_numeric:] *= np.sqrt(
-                _category_weights(numeric, categorical, self._columns, design)
-            )
         self.sample = self.of(sample)
         steps = np.append(steps, np.ones(len(self._columns))) * self._scales
         self.rounding = np.minimum(design.rounding * steps**2, 2 * self.sample.var(axis=0))
+
+        # Rounding does not rise with these, or whitening would take the rise away again.
+        numeric, categorical = np.hsplit(self.sample, [n_numeric])
+        if numeric.any() and categorical.any() and not modelled.is_given:
+            weights = _category_weights(numeric, categorical, self._columns, design)
+            self._scales[n_numeric:] *= np.sqrt(weights)
+            self.rounding[n_numeric:] *= design.category_weight
+            self.sample = self.of(sample)
 
     def of(self, rows: Ints | slice) -> Floats:
         """The points of some rows."""
@@ -80,7 +83,7 @@ def _category_weights(
         np.bincount(columns, (categorical * each).sum(axis=0)) for each in (around, categorical)
     )
     agreement = np.clip(shared / np.maximum(own, 1e-300), 0, 1)
-    return np.asarray(design.category_weight + rise * agreement[columns] ** 2)
+    return np.asarray(design.category_weight + rise * agreement[columns])
 
 
 def _steps_and_bulks(cells: Floats) -> tuple[Floats, Floats]:

@@ -76,9 +76,6 @@ def _learn(components: Floats, directions: Floats, rounding: Floats, design: Des
         local += (gaps.T * weights) @ gaps
     doubt = 0.1 + 0.9 * n_axes**2 / (n_axes**2 + 20 * n_rows)
     stretch = whitening(local / (2 * graph.weights.sum()) + rounding, doubt, components)
-    white = components @ stretch
-    variances, turn = np.linalg.eigh(white.T @ white)
-    stretch = stretch @ turn * np.maximum(variances, 0) ** design.emphasis
     return np.asarray(stretch * np.linalg.norm(components) / np.linalg.norm(components @ stretch))
 
 
