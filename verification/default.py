@@ -223,6 +223,7 @@ ABLATIONS = {
     "Nothing": {},
     "Raising telling categories": {"most_category_weight": 0},
     "Stretching narrow bulks": {"narrowest_bulk": 0},
+    "Filling categories": {"n_donors": 0},
     "Rounding": {"rounding": 0},
     "The learned metric": {"learned_share": 0},
     "A low viewpoint": {"lift": (3, 0)},
@@ -248,6 +249,7 @@ def ablations():
         "Real": map(labelled.table, labelled.REAL),
         "Further": map(labelled.table, labelled.FURTHER),
         "Far groups, strays": hard_tops(np.random.default_rng(500)),
+        "WALS": [clustering_data.indo_european(), *map(clustering_data.world, (230, 977))],
         "Slides": [
             draw(seed)
             for draw in (clustering_data.mnist, clustering_data.spambase)
@@ -261,7 +263,7 @@ def ablations():
     for part, changes in ABLATIONS.items():
         row = {"Without": part}
         for family, tables in prepared.items():
-            score, scores = metrics.purity if family == "Slides" else at_true_count, []
+            score, scores = metrics.purity if family in ("WALS", "Slides") else at_true_count, []
             for modelled, classes in tables:
                 rng = np.random.default_rng(500)
                 scores.append(

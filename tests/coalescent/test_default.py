@@ -11,6 +11,7 @@ from baytree import coalescent
 from baytree.coalescent import linkages
 from baytree.coalescent.default.building import default_merges
 from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.points import Points
 from baytree.coalescent.default.view import View
 from baytree.coalescent.metrics import purity
 from baytree.coalescent.model.preparation import prepare
@@ -95,6 +96,11 @@ def overlapping_blobs(rng):
     return around(0.4 * rng.normal(size=(4, 40)) + 3 * np.eye(4, 40), 600, rng)
 
 
+def profiles_under_a_size_factor(rng):
+    data, classes = around(np.eye(3).repeat(3, axis=1), 240, rng, spread=0.15)
+    return data + 2 * rng.normal(size=(240, 1)), classes
+
+
 def blobs_in_a_row(rng):
     return around(np.outer(np.arange(4), np.full(30, 1.5)), 300, rng)
 
@@ -116,6 +122,7 @@ def far_groups_in_one_column(rng):
         (few_categories_among_many_numbers, {"most_category_weight": 0}),
         (overlapping_blobs, {"mixture_weight": 0}),
         (overlapping_blobs, {"distance_power": 0}),
+        (profiles_under_a_size_factor, {"learned_share": 0}),
         (blobs_in_a_row, {"lift": (0.2, 0)}),
         (far_groups_in_a_row, {"bulk_radius": 1e9}),
         (far_groups_in_one_column, {"narrowest_bulk": 0}),
@@ -124,6 +131,13 @@ def far_groups_in_one_column(rng):
 def test_each_part_earns_its_place(table, without, rng):
     data, classes = table(rng)
     assert agreement(data, classes) > agreement(data, classes, **without) + 0.05
+
+
+def test_a_missing_category_is_guessed_from_rows_like_its_own():
+    codes = (np.arange(60) % 3)[:, None].repeat(8, axis=1).astype(float)
+    codes[0, 0] = np.nan
+    points = Points(prepare(codes, categorical=True), np.arange(60), Design()).sample
+    np.testing.assert_allclose(points[0], points[3], atol=0.1)
 
 
 def test_the_metric_favours_the_columns_in_which_neighbours_agree(rng):

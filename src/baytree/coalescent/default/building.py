@@ -124,7 +124,7 @@ def _join_cells(
     def fill(part: slice) -> None:
         np.subtract(view.of(points.of(part)), origin, out=directions[part])
 
-    parts = list(slices(n_rows, len(origin), budget=2**16))
+    parts = list(slices(n_rows, max(len(origin), 16), budget=2**17))
     for batch in slices(len(parts), budget=16 * n_threads()):
         parallel_map(fill, parts[batch])
         report(0.2 * batch.stop / len(parts))

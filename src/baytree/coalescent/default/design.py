@@ -12,10 +12,12 @@ class Design(NamedTuple):
     # points.py
     category_weight: float = 2.0
     """Gives an even two-way category the variance of a numeric column."""
-    most_category_weight: float = 16.0
+    most_category_weight: float = 20.0
     """What a category can rise to, among many numeric columns that bear it out."""
     narrowest_bulk: float = 0.6
     """A column is stretched until the bulk of its values has this deviation, if it has less."""
+    n_donors: int = 11
+    """The rows whose categories fill a row's gaps."""
     rounding: float = 0.1
     """The variance left among rows that agree on a column, in squares of its usual step."""
 

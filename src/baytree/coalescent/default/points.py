@@ -15,6 +15,8 @@ _FEWEST_VALUES = 30  # Distinct ones, for a column to have a bulk
 class Points:
     """Centred and weighted coordinates, with each gap at its expected value.
 
+    That is by a regression on the row's other numbers, or for a category by rows like its own.
+
     Attributes
     ----------
     sample
@@ -27,6 +29,7 @@ class Points:
     def __init__(self, modelled: ModelledTable, sample: Ints, design: Design) -> None:
         table, n_numeric = modelled.table, len(modelled.diffusing)
         self._modelled, self._gaussian = modelled, None
+        self._n_donors, self._donors = design.n_donors, np.empty((0, 0))
         self._columns = np.repeat(np.arange(len(modelled.rates)), np.diff(modelled.starts))
         n_seen = np.maximum((table.codes != MISSING).sum(axis=0), 1)
         self._frequencies = state_counts(table) / n_seen[self._columns]
@@ -53,6 +56,9 @@ class Points:
             self._scales[n_numeric:] *= np.sqrt(weights)
             self.rounding[n_numeric:] *= design.category_weight
             self.sample = self.of(sample)
+        if design.n_donors and (table.codes == MISSING).any():
+            self._donors = self.sample
+            self.sample = self.of(sample)
 
     def of(self, rows: Ints | slice) -> Floats:
         """The points of some rows."""
@@ -62,11 +68,25 @@ class Points:
             missing = np.broadcast_to(np.isinf(variances), points.shape)
             points = np.where(missing, 0.0, points - self._gaussian.mean)
             points += self._gaussian.regress(missing, points[None])[0][0]
-        if len(self._columns):
-            codes = modelled.table.codes[rows]
-            indicators = modelled.indicators(codes) - self._frequencies
-            points = np.hstack([points, indicators * (codes != MISSING)[:, self._columns]])
-        return points * self._scales
+        if not len(self._columns):
+            return points * self._scales
+        codes, n_numeric = modelled.table.codes[rows], points.shape[1]
+        gaps = (codes == MISSING)[:, self._columns]
+        indicators = np.where(gaps, 0.0, modelled.indicators(codes) - self._frequencies)
+        points = np.hstack([points, indicators]) * self._scales
+        if len(self._donors):
+            gappy = np.flatnonzero(gaps.any(axis=1))
+            guesses = self._shares_of_donors(points[gappy]) @ self._donors[:, n_numeric:]
+            points[gappy, n_numeric:] += gaps[gappy] * guesses
+        return points
+
+    def _shares_of_donors(self, points: Floats) -> Floats:
+        """(points, donors): shares among the few donors at the least angle from each point."""
+        lengths = np.linalg.norm(self._donors, axis=1) + 1e-300
+        likeness = points @ self._donors.T / lengths
+        rank = -min(self._n_donors, len(lengths))
+        chosen = (likeness >= np.partition(likeness, rank)[:, rank, None]) & (likeness > 0)
+        return np.asarray(chosen / np.maximum(chosen.sum(axis=1, keepdims=True), 1))
 
 
 def _category_weights(
@@ -83,7 +103,7 @@ def _category_weights(
         np.bincount(columns, (categorical * each).sum(axis=0)) for each in (around, categorical)
     )
     agreement = np.clip(shared / np.maximum(own, 1e-300), 0, 1)
-    return np.asarray(design.category_weight + rise * agreement[columns])
+    return np.asarray(design.category_weight + rise * agreement[columns] ** 2)
 
 
 def _steps_and_bulks(cells: Floats) -> tuple[Floats, Floats]:
