@@ -79,6 +79,7 @@ def test_groups_and_shapes_are_left_alone(rng):
         rng.normal(size=(520, 9)) + np.repeat([0, 20, 40], [500, 10, 10])[:, None],
         rng.normal(size=(520, 9)) + np.repeat([0, 2000], [510, 10])[:, None],
         rng.normal(size=(400, 9)) + np.repeat([0, 8], [340, 60])[:, None],
+        rng.normal(size=(520, 30)) + np.outer(np.arange(520) < 10, np.linspace(0, 20, 30)),
         rng.random((500, 9)),
         make_blobs(3000, 20, centers=30, random_state=0)[0],
         make_moons(500, noise=0.05, random_state=0)[0],

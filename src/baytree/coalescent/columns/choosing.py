@@ -209,11 +209,15 @@ def _fences(numeric: Floats, bends: Bends, bulks: Floats) -> Fences:
     cells = numeric[rows]
     cells[:, bends.columns] = bends.forward(cells[:, bends.columns])[0]
     far = np.stack([side[rows] for side in beyond], axis=-1)
-    is_far_twice, is_wild = far.sum(axis=(1, 2)) > 1, np.asarray(far.any(axis=0))
-    for column, side in np.argwhere(is_wild):
-        which = far[:, column, side]
-        distances = np.abs(cells[which, column] - bulks[column, side]) / widths[column]
-        is_wild[column, side] = not _is_group(distances, is_far_twice[which])
+    distances = np.where(far, np.abs(cells[..., None] - bulks) / widths[:, None], 0.0)
+    is_far_twice, in_group = far.sum(axis=(1, 2)) > 1, np.zeros(len(rows), np.bool_)
+    for column, side in np.argwhere(far.any(axis=0)):
+        if _is_group(distances[:, column, side], is_far_twice):
+            in_group |= far[:, column, side]
+            far[:, column, side] = False
+    # A group may only just cross the fence of another column, with too few cells to show itself.
+    far[in_group] &= distances[in_group] > _FARTHEST_GROUP
+    is_wild = np.asarray(far.any(axis=0))
     columns = np.flatnonzero(is_wild.any(axis=1))
     lows, highs = np.where(is_wild, limits, [-np.inf, np.inf])[columns].T.copy()
     return Fences(columns, lows, highs, widths[columns] / 4)

@@ -34,7 +34,8 @@ def estimate(
 
     for rows, guesses, of_sites, of_regression in folds.guesses(asked, tempers, sample, report):
         means = (guesses[0, :, :n_numbers] * of_numbers).sum(axis=-1)
-        variances = calibration.widths * variance_shape(of_sites[0], of_regression, of_numbers)
+        variances = variance_shape(of_sites[0], of_regression, calibration.site_powers)
+        variances *= calibration.widths
         if rng is not None:
             errors = donors.draw(means, rng)
             means += np.sqrt(variances) * np.nan_to_num(errors)

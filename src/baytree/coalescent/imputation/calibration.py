@@ -14,6 +14,7 @@ from baytree.data.table import MISSING
 _HELD_OUT_CELLS = 4000
 _USUAL_GAPS = 0.1  # The share assumed of new rows, for a table that has fewer
 _BLENDS = np.array([(a, b, 8 - a - b) for a in range(9) for b in range(9 - a)]) / 8
+_SITE_POWERS = 0.0, 0.25, 0.5  # For a column whose blend gives the sites' mean no weight
 # Each column's blend, and its width, is drawn to that of all, as if by this many more cells.
 _CELLS_FOR_BLEND, _CELLS_FOR_WIDTH = 300, 20
 # A straight copy is the safer guide to large values, so it may have this many times the squared
@@ -27,16 +28,16 @@ class Calibration(NamedTuple):
     numeric_temper: float  # The power on a site's likelihood, in guessing numbers
     categorical_temper: float
     blends: Floats  # (targets, 3): weights on the three guesses
+    site_powers: Floats  # For each number, of `variance_shape`
     widths: Floats  # A factor on the variances of each number
     chosen: Ints  # For each diffusing column, its own target or else its copy's
     errors: Floats | None  # Sorted sizes, in deviations
     donors: Donors
 
 
-def variance_shape(of_sites: Floats, of_regression: Floats, blends: Floats) -> Floats:
+def variance_shape(of_sites: Floats, of_regression: Floats, powers: Floats) -> Floats:
     """How uncertainty varies from cell to cell. Its size is calibrated afterwards."""
-    share = 0.25 + 0.75 * blends[:, 0]
-    return np.asarray(np.maximum(of_sites, 1e-12) ** share * of_regression ** (1 - share))
+    return np.asarray(np.maximum(of_sites, 1e-12) ** powers * of_regression ** (1 - powers))
 
 
 class _Trials(NamedTuple):
@@ -66,7 +67,14 @@ def calibrate(folds: Folds, report: Report) -> Calibration:
 
     numbers, blends = trials.targets[:count], by_number[trials.targets[:count]]
     misses = (trials.misses[numeric, :count] * blends).sum(axis=1)
-    shapes = variance_shape(trials.site_variances[numeric], trials.regression_variances, blends)
+    variances = trials.site_variances[numeric], trials.regression_variances
+    powers = min(
+        (least + (1 - least) * by_number[:, 0] for least in _SITE_POWERS),
+        key=lambda each: _loss(
+            misses, variance_shape(*variances, each[numbers]), numbers, n_numbers
+        ),
+    )
+    shapes = variance_shape(*variances, powers[numbers])
     errors = np.abs(misses) / np.sqrt(shapes)
     scales = _scales(errors, numbers, n_numbers)
     deviations = np.sqrt(shapes) * scales[numbers]
@@ -77,6 +85,7 @@ def calibrate(folds: Folds, report: Report) -> Calibration:
         tempers[numeric],
         tempers[categorical],
         np.vstack([by_number, by_column[owners]]),
+        powers,
         scales**2,
         chosen,
         errors if len(errors) >= _CELLS_FOR_WIDTH and errors.any() else None,
@@ -121,6 +130,11 @@ def _held_out(folds: Folds) -> tuple[Ints, Rows]:
     rows = np.resize(rng.permutation(len(table)), max(200, min(count, 10 * len(table))))
     draws = np.where(observed[rows], rng.random((len(rows), observed.shape[1])), np.inf)
     hidden = (draws == draws.min(axis=1, keepdims=True)) | (rng.random(draws.shape) < share)
+    # Gaps often come together, so half of the complete rows take those of another row.
+    is_complete = observed[:, observed.any(axis=0)].all(axis=1)
+    if not is_complete.all():
+        takers = np.flatnonzero(is_complete[rows] & (rng.random(len(rows)) < 0.5))
+        hidden[takers] = ~observed[rng.choice(np.flatnonzero(~is_complete), len(takers))]
     numeric, categorical = np.hsplit(hidden, [table.numeric.shape[1]])
     return rows, Rows(
         np.where(numeric, np.nan, table.numeric[rows]),
@@ -147,6 +161,12 @@ def _scales(errors: Floats, numbers: Ints, n_numbers: int) -> Floats:
     totals = np.bincount(numbers, errors, n_numbers) + _CELLS_FOR_WIDTH * errors.mean()
     counts = np.bincount(numbers, minlength=n_numbers) + _CELLS_FOR_WIDTH
     return np.asarray(np.sqrt(np.pi / 2) * totals / counts)
+
+
+def _loss(misses: Floats, shapes: Floats, numbers: Ints, n_numbers: int) -> float:
+    """How wide intervals of this shape must be, as a sum of logarithms."""
+    scales = _scales(np.abs(misses) / np.sqrt(shapes), numbers, n_numbers)
+    return float(np.log(np.sqrt(shapes) * scales[numbers]).sum())
 
 
 def _prefer_straight(

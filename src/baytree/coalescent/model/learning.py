@@ -47,6 +47,8 @@ def parts_to_learn(modelled: ModelledTable, learn: Learn) -> frozenset[str]:
     parts = frozenset(one_of("learn", name, known) for name in names)
     if parts and modelled.is_given and (modelled.brownian_given or modelled.mutation_given):
         raise InputError("a given model is never learned; leave out either model or learn")
+    if "full" in parts:
+        check_unweighted(modelled)
     return parts
 
 
@@ -62,8 +64,6 @@ def refit(
     # The priors are centred on the defaults, however often the table was learned before.
     modelled = prepare_again(modelled) if parts else modelled
     full = "full" in parts and not modelled.brownian_given and len(modelled.diffusing) > 1
-    if full:
-        check_unweighted(modelled)
     equilibrium = "equilibrium" in parts and not modelled.mutation_given
     fit = LogPosterior(
         modelled, children, parts - {"full"} | ({"diagonal"} if "full" in parts else set())
