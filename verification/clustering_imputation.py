@@ -74,7 +74,7 @@ def scores(truth, n_numeric, seed):
     guesses = {"baytree": found.filled} | {
         name: by_peer(imputer, data, n_numeric)
         for name, imputer in peers().items()
-        if name == "KNN" or sets.one_hot(data[:, n_numeric:]).shape[1] < 100
+        if name == "KNN" or n_numeric
     }
     if n_numeric:
         means = np.hstack([found.predictions.means, data[:, n_numeric:]])
@@ -85,8 +85,9 @@ def scores(truth, n_numeric, seed):
         covered = (low <= truth[:, :n_numeric]) & (truth[:, :n_numeric] <= high)
         result["90% interval covers"] = covered[numbers[:, :n_numeric]].mean()
     if categories.any():
-        for name, guess in guesses.items():
-            result[f"Accuracy, {name}"] = (guess == truth)[categories].mean()
+        # IterativeImputer predicts each indicator from its siblings' fills, so it is no fair peer.
+        for name in "baytree", "KNN":
+            result[f"Accuracy, {name}"] = (guesses[name] == truth)[categories].mean()
     return result
 
 
@@ -94,7 +95,7 @@ def report(tables):
     header = [
         *(f"Error, {name}" for name in ("baytree", "unrounded", *peers())),
         "90% interval covers",
-        *(f"Accuracy, {name}" for name in ("baytree", *peers())),
+        *(f"Accuracy, {name}" for name in ("baytree", "KNN")),
     ]
     for name, truth, n_categorical in tables:
         results = [scores(truth, truth.shape[1] - n_categorical, seed) for seed in range(100, 105)]
