@@ -60,7 +60,7 @@ def evidence_and_time(data, method, model, n_particles, seed):
 def proposals():
     """The variance of the log evidence over 20 runs, each given about the same time."""
     model = coalescent.Brownian(noise=0.01)
-    for (n_rows, seconds), n_columns in product([(20, 0.03), (100, 0.2)], [5, 50]):
+    for (n_rows, seconds), n_columns in product([(20, 0.03), (100, 0.2)], [5, 20]):
         truth = coalescent.draw_tree(n_rows, rng=0)
         data = coalescent.simulate(truth, model, n_columns=n_columns, rng=0)
         for method in "priorprior", "priorpost", "postpost":

@@ -103,7 +103,7 @@ def test_consensus_has_every_majority_clade_with_its_support_and_heights(post):
 
 
 def test_majority_clades_survive_a_minority_that_scatters_them():
-    post = coalescent.sample(np.eye(30), method="priorprior", n_particles=2)
+    post = coalescent.sample(np.eye(30, 20), method="priorprior", n_particles=2)
     chain = np.array([[0, 1], *zip(range(30, 58), range(2, 30), strict=True)], np.int32)
     rows = np.append(np.arange(30) * 7 % 30, np.arange(30, 59)).astype(np.int32)
     two = {"children": np.array([chain, rows[chain]]), "weights": np.array([0.51, 0.49])}
@@ -133,7 +133,7 @@ def test_annotate_keeps_the_tree(post):
 
 
 def test_collapsed_particles_are_never_sure(rng):
-    post = coalescent.sample(rng.normal(size=(40, 30)), method="priorprior", n_particles=200)
+    post = coalescent.sample(rng.normal(size=(40, 20)), method="priorprior", n_particles=200)
     assert max(shares_of_clades(post).values()) == pytest.approx(1)
     assert not post.converged
     assert "collapsed" in repr(post)
@@ -144,7 +144,7 @@ def test_collapsed_particles_are_never_sure(rng):
 def test_short_chains_are_not_called_converged(rng):
     post = coalescent.sample(rng.normal(size=(20, 3)), model=coalescent.Brownian(), n_particles=8)
     assert not post.converged
-    assert re.fullmatch(r"The sample has 8 trees .*not mixed.*more draws\.", post.diagnosis)
+    assert re.fullmatch(r"The sample has 8 trees .*not mixed.*more trees.*", post.diagnosis)
 
 
 def test_gaps_and_densities_are_averaged_over_the_trees(post):
@@ -173,6 +173,7 @@ def test_saved_and_pickled_posteriors_impute_as_the_original(method, frame, tmp_
 
 def test_a_draw_has_its_own_parameters(frame):
     post = coalescent.sample(frame, method="mcmc", n_particles=12)
+    assert post.independent_columns == 3
     found = [tree.log_likelihood for tree in post.trees]
     np.testing.assert_allclose(found, post.traces["log_likelihood"].ravel())
 

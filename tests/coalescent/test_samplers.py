@@ -9,7 +9,6 @@ from baytree import InputError, coalescent
 from baytree._core.convergence import effective_size
 from baytree.coalescent.model.learning import LogPosterior, parts_to_learn
 from baytree.coalescent.model.preparation import prepare
-from baytree.coalescent.sampling import moves
 from tests.oracles import posterior as oracle
 from tests.oracles.coalescent_tables import example
 
@@ -108,17 +107,6 @@ def test_mcmc_samples_the_parameters_with_the_tree():
         assert found.mean() == pytest.approx(exact.weights @ np.log(values), abs=4 * error)
 
 
-def test_moves_keep_the_messages_of_the_tree_that_they_leave(rng):
-    case = example(1, 40, n_numeric=2, n_categorical=3, gaps=0.2, noise=0.05)
-    start = case.fit().refit()
-    state = moves.make_state(start.modelled, start.children, start.heights)
-    moves.move_subtrees(state, rng.random((20_000, moves.N_UNIFORMS)))
-    children, heights = moves.in_order(state)
-    assert (children != start.children).any()
-    kept = state.log_z[state.rows].sum() + start.modelled.log_constant
-    assert kept == pytest.approx(case.log_likelihood(np.column_stack([children, heights])))
-
-
 @pytest.mark.parametrize("gap", [1e-4, 1.0, 30.0])
 def test_postpost_follows_a_wait_however_sharp_or_far_from_the_prior(gap):
     rows = np.array([np.zeros(200), np.full(200, gap)])
@@ -159,7 +147,7 @@ def test_a_full_covariance_is_a_change_of_axes(method, rng):
         np.ones((5, 2)),
         np.full((4, 2), np.nan),
         np.repeat([[0.0, 1.0], [1.0, 5.0]], 4, axis=0),
-        np.eye(3, 400),
+        np.eye(3, 20),
     ],
     ids=["two", "all the same", "all missing", "duplicates", "wide"],
 )
@@ -178,7 +166,6 @@ def test_awkward_tables(method, rows):
         ((5, 2), coalescent.Brownian(noise=0.1), 21, "mcmc", True),
         ((3, 2), None, 150, "mcmc", True),
         ((33, 2), coalescent.Brownian(noise=0.1), 30, "mcmc", False),
-        ((3, 21), coalescent.Brownian(), 500, "mcmc", False),
     ],
 )
 def test_auto_takes_smc_only_where_it_works(shape, model, n_particles, method, has_evidence, rng):
@@ -196,10 +183,10 @@ def test_the_default_finds_the_trees_that_smc_misses_on_a_wide_table():
     rows = coalescent.simulate(coalescent.draw_tree(7, rng=0), model, n_columns=300, rng=0)
     post = coalescent.sample(rows, model=model)
     assert post.support([1, 3, 6]) == pytest.approx(0.743, abs=2 / np.sqrt(post.ess))
-    smc = coalescent.sample(rows, method="postpost", model=model)
-    assert smc.ess > 1000
-    assert not smc.converged
-    assert "many columns; use MCMC" in smc.diagnosis
+    assert post.log_evidence is None
+    for method in SMC:
+        with pytest.raises(InputError, match=r"300 columns .* limit of 20; use method='mcmc'"):
+            coalescent.sample(rows, method=method, model=model)
 
 
 def test_chains_follow_the_ridge_of_variance_against_time(rng):
@@ -221,13 +208,16 @@ def test_a_seed_gives_the_same_trees_in_any_units(method, rng):
 @pytest.mark.parametrize(
     ("n_rows", "options", "message"),
     [
-        (500, {"method": "postpost", "n_particles": 10**7}, r"would take [\d,]+ GiB.*'mcmc'"),
-        (500, {"method": "mcmc", "n_particles": 10**8}, r"would take [\d,]+ GiB.*fewer draws"),
-        (5, {"n_particles": 10**12}, r"would take [\d,]+ GiB.*fewer particles"),
+        (500, {"method": "postpost", "n_particles": 10**7}, r"bytes .* past the limit.*'mcmc'"),
+        (500, {"method": "mcmc", "n_particles": 10**8}, r"bytes .* past the limit.*fewer draws"),
+        (5, {"n_particles": 10**12}, r"bytes .* past the limit.*fewer particles"),
         (2001, {"method": "priorpost"}, "limit of 2,000.*'mcmc'"),
         (10_001, {}, "limit of 10,000.*fit"),
         (5, {"method": "rate1"}, "method must be one of"),
         (5, {"n_particles": 0}, "n_particles"),
+        (5, {"max_draws": 0}, "max_draws"),
+        (5, {"max_draws": 50, "n_particles": 8}, "no n_particles"),
+        (5, {"max_draws": 50, "method": "postpost"}, "is for MCMC"),
         (5, {"n_runs": 1.5}, "n_runs"),
     ],
 )

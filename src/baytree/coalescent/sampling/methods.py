@@ -1,11 +1,13 @@
 """`sample`: a table in, a posterior over coalescent trees out."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from baytree._core.errors import one_of, whole_number
+from baytree._core.errors import InputError, one_of, whole_number
 from baytree._core.limits import check_limit
 from baytree._core.progress import Progress
 from baytree._core.randomness import Seed, generator
@@ -13,7 +15,12 @@ from baytree.coalescent.columns.weights import Weights
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.model.processes import Model
-from baytree.coalescent.sampling.posterior import Posterior, too_wide_for_smc
+from baytree.coalescent.sampling.posterior import (
+    MOST_COLUMNS_FOR_SMC,
+    Posterior,
+    columns_for_smc,
+    too_wide_for_smc,
+)
 from baytree.smc.checks import ZeroWeightsError, room_for, run_count
 
 METHODS = ("auto", "priorprior", "priorpost", "postpost", "mcmc")
@@ -24,8 +31,12 @@ MOST_ROWS_SMC = 2_000
 MOST_ROWS_SAMPLED = 10_000
 """For MCMC and PriorPrior. A consensus holds a number for every pair of rows."""
 
+MOST_DRAWS = 100_000
+"""The default budget of MCMC, over all chains. Each draw tries every subtree in several places."""
+
+_FEWEST_DRAWS, _WORK_BUDGET = 1000, 8e9
 _MOST_ROWS_FOR_AUTO_SMC = 32
-_PARTICLES, _DRAWS, _CHAINS = 2000, 1000, 4
+_PARTICLES, _CHAINS = 2000, 4
 
 
 def sample(
@@ -40,6 +51,7 @@ def sample(
     label: Any = None,
     ignore: Any = None,
     n_particles: int | None = None,
+    max_draws: int | None = None,
     n_runs: int | None = None,
     rng: Seed = 0,
     executor: Executor | None = None,
@@ -50,16 +62,21 @@ def sample(
     Parameters
     ----------
     data, model, transform, weights, scale, categorical, label, ignore
-        As in `fit`. MCMC samples the variances, rates and noise of a model that is not given. SMC
-        holds them at their defaults, so that its evidence is that of one fixed model.
+        As in `fit`. MCMC samples the variances, rates and noise of a model that is not given, and
+        counts correlated columns for less. SMC holds the model at its defaults, so that its
+        evidence is that of one fixed model.
     method
         "priorprior", "priorpost" and "postpost" are the SMC proposals of Teh, Daumé and Roy, which
-        also estimate the evidence. They collapse past a few dozen rows, where "mcmc" still works.
+        also estimate the evidence. They collapse past a few dozen rows and refuse more than about
+        20 columns, where "mcmc" still works.
         "auto" runs PostPost on up to 32 rows and about 20 columns, and reports its evidence. It
         keeps those trees if the model is given and they have not collapsed, or else takes MCMC's.
     n_particles
-        Trees in all; SMC rounds it up to a multiple of `n_runs`. By default 2,000 particles or
-        1,000 draws, and fewer of either on a large table.
+        Trees in all; SMC rounds it up to a multiple of `n_runs`. By default SMC has 2,000, or
+        fewer on a large table, and MCMC runs until it has converged.
+    max_draws
+        Where MCMC gives up, over all chains: 100,000 by default, and fewer past about 500 rows.
+        Chains that have not mixed by then give no support; see `Posterior.converged`.
     n_runs
         Independent SMC runs (1 by default) or MCMC chains (4).
     rng, executor
@@ -80,6 +97,9 @@ def sample(
     one_of("method", method, METHODS)
     n_trees = None if n_particles is None else whole_number("n_particles", n_particles, least=1)
     n_runs, random = None if n_runs is None else run_count(n_runs), generator(rng)
+    budget = None if max_draws is None else whole_number("max_draws", max_draws, least=1)
+    if budget and (n_trees or method not in ("auto", "mcmc")):
+        raise InputError("max_draws is for MCMC that runs until it converges, with no n_particles")
     modelled = prepare(
         data,
         model=model,
@@ -94,24 +114,24 @@ def sample(
         modelled.n_rows, MOST_ROWS_SAMPLED, "rows to sample", "use fit, or some of the rows"
     )
     options = {"rng": random, "executor": executor, "progress": progress}
+    by_smc = partial(_by_smc, modelled, n_trees, n_runs, options)
+    by_mcmc = partial(_by_mcmc, modelled, n_trees, n_runs, options, budget=budget)
     if method == "auto":
-        return _by_either(modelled, n_trees, n_runs, options)
-    if method == "mcmc":
-        return _by_mcmc(modelled, n_trees, n_runs, options)
-    return _by_smc(modelled, method, n_trees, n_runs, options)
+        return _by_either(modelled, by_smc, by_mcmc)
+    return by_mcmc() if method == "mcmc" else by_smc(method)
 
 
 def _by_either(
-    modelled: ModelledTable, n_trees: int | None, n_runs: int | None, options: dict[str, Any]
+    modelled: ModelledTable, by_smc: Callable[[str], Posterior], by_mcmc: Callable[[], Posterior]
 ) -> Posterior:
     smc = None
     if modelled.n_rows <= _MOST_ROWS_FOR_AUTO_SMC and not too_wide_for_smc(modelled):
         with suppress(ZeroWeightsError):
-            smc = _by_smc(modelled, "postpost", n_trees, n_runs, options)
+            smc = by_smc("postpost")
     # SMC cannot learn the noise, and would take chance likenesses between rows for clades.
     if smc is not None and smc.converged and modelled.is_given:
         return smc
-    mcmc = _by_mcmc(modelled, n_trees, n_runs, options)
+    mcmc = by_mcmc()
     if smc is None:
         return mcmc
     return replace(mcmc, log_evidence=smc.log_evidence, log_evidence_error=smc.log_evidence_error)
@@ -119,13 +139,19 @@ def _by_either(
 
 def _by_smc(
     modelled: ModelledTable,
-    method: str,
     n_trees: int | None,
     n_runs: int | None,
     options: dict[str, Any],
+    method: str,
 ) -> Posterior:
     from baytree.coalescent.sampling.particles import numbers_needed, run_smc
 
+    check_limit(
+        columns_for_smc(modelled),
+        MOST_COLUMNS_FOR_SMC,
+        f"columns for {method!r} (a categorical one counts once for every two bits)",
+        "use method='mcmc'",
+    )
     n_rows, n_runs = modelled.n_rows, n_runs or 1
     n_trees = n_trees or min(max(_PARTICLES * 50**2 // n_rows**2, 20), _PARTICLES)
     each = -(-n_trees // n_runs)
@@ -140,14 +166,28 @@ def _by_smc(
 
 
 def _by_mcmc(
-    modelled: ModelledTable, n_trees: int | None, n_chains: int | None, options: dict[str, Any]
+    modelled: ModelledTable,
+    n_trees: int | None,
+    n_chains: int | None,
+    options: dict[str, Any],
+    *,
+    budget: int | None,
 ) -> Posterior:
-    from baytree.coalescent.sampling.chains import run_mcmc
+    from baytree.coalescent.sampling.mcmc import MOST_TREES_HELD, run_mcmc
 
+    budget = budget or default_budget(modelled)
+    n_held = n_trees or min(budget, MOST_TREES_HELD)
+    what = f"{n_held:,} draws of {modelled.n_rows:,} rows"
+    room_for(_stored(modelled, n_held), what, "use fewer draws")
+    n_chains = min(n_chains or _CHAINS, n_held)
+    return run_mcmc(modelled, n_chains, n_trees=n_trees, budget=budget, **options)
+
+
+def default_budget(modelled: ModelledTable) -> int:
+    """`MOST_DRAWS`, or on a larger table as many as take about the same time."""
     n_rows = modelled.n_rows
-    n_trees = n_trees or min(max(_DRAWS * 200 // n_rows, 200), _DRAWS)
-    room_for(_stored(modelled, n_trees), f"{n_trees:,} draws of {n_rows:,} rows", "use fewer draws")
-    return run_mcmc(modelled, n_trees, min(n_chains or _CHAINS, n_trees), **options)
+    work = n_rows * (100 + len(modelled.diffusing) + len(modelled.equilibrium) / 2 + n_rows / 30)
+    return int(min(max(round(_WORK_BUDGET / work, -3), _FEWEST_DRAWS), MOST_DRAWS))
 
 
 def _stored(modelled: ModelledTable, n_trees: int) -> int:

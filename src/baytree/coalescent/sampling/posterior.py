@@ -1,5 +1,6 @@
 """A weighted sample of trees, and what it says about clades, gaps and new rows."""
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, overload
@@ -28,17 +29,22 @@ _ENOUGH_ESS, _MOST_RHAT = 50, 1.1
 _PAIRS_IN_ALL, _FEWEST_FOR_PAIRS = 5 * 10**8, 50
 _TREES_FOR_PASSES = 200
 _TREES_FOR_CALIBRATION = 8
-_MOST_COLUMNS_FOR_SMC = 20
+
+MOST_COLUMNS_FOR_SMC = 20
 
 
-def too_wide_for_smc(modelled: ModelledTable) -> bool:
-    """Whether every particle may miss a likely tree, which no weight would then show.
+def columns_for_smc(modelled: ModelledTable) -> float:
+    """Past `MOST_COLUMNS_FOR_SMC`, all particles may miss a likely tree, which no weight shows.
 
     SMC judges a merge by its own factor, and with many columns that all but rules out orders of
     merges that later factors make up for. A categorical column counts as one for every two bits.
     """
     bits = np.log2(np.maximum(np.diff(modelled.starts), 1)).sum()
-    return modelled.n_rows > 2 and bool(len(modelled.diffusing) + bits / 2 > _MOST_COLUMNS_FOR_SMC)
+    return math.ceil(len(modelled.diffusing) + bits / 2) if modelled.n_rows > 2 else 0
+
+
+def too_wide_for_smc(modelled: ModelledTable) -> bool:
+    return columns_for_smc(modelled) > MOST_COLUMNS_FOR_SMC
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +71,11 @@ class Posterior(Result):
         MCMC only: the largest split R-hat of the `traces`, which is near 1 once chains agree.
     parameters
         MCMC only: each tree's draw of the parameters that were not given.
+    column_worth
+        MCMC only: the power on each modelled column's likelihood, which is below 1 where columns
+        repeat each other's evidence. See `independent_columns`.
+    spent_draws
+        MCMC only: the draws that were made, kept or not, unless `n_particles` fixed the length.
     """
 
     modelled: ModelledTable
@@ -78,8 +89,10 @@ class Posterior(Result):
     log_evidence_error: float | None = None
     rhat: float | None = None
     parameters: dict[str, Floats] = field(default_factory=dict)
+    column_worth: Floats | None = None
+    spent_draws: int | None = None
 
-    _axes: ClassVar = {"children": "tm*", "heights": "tm", "weights": "t"}
+    _axes: ClassVar = {"children": "tm*", "heights": "tm", "weights": "t", "column_worth": "C?"}
 
     @property
     def table(self) -> Table:
@@ -114,12 +127,36 @@ class Posterior(Result):
     @property
     def diagnosis(self) -> str:
         """How far to trust the sample, in a sentence or two."""
+        if self._gave_up:
+            return (
+                f"The chains had not mixed after {self.spent_draws:,} draws (R-hat "
+                f"{self.rhat:.2f}, worth {self.ess:,.0f} independent), so no support is given. "
+                "Allow more with max_draws, or --draws on the command line."
+            )
         if self.converged:
-            return f"The sample has {self._worth}."
+            return f"The sample has {self._worth}.{self._discount}"
         cap = f", so support is at most {self._trust:.0%}" if self.ess < _ENOUGH_ESS else ""
         remedy = "MCMC" if too_wide_for_smc(self.modelled) else "more particles, or MCMC"
-        remedy = remedy if self.rhat is None else "more draws"
+        remedy = remedy if self.rhat is None else "more trees, or let the sampler choose how many"
         return f"The sample has {self._worth}. But {self._trouble}{cap}; use {remedy}."
+
+    @property
+    def independent_columns(self) -> float:
+        """How many independent columns the table counted as."""
+        is_used = self.modelled.weights > 0
+        return float(np.sum(is_used * (1.0 if self.column_worth is None else self.column_worth)))
+
+    @property
+    def _discount(self) -> str:
+        n_columns, worth = np.count_nonzero(self.modelled.weights), self.independent_columns
+        if worth >= 0.9 * n_columns:
+            return ""
+        return f" The {n_columns:,} columns are correlated, and count as {worth:,.1f}."
+
+    @property
+    def _gave_up(self) -> bool:
+        """Whether the budget ran out, which leaves no figure worth giving."""
+        return self.spent_draws is not None and not self.converged
 
     @property
     def _worth(self) -> str:
@@ -143,6 +180,8 @@ class Posterior(Result):
     @property
     def _trust(self) -> float:
         """One more independent tree might have lacked a clade that every sampled tree has."""
+        if self._gave_up:
+            raise InputError(self.diagnosis)
         return self.ess / (self.ess + 1)
 
     def support(self, rows: Iterable[int]) -> float:
@@ -150,6 +189,7 @@ class Posterior(Result):
 
         It is the weight of the trees with that clade, times ess / (ess + 1). A sample that has
         collapsed to one tree thus gives its clades 50%. One row, or all of them, is a sure clade.
+        It is refused if the chains spent their budget and did not mix.
         """
         n_rows = self.modelled.n_rows
         if isinstance(rows, str) or not isinstance(rows, Iterable):
@@ -195,10 +235,15 @@ class Posterior(Result):
         return self.annotate(tree, level=level)
 
     def annotate(self, tree: Tree, *, level: float = 0.9) -> Tree:
-        """Any tree of the same rows, with the `support` and `intervals` of its merges filled in."""
+        """Any tree of the same rows, with the `support` and `intervals` of its merges filled in.
+
+        Both are None if the chains spent their budget and did not mix.
+        """
         check_level(level)
         if not isinstance(tree, Tree) or list(map(str, tree.labels)) != list(map(str, self.labels)):
             raise InputError("annotate needs a Tree that was fitted to the same rows, in order")
+        if self._gave_up:
+            return replace(tree, support=None, intervals=None)
         heights, sizes = self._ancestors(tree.children)
         support = self._trust * self.weights @ (sizes == tree.linkage[:, 3])
         support[-1] = 1.0
@@ -301,6 +346,9 @@ class Posterior(Result):
         for name, draws in post.parameters.items():
             shape = np.shape(getattr(modelled, name))
             require_array(draws, name, "f", len(post.weights), *shape, low=5e-324)
+        if post.column_worth is not None:
+            require_array(post.column_worth, "column_worth", "f", modelled.n_columns, low=0, high=1)
+        require(post.spent_draws is None or post.rhat is not None, "draws are spent by chains")
         for name, trace in post.traces.items():
             require_array(trace, name, "f", None, None)
         return post
@@ -308,7 +356,7 @@ class Posterior(Result):
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
         state["modelled"] = ModelledTable.from_version_1(state.pop("problem"))
-        return state
+        return state | {"column_worth": None, "spent_draws": None}
 
 
 @dataclass(frozen=True, repr=False)
