@@ -71,9 +71,9 @@ class Filters(NamedTuple):
         for part in slices(len(values), cost):
 
             def run(group: slice, part: slice = part) -> None:
-                own = self.seasons, self.parameters[group], self.states[group]
+                own = self.parameters[group], self.states[group], self.covariances[group]
                 rest = time, values, part.start, part.stop, means[group], spreads[group]
-                _follow(*own, self.covariances[group], *rest)
+                _follow(self.seasons, *own, *rest)
 
             parallel_map(run, groups)
         return means, spreads
