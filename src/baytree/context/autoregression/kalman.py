@@ -71,9 +71,9 @@ class Filters(NamedTuple):
         for part in slices(len(values), cost):
 
             def run(group: slice, part: slice = part) -> None:
-                own = self.parameters[group], self.states[group], self.covariances[group]
+                parameters, states, covariances = (array[group] for array in self[1:])
                 rest = time, values, part.start, part.stop, means[group], spreads[group]
-                _follow(self.seasons, *own, *rest)
+                _follow(self.seasons, parameters, states, covariances, *rest)
 
             parallel_map(run, groups)
         return means, spreads
