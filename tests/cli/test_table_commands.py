@@ -55,6 +55,13 @@ def test_support(baytree):
     assert found["diagnosis"] in " ".join(baytree("cluster birds.bt").out.split())
 
 
+def test_too_few_draws_give_no_percentages(baytree):
+    found = baytree("cluster birds.csv --support --draws 8 --json").json()
+    assert not found["converged"]
+    assert "support" not in found
+    assert "--draws" in found["diagnosis"]
+
+
 def test_data_on_standard_output_stays_clean(baytree):
     printed = baytree("cluster birds.csv --newick -")
     assert printed.out == coalescent.fit(io.read_table("birds.csv")).to_newick() + "\n"

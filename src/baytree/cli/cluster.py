@@ -22,6 +22,7 @@ def cluster(
     *,
     clusters: int | None = None,
     support: bool = False,
+    draws: int | None = None,
     seed: int = 0,
     scheduler: str | None = None,
     newick: Written = None,
@@ -41,6 +42,9 @@ def cluster(
         Cut the tree into this many. By default it suggests a number.
     support
         Sample the posterior, and give its consensus with each clade's probability.
+    draws
+        The most draws for --support, which stops sooner once it converges. By default
+        100,000, and fewer past about 500 rows.
     seed
         Of the default method and the sampler.
     scheduler
@@ -56,6 +60,8 @@ def cluster(
     from baytree.viz.page.coalescent import check_rows
     from baytree.viz.text import cluster_summary
 
+    if draws is not None and not (support and draws >= 1):
+        raise InputError("--draws must be at least 1, and goes with --support")
     to = Destinations(output, [file], newick, csv, report)
     result: Any
     if source_is_saved := baytree.io.is_saved(file):
@@ -71,7 +77,7 @@ def cluster(
         if report is not None:
             check_rows(len(table))
         with sources.executor_at(scheduler) as executor:
-            result, tree = _fit(table, model, support, rng=seed, executor=executor)
+            result, tree = _fit(table, model, support, draws, rng=seed, executor=executor)
     assigned = tree.cut(clusters)
 
     def summary(*, with_tree: bool = True) -> "Summary":
@@ -115,7 +121,7 @@ def cluster(
 
 
 def _fit(
-    table: "Table", model: TreeOptions, support: bool, **running: Any
+    table: "Table", model: TreeOptions, support: bool, draws: int | None, **running: Any
 ) -> tuple[Any, "Dendrogram"]:
     """The result to save, and the tree to show."""
     coalescent = baytree.coalescent
@@ -127,7 +133,7 @@ def _fit(
         return (hierarchy := coalescent.bhc(table, **options)), hierarchy
     if not support:
         return (tree := coalescent.fit(table, method=method, **options, **running)), tree
-    posterior = coalescent.sample(table, **options, **running)
+    posterior = coalescent.sample(table, max_draws=draws, **options, **running)
     if method == "auto":
         return posterior, posterior.consensus()
     return posterior, posterior.annotate(coalescent.fit(table, method=method, **options, **running))
