@@ -171,6 +171,7 @@ def test_tables_past_a_limit_are_refused_at_once(rng):
 
 
 @pytest.mark.parametrize("method", ["rate1", "maxprob", "bhc"])
+@pytest.mark.compiled
 def test_long_work_reports_progress_and_can_be_stopped(method, rng):
     shares = []
 

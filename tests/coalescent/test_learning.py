@@ -31,6 +31,7 @@ def test_with_no_data_heights_are_the_priors_means():
 
 
 @pytest.mark.parametrize("model", [Brownian(3.0), Mutation(2.0, [0.4, 0.3, 0.2, 0.1])])
+@pytest.mark.compiled
 def test_refitted_heights_are_the_true_times(model):
     linkage = coalescent.draw_tree(30, rng=1)
     data = coalescent.simulate(linkage, model, n_columns=2000, rng=2)
@@ -58,6 +59,7 @@ def test_scalar_and_diagonal_variances_are_recovered():
     np.testing.assert_allclose(scalar, [5, 5], rtol=0.2)
 
 
+@pytest.mark.compiled
 def test_rates_and_equilibria_are_recovered():
     linkage = coalescent.draw_tree(1500, rng=7)
     model = Mutation([15.0] * 6 + [40.0] * 6, [0.7, 0.2, 0.1])
