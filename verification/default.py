@@ -224,6 +224,7 @@ ABLATIONS = {
     "Raising telling categories": {"most_category_weight": 0},
     "Stretching narrow bulks": {"narrowest_bulk": 0},
     "Filling categories": {"n_donors": 0},
+    "Grain": {"grain": 0},
     "Rounding": {"rounding": 0},
     "The learned metric": {"learned_share": 0},
     "A low viewpoint": {"lift": (3, 0)},

@@ -27,6 +27,14 @@ def test_the_suggested_cut_finds_blobs(k, n_columns, size, rng):
     )
 
 
+@pytest.mark.compiled
+def test_the_suggested_cut_leaves_rings_whole(rng):
+    rings = np.arange(600) % 2
+    points = (1 + rings) * np.exp(1j * np.linspace(0, 2 * np.pi, 600))
+    data = np.c_[points.real, points.imag] + 0.05 * rng.normal(size=(600, 2))
+    np.testing.assert_array_equal(coalescent.fit(data).cut(), rings)
+
+
 def test_correlation_and_rounding_make_no_clusters(rng):
     data = rng.normal(size=(400, 3)) @ rng.normal(size=(3, 3))
     assert not coalescent.fit(data, method="rate1").cut().any()

@@ -133,6 +133,13 @@ def test_each_part_earns_its_place(table, without, rng):
     assert agreement(data, classes) > agreement(data, classes, **without) + 0.05
 
 
+@pytest.mark.compiled
+def test_a_category_that_cuts_across_the_groups_does_not_split_them(rng):
+    data, classes = around(4.5 * np.eye(3, 4), 450, rng)
+    frame = pd.DataFrame(data).assign(sex=rng.choice(list("fm"), 450))
+    assert agreement(frame, classes) > 0.9 > agreement(frame, classes, grain=0, rounding=0.02)
+
+
 def test_a_missing_category_is_guessed_from_rows_like_its_own():
     codes = (np.arange(60) % 3)[:, None].repeat(8, axis=1).astype(float)
     codes[0, 0] = np.nan

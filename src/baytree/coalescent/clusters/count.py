@@ -4,6 +4,9 @@ Each cut is scored as a partition under a Dirichlet-process mixture. A cluster's
 are independent, and its numeric ones are Gaussian, correlated or not. Some independent columns may
 ignore the clusters and follow the whole table's law. Without those, each column of a wide table
 would charge a cluster for its parameters, and single rows would win even on pure noise.
+
+A curved cluster takes many Gaussians. So in few columns, where empty space can be seen, groups that
+it parts are left whole unless the mixture's cuts follow valleys in the density.
 """
 
 import math
@@ -20,14 +23,19 @@ from baytree.coalescent.clusters.cluster_marginal import (
     log_gaussian,
     log_rising,
 )
+from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.graph import Groups, nearest, neighbour_graph
 from baytree.coalescent.imputation.exact import leaf_laws
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
+from baytree.coalescent.limits import FEW_COLUMNS
 from baytree.coalescent.model.modelled_table import ModelledTable, smallest_steps
 
 if TYPE_CHECKING:
     from baytree.coalescent.tree import Tree
 
 MOST_SUGGESTED = 50
+_ROWS_FOR_GAPS = 3000
+_VALLEY = 1.5  # Rows on its floor have this many times the room of others in their clusters.
 _MOST_CORRELATED = 200  # Columns
 _DIRICHLET_ROWS = 2.0, 10.0
 _CLUSTERED_SHARES = 0.5, 0.1, 0.01  # Of the columns, besides all and none
@@ -79,7 +87,37 @@ def suggest_count(tree: "Tree") -> int:
     if len(tree.modelled.equilibrium):
         scores += _categorical_scores(tree.modelled, cuts)
     # The smallest of counts that tie but for rounding
-    return 1 + int(np.argmax(scores >= scores.max() - 1e-6))
+    return _mend_curves(tree, 1 + int(np.argmax(scores >= scores.max() - 1e-6)))
+
+
+def _mend_curves(tree: "Tree", count: int) -> int:
+    """The groups that empty space parts, if the further cuts up to `count` follow no valleys."""
+    modelled, design = tree.modelled, Design()
+    if len(modelled.equilibrium) or len(modelled.diffusing) > FEW_COLUMNS:
+        return count
+    rows = np.random.default_rng(0).permutation(modelled.n_rows)[:_ROWS_FOR_GAPS]
+    cells = modelled.standardise(modelled.table.numeric[rows])
+    complete = ~np.isnan(cells).any(axis=1)
+    points, firsts = np.unique(cells[complete], axis=0, return_index=True)
+    if count < 3 or (size := len(points)) <= design.n_neighbours:
+        return count
+    rows = rows[complete][firsts]
+    graph, _ = neighbour_graph(Groups(points, np.ones(size), np.zeros(size)), design)
+
+    def crossing(clusters: Ints) -> Floats:
+        return np.asarray(
+            (graph.weights * (clusters[graph.neighbours] != clusters[:, None])).sum(1)
+        )
+
+    # Even one stray row sends more weight than this across a cut.
+    parted = next((k for k in range(1, count) if crossing(tree.cut(k + 1)[rows]).sum() > 0.3), 1)
+    if parted == 1:
+        return count
+    clusters = tree.cut(count)[rows]
+    room = np.log(nearest(points, 2 * design.reach)[1][:, -1] + 1e-300)
+    usual = np.bincount(clusters, room) / np.maximum(np.bincount(clusters), 1)
+    valley = np.average(room - usual[clusters], weights=crossing(clusters))
+    return parted if valley < math.log(_VALLEY) else count
 
 
 def _some_columns(gains: Floats) -> Floats:

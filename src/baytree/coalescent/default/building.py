@@ -74,7 +74,9 @@ def default_merges(
 def _link_groups(
     groups: Groups, view: View, rng: np.random.Generator, executor: Executor | None, design: Design
 ) -> Ints:
-    graph, groups = neighbour_graph(groups, design)
+    graph, groups = neighbour_graph(
+        groups, design, design.grain * np.linalg.eigvalsh(view.rounding)[-1]
+    )
     draft = link(groups, graph, Rule(design.draft_distance_power * graph.thickness))
 
     components = groups.means[:, :-1] @ view.axes

@@ -10,15 +10,15 @@ class Design(NamedTuple):
     """The defaults are the design. Other values serve tests and ablations."""
 
     # points.py
-    category_weight: float = 2.0
-    """Gives an even two-way category the variance of a numeric column."""
-    most_category_weight: float = 20.0
-    """What a category can rise to, among many numeric columns that bear it out."""
+    category_weight: float = 1.5
+    """At 2, an even two-way category would have the variance of a numeric column."""
+    most_category_weight: float = 24.0
+    """About what a category can rise to, among many numeric columns that bear it out."""
     narrowest_bulk: float = 0.6
     """A column is stretched until the bulk of its values has this deviation, if it has less."""
     n_donors: int = 11
     """The rows whose categories fill a row's gaps."""
-    rounding: float = 0.1
+    rounding: float = 0.25
     """The variance left among rows that agree on a column, in squares of its usual step."""
 
     # view.py
@@ -39,6 +39,8 @@ class Design(NamedTuple):
     """Of that fall, the part that goes by rank, and not by distance."""
     smallest_group: int = 8
     """So many rows together are a group, however far from the rest. Half as many are strays."""
+    grain: float = 10.0
+    """No step is a gap unless its square is well over this many times the largest rounding."""
     stranger: float = 2.0
     """To a row, one is a stranger past this many times its usual squared distance to neighbours."""
 

@@ -37,8 +37,11 @@ class Graph(NamedTuple):
     """The dimensions that neighbourhoods fill, beyond those of a line or a sheet."""
 
 
-def neighbour_graph(groups: Groups, design: Design) -> tuple[Graph, Groups]:
-    """The graph of two or more groups of directions, and those with the strays drawn in."""
+def neighbour_graph(groups: Groups, design: Design, grain: float = 0.0) -> tuple[Graph, Groups]:
+    """The graph of two or more groups of directions, and those with the strays drawn in.
+
+    `grain` is the squared distance that steps between categories or grades leave, with no gap.
+    """
     neighbours, squares = nearest(groups.means, design.n_neighbours)
     squares += 1e-12 * squares[:, -1:] + 1e-200
     dimension = _dimension(squares)
@@ -49,7 +52,7 @@ def neighbour_graph(groups: Groups, design: Design) -> tuple[Graph, Groups]:
 
     excess = squares - squares[:, :1]
     # Neighbours that tie but for rounding must not set the scale.
-    scales = excess[:, : design.reach].mean(axis=1, keepdims=True) + 1e-6 * squares[:, :1]
+    scales = excess[:, : design.reach].mean(axis=1, keepdims=True) + 1e-6 * squares[:, :1] + grain
     ranks = np.arange(neighbours.shape[1]) / (design.reach / 2)
     weights = np.exp(-(1 - design.rank_share) * fall(excess / scales) - design.rank_share * ranks)
     weights *= groups.sizes[:, None] / weights.sum(axis=1, keepdims=True)
@@ -57,7 +60,7 @@ def neighbour_graph(groups: Groups, design: Design) -> tuple[Graph, Groups]:
     # Rows that have enough company nearer by send little to any whom they are strangers to.
     nearer = np.column_stack([groups.sizes, groups.sizes[neighbours[:, :-1]]]).cumsum(axis=1)
     company = np.clip(2 * nearer / design.smallest_group - 1, 0, 1)
-    usual = squares[:, : design.reach].mean(axis=1) + groups.spreads
+    usual = squares[:, : design.reach].mean(axis=1) + groups.spreads + grain
     weights *= np.exp(-company * fall(np.maximum(squares / usual[neighbours] - design.stranger, 0)))
 
     # Outside the bulk, a row keeps only as much of its distance as its company shares. A stray

@@ -9,6 +9,7 @@ from baytree.coalescent.imputation.gaussian_fill import Gaussian
 from baytree.coalescent.model.modelled_table import ModelledTable, state_counts
 from baytree.data.table import MISSING
 
+_MANY = 4  # Numbers swamp categories once they have this many times their variance.
 _FEWEST_VALUES = 30  # Distinct ones, for a column to have a bulk
 
 
@@ -97,7 +98,7 @@ def _category_weights(
     A column's agreement is its correlation between rows that are neighbours by the numbers alone.
     """
     parity = numeric.var(axis=0).sum() / (categorical.var(axis=0).sum() or 1.0)
-    rise = max(min(parity, design.most_category_weight) - design.category_weight, 0.0)
+    rise = max(min(parity, design.most_category_weight) - _MANY, 0.0)
     around = categorical[nearest(numeric, design.reach)[0]].mean(axis=1)
     shared, own = (
         np.bincount(columns, (categorical * each).sum(axis=0)) for each in (around, categorical)
