@@ -140,6 +140,14 @@ def test_a_category_that_cuts_across_the_groups_does_not_split_them(rng):
     assert agreement(frame, classes) > 0.9 > agreement(frame, classes, grain=0, rounding=0.02)
 
 
+@pytest.mark.compiled
+@pytest.mark.parametrize(("weights", "column"), [([20, 1], 0), ([0.05, 1], 1), ([1, 0], 0)])
+def test_weights_outlast_the_learned_metric(weights, column, rng):
+    sides = rng.integers(2, size=(200, 2))
+    tree = coalescent.fit(10 * sides + rng.normal(size=(200, 2)), weights=weights)
+    assert adjusted_rand_score(sides[:, column], tree.cut(2)) == 1
+
+
 def test_a_missing_category_is_guessed_from_rows_like_its_own():
     codes = (np.arange(60) % 3)[:, None].repeat(8, axis=1).astype(float)
     codes[0, 0] = np.nan

@@ -46,7 +46,8 @@ def default_merges(
     n_rows = modelled.n_rows
     if not modelled.weights.any():  # No column tells any two rows apart.
         return join_duplicates(*modelled.cells())
-    if not learn_metric:
+    # Whitening would undo the user's weights.
+    if not learn_metric or np.ptp(modelled.weights[modelled.weights > 0]):
         design = design._replace(learned_share=0.0)
     sample = rng.choice(n_rows, min(n_rows, _ROWS_TO_LEARN_FROM), replace=False)
     points = Points(modelled, sample, design)

@@ -46,7 +46,7 @@ class _Nearest:
 
     def seed(self, scores: Floats, count: int) -> None:
         """Add centres at the points of highest score."""
-        if count := min(count, np.count_nonzero(scores)):
+        if count := min(count, int(np.count_nonzero(scores))):
             self.offer(self.points[np.sort(np.argpartition(scores, -count)[-count:])])
 
     def offer(self, centres: Floats, report: Report | None = None) -> None:

@@ -41,14 +41,14 @@ class Design(NamedTuple):
     """So many rows together are a group, however far from the rest. Half as many are strays."""
     grain: float = 10.0
     """No step is a gap unless its square is well over this many times the largest rounding."""
-    stranger: float = 2.0
+    stranger: float = 3.0
     """To a row, one is a stranger past this many times its usual squared distance to neighbours."""
 
     # linking.py
     draft_distance_power: float = 0.5
     distance_power: float = 2.0
     """For each dimension that the rows fill, beyond those of a line or a sheet."""
-    size_power: tuple[float, float] = (0.5, 0.15)
+    size_power: tuple[float, float] = (1.0, 0.1)
     """In any dimension, and for each further one."""
 
     # mixtures.py

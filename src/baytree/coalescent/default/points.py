@@ -30,7 +30,8 @@ class Points:
     def __init__(self, modelled: ModelledTable, sample: Ints, design: Design) -> None:
         table, n_numeric = modelled.table, len(modelled.diffusing)
         self._modelled, self._gaussian = modelled, None
-        self._n_donors, self._donors = design.n_donors, np.empty((0, 0))
+        self._n_donors = design.n_donors
+        self._donors: Floats = np.empty((0, 0))
         self._columns = np.repeat(np.arange(len(modelled.rates)), np.diff(modelled.starts))
         n_seen = np.maximum((table.codes != MISSING).sum(axis=0), 1)
         self._frequencies = state_counts(table) / n_seen[self._columns]
@@ -39,7 +40,7 @@ class Points:
             self._gaussian = Gaussian(np.where(np.isinf(variances), np.nan, means))
 
         weights = modelled.weights / modelled.weights.mean()
-        self._scales = np.sqrt(
+        self._scales: Floats = np.sqrt(
             np.append(weights[:n_numeric], (weights[n_numeric:] * modelled.rates)[self._columns])
         )
         steps, bulks = _steps_and_bulks(modelled.standardise(table.numeric[sample]))
@@ -70,7 +71,7 @@ class Points:
             points = np.where(missing, 0.0, points - self._gaussian.mean)
             points += self._gaussian.regress(missing, points[None])[0][0]
         if not len(self._columns):
-            return points * self._scales
+            return np.asarray(points * self._scales)
         codes, n_numeric = modelled.table.codes[rows], points.shape[1]
         gaps = (codes == MISSING)[:, self._columns]
         indicators = np.where(gaps, 0.0, modelled.indicators(codes) - self._frequencies)
@@ -79,7 +80,7 @@ class Points:
             gappy = np.flatnonzero(gaps.any(axis=1))
             guesses = self._shares_of_donors(points[gappy]) @ self._donors[:, n_numeric:]
             points[gappy, n_numeric:] += gaps[gappy] * guesses
-        return points
+        return np.asarray(points)
 
     def _shares_of_donors(self, points: Floats) -> Floats:
         """(points, donors): shares among the few donors at the least angle from each point."""

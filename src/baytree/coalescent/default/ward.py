@@ -149,7 +149,7 @@ def _halve(points: Floats, rows: Ints) -> int:
             for column in range(n_columns):
                 sums[side, column] += points[point, column]
         if not counts[0] * counts[1]:
-            return size // 2
+            return int(size) // 2
     front = 0
     for point in range(size):
         if not sides[point]:
