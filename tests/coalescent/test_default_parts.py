@@ -75,7 +75,7 @@ def test_each_link_is_the_cheapest(rule, monkeypatch, rng):
         distance += rule.mixture_weight * squares.mean() * (1 - overlap) ** 2
         pairs = a.sum() * b.sum()
         return (
-            np.log(pairs / (weights[block].sum() + 1e-30))
+            min(np.log(pairs / (weights[block].sum() + 1e-200)), 100 + 3 * np.log(distance))
             + rule.distance_power * np.log(distance)
             + rule.size_power * np.log(pairs / (a.sum() + b.sum()))
         )

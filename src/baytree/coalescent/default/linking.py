@@ -23,7 +23,7 @@ from baytree.coalescent.default.graph import Graph, Groups
 from baytree.coalescent.greedy import partner_queue as queues
 from baytree.coalescent.greedy.partner_queue import NOBODY
 
-_LEAST_WEIGHT = 1e-30  # Between any two clusters. Less is no surer a sign of a gap.
+_GAP, _GAP_POWER = 100.0, 3.0  # The first term is at most this, plus this multiple of log(D).
 _LAST_CLUSTERS = 40  # Among these, every pair is considered.
 
 
@@ -119,10 +119,10 @@ def _cost(forest: _Forest, one: int, other: int, weight: float) -> float:
     for column in range(memberships.shape[1]):
         overlap += memberships[one, column] * memberships[other, column]
     distance += rule.mixture_weight * (1.0 - overlap) ** 2
-    pairs = sizes[one] * sizes[other]
+    pairs, log_distance = sizes[one] * sizes[other], math.log(distance + 1e-20)
     return (
-        math.log(pairs / (weight + _LEAST_WEIGHT))
-        + rule.distance_power * math.log(distance + 1e-300)
+        min(math.log(pairs / (weight + 1e-200)), _GAP + _GAP_POWER * log_distance)
+        + rule.distance_power * log_distance
         + rule.size_power * math.log(pairs / (sizes[one] + sizes[other]))
     )
 
