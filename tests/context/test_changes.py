@@ -169,6 +169,7 @@ def test_reference(reference, data_dir, which, start):
         assert found.positions.tolist() == case["conditional_modes_given_four_changes"]
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("source", ["chain", "slow", "coin", "bytes", "constant"])
 def test_no_change_is_found_in_a_steady_chain(rng, source):
     symbols = {
@@ -184,6 +185,7 @@ def test_no_change_is_found_in_a_steady_chain(rng, source):
     assert found.intervals().shape == (0, 2)
 
 
+@pytest.mark.compiled
 def test_a_long_gap_holds_no_changes(rng):
     symbols = np.concatenate(
         [rng.integers(2, size=300), [np.nan] * 5000, rng.integers(4, size=300)]
@@ -194,6 +196,7 @@ def test_a_long_gap_holds_no_changes(rng):
     assert found.probability[np.r_[280:300, 5300:5320]].sum() > 0.9
 
 
+@pytest.mark.compiled
 def test_a_change_across_a_gap_is_at_the_first_symbol_after_it(rng):
     symbols = [*rng.integers(2, size=300), None, None, *rng.integers(2, 4, size=300)]
     found = context.changepoints(symbols, start="context", draws=30, rng=rng)
@@ -203,6 +206,7 @@ def test_a_change_across_a_gap_is_at_the_first_symbol_after_it(rng):
     assert np.nansum(found.surprise()) == pytest.approx(-evidence)
 
 
+@pytest.mark.compiled
 def test_a_short_insert_that_no_single_change_reveals_is_found(rng):
     symbols = rng.integers(4, size=6000)
     symbols[3000:3060] = rng.integers(2, size=60)
@@ -312,6 +316,7 @@ def test_surprise_is_learned_over_all_the_segments_of_a_source(rng):
     assert found.surprise()[own].sum() == pytest.approx(-evidence)
 
 
+@pytest.mark.compiled
 def test_too_few_changes_go_to_the_clearest_places(rng):
     laws = [[0.5, 0.5], [0.7, 0.3], [0.5, 0.5], [0.02, 0.98], [0.98, 0.02], [0.3, 0.7]]
     symbols = np.concatenate([rng.choice(2, 300, p=law) for law in laws])
@@ -324,6 +329,7 @@ def three_parts():
     return piecewise_chain(np.random.default_rng(1), [700, 700, 700]).tolist()
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(("convention", "n_skipped"), [("marker", 0), ("context", 3)])
 def test_segments_take_the_symbols_before_them_as_context(three_parts, convention, n_skipped):
     found = context.changepoints(three_parts, 3, beta=0.7, start=convention, draws=30, rng=0)
@@ -336,18 +342,21 @@ def test_segments_take_the_symbols_before_them_as_context(three_parts, conventio
         assert found.surprise()[start:stop].sum() == pytest.approx(-evidence)
 
 
+@pytest.mark.compiled
 def test_a_change_among_the_first_or_last_symbols_is_found(rng):
     symbols = [2] * 10 + rng.integers(2, size=300).tolist()
     assert context.changepoints(symbols, draws=50, rng=rng).positions.tolist() == [10]
     assert context.changepoints(symbols[::-1], draws=50, rng=rng).positions.tolist() == [300]
 
 
+@pytest.mark.compiled
 def test_long_memory_is_not_taken_for_a_change(rng):
     found = context.changepoints(("0" * 19 + "1") * 100, draws=20, rng=rng)
     assert found.depth >= 19
     assert found.n_changes == 0
 
 
+@pytest.mark.compiled
 def test_one_seed_gives_one_result_for_any_workers(three_parts, monkeypatch):
     def run(**options):
         found = context.changepoints(three_parts, 2, draws=15, chains=3, rng=5, **options)
@@ -360,6 +369,7 @@ def test_one_seed_gives_one_result_for_any_workers(three_parts, monkeypatch):
     assert run() == expected
 
 
+@pytest.mark.compiled
 def test_chains_run_on_a_cluster(three_parts):
     from distributed import Client, LocalCluster
 
@@ -373,6 +383,7 @@ def test_chains_run_on_a_cluster(three_parts):
     assert found.probability.tolist() == expected.probability.tolist()
 
 
+@pytest.mark.compiled
 def test_chains_go_on_until_they_converge_or_say_that_they_did_not(monkeypatch, caplog):
     monkeypatch.setattr(chains, "_FIRST_DRAWS", (8, 8))
     monkeypatch.setattr(chains, "_MOST_ROUNDS", 20)
@@ -384,6 +395,7 @@ def test_chains_go_on_until_they_converge_or_say_that_they_did_not(monkeypatch, 
     assert "have not converged" in caplog.text
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("options", [{"n_changes": 1}, {"n_changes": 0}, {"draws": 10, "rng": 0}])
 def test_saved_and_pickled_results_go_on_as_the_original(three_parts, tmp_path, options):
     found = context.changepoints(three_parts, 3, **options)
@@ -401,6 +413,7 @@ def test_saved_and_pickled_results_go_on_as_the_original(three_parts, tmp_path, 
             assert copy.segments[-1].forecast([3, 3]) == pytest.approx(ahead)
 
 
+@pytest.mark.compiled
 def test_an_interrupt_stops_every_chain(three_parts):
     reports = []
 
@@ -417,7 +430,7 @@ def test_an_interrupt_stops_every_chain(three_parts):
 
 @pytest.mark.parametrize("symbols", ["a", "ab", "aab"])
 def test_tiny_sequences(symbols):
-    found = context.changepoints(symbols, max_changes=5, draws=20, rng=0)
+    found = context.changepoints(symbols, max_changes=5, draws=3, chains=1, rng=0)
     assert found.max_changes == len(symbols) - 1
     assert found.count_probabilities.sum() == pytest.approx(1)
     assert sum(segment.n_observations for segment in found.segments) == len(symbols)

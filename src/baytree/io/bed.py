@@ -27,7 +27,8 @@ def write_bed(path: Path, found: "ChangePoints", *, inputs: Iterable[Path] = ())
     --------
     >>> from pathlib import Path
     >>> from baytree import context
-    >>> write_bed("parts.bed", context.changepoints(sequences={"chr1": "a" * 30 + "b" * 20}, rng=0))
+    >>> found = context.changepoints(sequences={"chr1": "a" * 30 + "b" * 20}, n_changes=1)
+    >>> write_bed("parts.bed", found)
     >>> Path("parts.bed").read_text(encoding="utf-8").split()
     ['chr1', '0', '30', 'source_0', 'chr1', '30', '50', 'source_1']
     """

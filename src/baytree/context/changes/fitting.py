@@ -89,7 +89,7 @@ def changepoints(
 
     Examples
     --------
-    >>> found = changepoints("a" * 100 + "b" * 50 + "a" * 80, depth=0, rng=0)
+    >>> found = changepoints("a" * 100 + "b" * 50 + "a" * 80, depth=0, draws=10, rng=0)
     >>> found.positions.tolist(), found.sources.tolist()
     ([100, 150], [0, 1, 0])
     """
