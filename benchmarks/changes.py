@@ -43,7 +43,7 @@ def one_change():
 @case
 def genomes():
     warm_up()
-    for species in ("H.Pylori", "E.Coli"):
+    for species in ("H.Pylori", "S.Aureus"):
         codes = genome(species, TUNING_STRAINS[species])
         fit = min(timed(partial(context.fit, codes))[0] for _ in range(2))
         seconds, found = timed(partial(context.changepoints, codes, rng=0))
