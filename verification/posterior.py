@@ -8,6 +8,7 @@ from benchmarks.harness import case
 BINS = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 1.0001]
 MODELS = {  # The model, its columns and the number of tables
     "Brownian, 5 columns": (coalescent.Brownian(noise=0.01), 5, 400),
+    "Brownian, 30 columns, learned": (coalescent.Brownian(noise=0.05), 30, 30),
     "Mutation, 40 columns": (coalescent.Mutation(2.0, dict.fromkeys("ACGT", 0.25), 0.01), 40, 40),
 }
 
@@ -21,15 +22,16 @@ def clades(tree):
 
 
 @case
-def calibration(n_rows=50):
+def calibration(n_rows=50, models=MODELS):
     """How often the consensus's clades are true, on tables simulated from the model."""
-    for name, (model, n_columns, n_tables) in MODELS.items():
+    for name, (model, n_columns, n_tables) in models.items():
         supports, truths, covered = [], [], []
         for seed in range(n_tables):
             rng = np.random.default_rng([1, seed])
             truth = coalescent.draw_tree(n_rows, rng=rng)
             data = coalescent.simulate(truth, model, n_columns=n_columns, rng=rng)
-            tree = coalescent.sample(data, model=model, n_particles=400, rng=rng).consensus()
+            given = None if name.endswith("learned") else model
+            tree = coalescent.sample(data, model=given, n_particles=400, rng=rng).consensus()
             supports += tree.support[:-1].tolist()
             truths += map(set(clades(truth)).__contains__, clades(tree.linkage))
             covered.append(tree.intervals[-1, 0] <= truth[-1, 2] <= tree.intervals[-1, 1])

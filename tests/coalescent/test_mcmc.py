@@ -72,7 +72,8 @@ def test_a_pruned_subtree_fits_each_branch_as_a_whole_pass_says(rng):
     tree = live_tree.plant(children, np.exp(point).cumsum(), np.arange(14), powers)
     for node in rng.integers(26, size=40).tolist():
         uniforms = rng.random((3, moves.N_TRIES, moves.N_UNIFORMS))
-        moves.move_subtrees(tree, room, sampler.friends, node % 14, node % 14, uniforms)
+        leaf = node % 14
+        moves.move_subtrees(tree, room, sampler.mix, sampler.friends, leaf, leaf, uniforms)
         if (parent := tree.parents[node]) == 27:
             continue
         differences = []

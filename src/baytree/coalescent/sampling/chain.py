@@ -53,6 +53,7 @@ class Sampler:
             "use fewer rows or columns",
         )
         self.rescaler = Rescaler(self.target, self.leaves)
+        self.mix = moves.FOR_ALIGNMENTS if modelled.is_alignment else moves.FOR_TABLES
         self.friends = _nearest_rows(self.leaves)
 
     def start(self, rng: np.random.Generator, report: Report) -> Chain:
@@ -90,7 +91,7 @@ class Sampler:
             place, node = 0, int(order[0])
             while place < n_rows:
                 place, node = moves.move_subtrees(
-                    tree, partials, self.friends, place, node, rng.random(batch)
+                    tree, partials, self.mix, self.friends, place, node, rng.random(batch)
                 )
                 report((done - 1 + place / n_rows) / n_draws)
             children, heights = live_tree.in_order(tree)

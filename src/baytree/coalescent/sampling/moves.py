@@ -9,6 +9,7 @@ is that of a likely tree, most messages that a subtree needs are left from the o
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,15 +20,32 @@ from baytree.coalescent.sampling.partials import FOREVER, Partials
 
 N_TRIES, N_UNIFORMS = 6, 6
 
-_SLIDES, _INTERCHANGES, _LEAPS = 0.3, 0.45, 0.7  # Running shares of the tries; the rest are visits.
 _CLIMB = 0.7  # The chance that a leap goes up one more branch before it turns down
 _MOST_BRANCHES = 40  # A descent spends one bit of a uniform number at each fork.
 _LOG_2 = math.log(2)
 
 
+class Mix(NamedTuple):
+    """Running shares of the kinds of try. The rest are visits."""
+
+    slides: float
+    interchanges: float
+    leaps: float
+
+
+FOR_TABLES = Mix(0.3, 0.45, 0.7)
+FOR_ALIGNMENTS = Mix(0.6, 0.8, 0.9)  # Sequences do come from a tree, and seldom fit far away.
+
+
 @bare_kernel
 def move_subtrees(
-    state: LiveTree, partials: Partials, friends: Ints, place: int, node: int, uniforms: Floats
+    state: LiveTree,
+    partials: Partials,
+    mix: Mix,
+    friends: Ints,
+    place: int,
+    node: int,
+    uniforms: Floats,
 ) -> tuple[int, int]:
     """Go on with a sweep, from a place in the order and a node above that row.
 
@@ -35,7 +53,7 @@ def move_subtrees(
     """
     top = len(state.parents) - 1
     for move in range(len(uniforms)):
-        _relocate(state, partials, node, friends[state.order[place]], uniforms[move])
+        _relocate(state, partials, mix, node, friends[state.order[place]], uniforms[move])
         node = state.parents[node]
         if state.firsts[node] != place or state.parents[node] == top:
             place += 1
@@ -47,7 +65,7 @@ def move_subtrees(
 
 @bare_inline
 def _relocate(
-    state: LiveTree, partials: Partials, node: int, friends: Ints, uniforms: Floats
+    state: LiveTree, partials: Partials, mix: Mix, node: int, friends: Ints, uniforms: Floats
 ) -> None:
     heights, parent, floor = state.heights, state.parents[node], state.heights[node]
     branch = prune(state, node)
@@ -58,12 +76,12 @@ def _relocate(
         # Steps of every size from 5% to a factor of 20, since no one size suits all nodes
         log_ratio = (2 * shift - 1) * 3.0 * math.exp(-4.0 * size * size)
         height = floor + (old - floor) * math.exp(log_ratio)
-        if kind < _SLIDES:
+        if kind < mix.slides:
             target, log_paths = _slide(state, branch, height, forks)
-        elif kind < _INTERCHANGES:
+        elif kind < mix.interchanges:
             target, height, log_ratio = _interchange(state, branch, floor, shift)
             log_paths = 0.0
-        elif kind < _LEAPS:
+        elif kind < mix.leaps:
             target, log_paths = _leap(state, branch, height, climb, forks)
         else:
             target, log_paths = _visit(state, node, friends, branch, height, forks)

@@ -136,7 +136,10 @@ def make_partials(leaves: Leaves, n_rows: int, *, one_rate: bool) -> Partials:
 def join(
     partials: Partials, left: int, left_time: float, right: int, right_time: float, out: int
 ) -> None:
-    """Carry two messages along branches of these lengths, and write their product."""
+    """Carry two messages along branches of these lengths, and write their product.
+
+    The last row is for a product that is only to be scored, and is left unscaled.
+    """
     n_numeric, speeds, starts = partials.n_numeric, partials.speeds, partials.starts
     one, other, both = partials.rows[left], partials.rows[right], partials.rows[out]
     factors, misfits = partials.last[0], partials.last[1]
@@ -177,6 +180,8 @@ def join(
             from_right = others[column] + right_changes[column] * (1.0 - others[column])
             products[column] = product = from_left * from_right
             factors[column] += law[column] * product
+    if out == len(partials.rows) - 1:
+        return
     inverses = left_changes
     for column in range(len(rates)):
         inverses[column] = 1.0 / factors[column]
