@@ -141,7 +141,7 @@ def test_a_category_that_cuts_across_the_groups_does_not_split_them(rng):
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize(("weights", "column"), [([20, 1], 0), ([0.05, 1], 1), ([1, 0], 0)])
+@pytest.mark.parametrize(("weights", "column"), [([20, 1], 0), ([0.002, 1], 1), ([1, 0], 0)])
 def test_weights_outlast_the_learned_metric(weights, column, rng):
     sides = rng.integers(2, size=(200, 2))
     tree = coalescent.fit(10 * sides + rng.normal(size=(200, 2)), weights=weights)

@@ -89,15 +89,15 @@ def test_a_mixture_mends_its_start(rng):
     classes = np.arange(300) % 3
     points = (np.array([[-6, 0], [0, 6], [6, -6]])[classes] + rng.normal(size=(300, 2))) * [1, 3]
     start = np.where(rng.random(300) < 0.25, rng.integers(3, size=300), classes)
-    shares = fit_mixture(points, np.ones(300), np.zeros((2, 2)), 12, start)
+    shares = fit_mixture(points, np.ones(300), np.zeros((2, 2)), Design(), start)
     np.testing.assert_array_equal(shares.argmax(axis=0), classes)
 
 
 def test_a_points_size_counts_as_copies_in_a_mixture(rng):
     points, sizes, start = rng.normal(size=(20, 3)), rng.integers(1, 4, 20), np.arange(20) % 2
     copies, rounding = np.repeat(np.arange(20), sizes), 0.1 * np.eye(3)
-    expected = fit_mixture(points[copies], np.ones(len(copies)), rounding, 5, start[copies])
-    found = fit_mixture(points, sizes * 1.0, rounding, 5, start)
+    expected = fit_mixture(points[copies], np.ones(len(copies)), rounding, Design(), start[copies])
+    found = fit_mixture(points, sizes * 1.0, rounding, Design(), start)
     np.testing.assert_allclose(found[:, copies], expected)
 
 

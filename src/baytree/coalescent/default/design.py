@@ -25,7 +25,7 @@ class Design(NamedTuple):
     n_axes: int = 40
     """The principal components in which the metric and the mixtures are learned."""
     learned_share: float = 0.8
-    """Of a squared distance, the part that is in the learned metric."""
+    """Of a squared distance, the part that is in the learned metric. At 0, mixtures are round."""
     lift: tuple[float, float] = (0.2, 13.5)
     """Rows that spread in d dimensions are seen from a + b / d^2 typical radii above."""
     bulk_radius: float = 2.0

@@ -43,24 +43,24 @@ def memberships(
         if "random" in design.starts:
             seeds = rng.choice(points, count, replace=False)
             starts.append((points @ seeds.T - np.square(seeds).sum(axis=1) / 2).argmax(axis=1))
-    fit = partial(fit_mixture, points, sizes, rounding, design.n_rounds)
+    fit = partial(fit_mixture, points, sizes, rounding, design)
     is_small = executor is None and len(points) < _FEWEST_POINTS_FOR_THREADS
     fits = list(map(fit, starts)) if is_small else parallel_map(fit, starts, executor)
     return np.ascontiguousarray(np.sqrt(np.vstack(fits, dtype=np.float32) / len(fits)).T)
 
 
 def fit_mixture(
-    points: Floats, sizes: Floats, rounding: Floats, n_rounds: int, clusters: Ints
+    points: Floats, sizes: Floats, rounding: Floats, design: Design, clusters: Ints
 ) -> Floats:
     """(clusters, points) shares, by EM. The clusters share a shape, and each has its own width."""
     n_rows, n_axes = sizes.sum(), points.shape[1]
     shares = np.eye(clusters.max() + 1)[:, clusters].copy()
     weighted = points * sizes[:, None]
     scatter = weighted.T @ points + n_rows * rounding
-    doubt = 0.05 + 0.95 * n_axes / (n_axes + n_rows / 4)
+    doubt = 0.05 + 0.95 * n_axes / (n_axes + n_rows / 4) if design.learned_share else 1.0
     # The log density is linear in a point's whitened coordinates, their squared length and 1.
     terms = np.ones((n_axes + 2, len(points)))
-    for done in range(n_rounds):
+    for done in range(design.n_rounds):
         if not done % _ROUNDS_PER_SHAPE:
             sums = shares @ weighted
             between = (sums.T / (shares @ sizes + 1e-9)) @ sums
