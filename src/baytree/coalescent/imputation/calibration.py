@@ -131,7 +131,7 @@ def _held_out(folds: Folds) -> tuple[Ints, Rows]:
     draws = np.where(observed[rows], rng.random((len(rows), observed.shape[1])), np.inf)
     hidden = (draws == draws.min(axis=1, keepdims=True)) | (rng.random(draws.shape) < share)
     # Gaps often come together, so half of the complete rows take those of another row.
-    is_complete = observed[:, observed.any(axis=0)].all(axis=1)
+    is_complete = np.asarray(observed[:, observed.any(axis=0)].all(axis=1))
     if not is_complete.all():
         takers = np.flatnonzero(is_complete[rows] & (rng.random(len(rows)) < 0.5))
         hidden[takers] = ~observed[rng.choice(np.flatnonzero(~is_complete), len(takers))]

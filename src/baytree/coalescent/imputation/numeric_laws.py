@@ -46,6 +46,10 @@ class NumericLaws:
             gaps = np.abs(values - means.flat[cells])
             unit = gaps.max(axis=0) + 5e-324  # Their squares might overflow.
             deviations.flat[cells] = unit * np.sqrt(_WEIGHTS @ (gaps / unit) ** 2)
+        if self.errors is not None:  # A regression can overshoot. Gaussian laws are left exact.
+            is_free = self.spreads > 0
+            is_free.flat[self.censored] = False
+            np.copyto(means, means.clip(self.domains.lows, self.domains.highs), where=is_free)
         return means, deviations
 
     def bent_only(self, columns: Ints) -> "NumericLaws":

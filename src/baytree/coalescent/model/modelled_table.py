@@ -66,7 +66,7 @@ class ModelledTable:
             state["transform"], given.numeric.shape[1], given.codes.shape[1]
         )
         table, log_slopes = transform.apply(given)
-        found = cls(**dict(state, transform=transform, table=table, log_slopes=log_slopes))
+        found = replace(cls(**state, table=table, log_slopes=log_slopes), transform=transform)
         found._check()
         return found
 
