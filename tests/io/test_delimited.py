@@ -113,6 +113,10 @@ def test_lines_are_counted_through_a_cell_that_spans_them(file):
         (",hue,size\n7,red,big\n2,red,wee\n4,tan,big\n", "hue size", 3),
         (",a,b\n0,a,b\n1,b,b\n2,a,b\n", "a b", 3),
         ('"hue" "size"\n"1" "red" "big"\n"2" "red" "wee"\n"3" "tan" "big"\n', "hue size", 3),
+        ('"hue" "size"\n"9" "red" "big"\n"2" "red" "wee"\n"5" "tan" "big"\n', "hue size", 3),
+        ("pot 1,pink\npot 2,red\npot 3,red\npot 4,tan\npot 5,red\n", "2", 5),
+        ("u,v\n--,--\n1,2\n3,5\n", "u v", 3),
+        ("name,u,v\nelm,1,2\noak,3,5\nSource: a survey,,\n", "u v", 2),
         ("#,u,v\n# 1,0.5,2\n# 2,1.5,3\n", "u v", 2),
         ("#,u,v\n#1,0.5,2\n#2,1.5,3\n", "u v", 2),
         ("hex,u\n#ff0000,0.5\n# a remark, with, commas\n#00ff00,1.5\n", "u", 2),
@@ -151,3 +155,42 @@ def test_limits_are_missing_cells_with_bounds(file):
     assert table.restore(0.1, 0).censored.size == 0
     with pytest.raises(InputError, match=r"line 3.*is a limit"):
         io.read_series(file(text), column="lead")
+
+
+def test_a_stray_quote_is_found_among_cells_that_span_lines(file):
+    spanning = [f'{name}\t"two\nlines"\t1' for name in "abc"]
+    lines = [*PIPES[:2], *spanning, 'q\t"big\t1', *PIPES[2:5], 'r\ta 5"\t2', *PIPES[5:]]
+    with pytest.raises(InputError, match="line 9 has a quote"):
+        io.read_table(file("\n".join(lines)))
+
+
+def test_hexadecimal_is_a_word_among_integers(file):
+    with pytest.raises(InputError, match="'0x1F' is not a number"):
+        io.read_table(file("n,x\n" + "3,0.5\n" * 20 + "0x1F,1\n"))
+
+
+def test_a_missing_number_in_any_spelling(file):
+    table = io.read_table(file("u,v\n-999.0,-999\n2.5,-999.00\n1,<3\n4,5\n"), missing=-999)
+    assert np.isnan(table.numeric).tolist() == [[1, 1], [0, 1], [0, 1], [0, 0]]
+
+
+@pytest.mark.parametrize("delimiter", [",", "§"])
+def test_rows_are_written_back_as_they_were_read(delimiter, file):
+    long = f"a{delimiter}b" * 2**16
+    text = f'who,x\nann,1\nbo,2\n"{long}",\n"c\nd",3\n'.replace(",", delimiter)
+    table = io.read_table(file(text), delimiter=delimiter, header=True, skip_rows=0)
+    io.write_imputed(path := file("", ".tsv"), table, table.restore(9.5, 0))
+    assert path.read_text("utf-8") == f'who\tx\nann\t1\nbo\t2\n{long}\t9.5\n"c\nd"\t3\n'
+
+
+@pytest.mark.parametrize("closing", ["Source: a survey", ",,\nall in one week,,", "\nSee the key"])
+def test_a_closing_remark_is_no_sequence(closing, file):
+    rows = "t1,t2,t3\nat work,home,home\nhome,at work,home\nend\n\nat work\n"
+    found = io.read_sequences(file(rows + closing), columns="t1:t3")
+    assert (np.diff(found.bounds).tolist(), len(found.alphabet)) == ([3, 3, 1, 1], 3)
+
+
+def test_cells_that_are_lists(file):
+    text = "path,n\n\"['Paid Search', 'Email']\",1\n['Email'],2\n"
+    found = io.read_sequences(file(text), column="path", format="tokens")
+    assert (found.alphabet, found.codes.tolist()) == (("Email", "Paid Search"), [1, 0, 0])

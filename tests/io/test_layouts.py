@@ -33,6 +33,7 @@ def test_transpose(file, cells):
     [
         ("s1,s2,gene\n5,0,a\n1,2,b\n", ("a", "b")),
         ("gene,s1,s2\n672,5,0\n7157,1,2\n", ("672", "7157")),
+        ("GeneID,s1,s2\n7157,5,0\n672,1,2\n", ("7157", "672")),
         ("s1,s2\n5,0\n1,2\n", ("1", "2")),
     ],
 )
@@ -139,3 +140,13 @@ def test_a_workbooks_durations_are_seconds(tmp_path):
     book.save(path := tmp_path / "laps.xlsx")
     table = io.read_table(path)
     assert (table.numeric.tolist(), table.codes.size) == ([[205.5], [190], [3700]], 0)
+
+
+@pytest.mark.parametrize("blank", [np.nan, 0])
+@pytest.mark.parametrize("diagonal", [0, -1])
+@pytest.mark.parametrize("side", [np.asarray, np.transpose])
+def test_either_triangle_of_distances_is_refused(blank, diagonal, side, file, rng):
+    distances = squareform(pdist(rng.normal(size=(6, 2))))
+    matrix = side(np.where(np.tri(6, k=diagonal), distances, blank))
+    with pytest.raises(InputError, match="distance matrix"):
+        io.read_table(file(pd.DataFrame(matrix, list("abcdef"), list("abcdef")).to_csv()))

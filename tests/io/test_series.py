@@ -21,6 +21,19 @@ TIMES = {
     "days": ("date", "D", strftime("%Y-%m-%d"), "day", "2020-02-10"),
     "trading days": ("Date", "B", strftime("%m/%d/%Y"), "weekday", "2020-02-26"),
     "worded days": ("when", "D", strftime("%a, %d %b %Y"), "day", "2020-02-10"),
+    "slashed words": ("when", "D", strftime("%d/%b/%Y"), "day", "2020-02-10"),
+    "ordinals": ("when", "D", strftime("%B %dth, %Y"), "day", "2020-02-10"),
+    "short years first": ("when", "D", strftime("%y-%m-%d"), "day", "2020-02-10"),
+    "Japanese days": (
+        "when",
+        "D",
+        lambda t: f"{t.year}年{t.month}月{t.day}日",
+        "day",
+        "2020-02-10",
+    ),
+    "named zones": ("when", "D", strftime("%Y-%m-%d 09:30 EST"), "day", "2020-02-10"),
+    "months before years": ("m", "MS", strftime("%m-%Y"), "month", "2023-05"),
+    "fiscal years": ("k", "YS", lambda t: f"{t.year}/{t.year % 100 + 1}", "year", "2060"),
     "day numbers": ("d", "D", strftime("%Y%m%d"), "day", "2020-02-10"),
     "serial days": ("Date", "D", lambda t: t.toordinal() - 693_594, "day", "2020-02-10"),
     "weeks": ("w", "W-MON", strftime("%G-W%V"), "week", "2020-10-12"),
@@ -75,6 +88,7 @@ def test_times_order_a_series_wherever_they_stand(form, order, file):
     ("freq", "parts", "seasons"),
     [
         ("MS", {"Year": "%Y", "Month": "%B"}, (12,)),
+        ("MS", {"Year": "%Y", "Period": "M%m"}, (12,)),
         ("D", {"day": "%d", "month": "%m", "year": "%Y"}, (7, 365)),
         ("h", {"date": "%Y-%m-%d", "time": "%H:%M"}, (24, 168)),
         ("h", {"date": "%Y-%m-%d", "hour": "%H"}, (24, 168)),
@@ -98,6 +112,35 @@ def test_summer_time_neither_repeats_nor_skips(freq, step, file):
     for series in io.as_series(given), io.read_series(file(given.to_csv())):
         np.testing.assert_array_equal(series, EXPECTED)
         assert (series.calendar.step, series.calendar.labels(0, 1)[0][:10]) == (step, "2023-10-28")
+
+
+@pytest.mark.parametrize("form", ["%b %d", "%d-%b"])
+@pytest.mark.parametrize("start", ["2022-12-10", "2024-02-10", "2023-01-01"])
+def test_days_with_no_year_are_not_months_of_many_years(form, start, file):
+    frame = pd.DataFrame({"date": pd.date_range(start, periods=40).strftime(form), "v": VALUES})
+    for step in 1, -1:
+        series = io.read_series(file(frame.drop(ABSENT)[::step].to_csv(index=False)))
+        np.testing.assert_array_equal(series, EXPECTED)
+        assert series.calendar is None
+
+
+def test_months_that_are_sorted_by_name(file):
+    months = pd.date_range("2020-01", periods=36, freq="MS")
+    frame = pd.DataFrame({"month": months.strftime("%b-%y"), "v": VALUES[:36]})
+    path = file(frame.iloc[np.argsort(months.month, kind="stable")].to_csv(index=False))
+    np.testing.assert_array_equal(io.read_series(path), VALUES[:36])
+
+
+def test_one_date_on_every_row_tells_no_time(file):
+    rows = "".join(f"2024-01-05,{40 - at},{value}\n" for at, value in enumerate(VALUES))
+    assert io.read_series(file("exported,t,v\n" + rows)).values.tolist() == VALUES[::-1].tolist()
+
+
+def test_summer_time_by_name(file):
+    rows = "2023-11-05 01:00 EST,3\n2023-11-05 01:00 EDT,2\n2023-11-05 00:00 EDT,1\n"
+    assert io.read_series(file("at,v\n" + rows)).values.tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match="line 3"):
+        io.read_series(file("at,v\n" + rows.replace("EST", "PST")))
 
 
 def test_two_digit_years_run_through_1969(file):
@@ -132,7 +175,7 @@ def test_absent_dates_are_the_gaps_that_pandas_finds(absent, freq):
         ("2024-01-03,1\n2024-01-02,5\n2024-01-02,2\n", "line 4.*earlier row.*--time none"),
         ("2024-01-03,1\n2024-01-02,5\n,2\n2024-01-01,2\n", "line 4.*time is missing"),
         ("2024-01-03,1\n2024-02-30,5\n2024-01-01,2\n", "line 3.*'2024-02-30'"),
-        ("2024年1月3日,1\n2024年1月2日,5\n2024年1月1日,2\n", "--time-format"),
+        ("3 mai 2024,1\n2 mai 2024,5\n1 mai 2024,2\n", "--time-format"),
         ("01/02/2024,1\n02/01/2024,5\n03/04/2024,2\n", "--time-format %d/%m/%Y"),
     ],
 )

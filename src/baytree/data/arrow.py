@@ -14,6 +14,9 @@ from pyarrow import types
 from baytree._core.arrays import Array
 from baytree._core.threads import n_threads
 from baytree.data.columns import ROW_NAMES, Column, factorize, text_column
+from baytree.data.file_cells import LINE_BREAK, UNIT_SEPARATOR
+
+TEXT = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
 
 _PERIODS = {"Y": ("Y", 1), "A": ("Y", 1), "Q": ("M", 3), "M": ("M", 1), "W": ("D", 7)}
 _PERIODS |= {"D": ("D", 1), "h": ("m", 60), "H": ("m", 60), "min": ("m", 1), "s": ("s", 1)}
@@ -26,6 +29,41 @@ def arrow_buffer(data: bytes) -> Any:
     return sink.getvalue()
 
 
+def read_delimited(text: str, delimiter: str, width: int, **converting: Any) -> list[Any]:
+    """The columns, named from "0", of text with a row on each line. Raises `ArrowInvalid`."""
+    from pyarrow import csv
+
+    if not delimiter.isascii():
+        text, delimiter = text.replace(delimiter, UNIT_SEPARATOR), UNIT_SEPARATOR
+    data, names = arrow_buffer(text.encode() or b"\n"), list(map(str, range(width)))
+    options = (
+        csv.ParseOptions(delimiter=delimiter),
+        csv.ConvertOptions(check_utf8=False, **converting),
+    )
+
+    def read(block: int) -> list[Any]:
+        threads = n_threads() > 1 and len(data) > block
+        reading = csv.ReadOptions(
+            use_threads=threads, block_size=min(block, 2**31 - 1), column_names=names
+        )
+        return list(csv.read_csv(data, reading, *options).columns)
+
+    try:
+        return read(max(2**20, 2**12 * width))  # Each block costs time for each column.
+    except pyarrow.ArrowInvalid as error:
+        if "block" not in str(error):
+            raise
+        return read(len(data) + 1)  # A row is longer than a block.
+
+
+def delimited_texts(cells: Any, delimiter: str) -> tuple[list[str], Array]:
+    """The values and codes of a `TEXT` column that `read_delimited` gave."""
+    values, codes = values_and_codes(cells)
+    if LINE_BREAK in (every := "".join(values)) or UNIT_SEPARATOR in every:
+        values = [v.replace(LINE_BREAK, "\n").replace(UNIT_SEPARATOR, delimiter) for v in values]
+    return values, codes
+
+
 def _as_array(chunks: list[Any], dtype: type, null: object) -> Array:
     """Chunks of numbers end to end, with `null` for their nulls."""
     array: Array = np.empty(sum(map(len, chunks)), dtype)
@@ -35,9 +73,8 @@ def _as_array(chunks: list[Any], dtype: type, null: object) -> Array:
         part, done = array[done : done + len(chunk)], done + len(chunk)
         part[:] = np.frombuffer(data, chunk.type.to_pandas_dtype(), inside.stop)[inside]
         if chunk.null_count:
-            part[np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[inside] == 0] = (
-                null
-            )
+            is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")
+            part[is_valid[inside] == 0] = null
     return array
 
 
@@ -101,10 +138,12 @@ def _typed_column(name: str, cells: Any, described: dict[str, Any]) -> Column:
         column = text_column(name, *factorize(texts))
         return replace(column, kind="other") if types.is_nested(kind) else column
     column = _texts(name, cells)
-    if is_category and not types.is_temporal(kind):
+    if types.is_temporal(kind):  # Arrow spells out a fraction of a second that is 0.
+        return column.renamed([re.sub(r"\.0+(?!\d)", "", text) for text in column.values], "date")
+    if is_category:
         is_ordered = getattr(kind, "ordered", False)
         return replace(column.keeping(column.counts() > 0), kind="category", is_ordered=is_ordered)
-    return replace(column, kind="date") if types.is_temporal(kind) else column
+    return column
 
 
 def _texts(name: str, cells: Any) -> Column:

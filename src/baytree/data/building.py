@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Array, Floats
-from baytree._core.slicing import slices
 from baytree._core.text import counted
 from baytree.data.columns import Column, Source, listed
 from baytree.data.numerals import without_missing
@@ -79,19 +78,23 @@ def refuse_distances(table: Table, source: Source) -> None:
     matrix, rows = table.numeric, len(table)
     if rows < 3 or matrix.shape[1] not in (rows, rows - 1):
         return
-    if source.name and np.isnan(matrix[0, 1:]).all():  # Perhaps only the lower triangle.
-        is_above = ~np.tri(rows, matrix.shape[1], dtype=bool)
-        is_distances = (
-            rows > 3 and np.isnan(matrix[is_above]).all() and np.tril(matrix, -1).min() >= 0
-        )
-    elif matrix.shape[1] < rows or not np.allclose(matrix[0], matrix[:, 0], equal_nan=True):
+    if matrix.shape[1] < rows:  # A triangle's empty column was left out.
+        at = rows - 1 if np.isnan(matrix[0]).all() else 0
+        matrix = np.insert(matrix, at, np.nan, axis=1)
+    has_no_self = not np.nan_to_num(matrix.diagonal(), nan=not source.name).round(6).any()
+    is_named_alike = source.name and table.labels == table.numeric_names
+    if not (has_no_self or is_named_alike):
         return
-    else:
-        is_graded = np.nan_to_num(matrix).min() == 0 and len(np.unique(matrix)) > 2
-        has_no_self = not np.nan_to_num(matrix.diagonal(), nan=not source.name).round(6).any()
-        is_named_alike = source.name and table.labels == table.numeric_names
-        is_symmetric = np.allclose(matrix, matrix.T, equal_nan=True)
-        is_distances = is_symmetric and (is_named_alike or (is_graded and has_no_self))
+    is_below = np.tri(rows, k=-1, dtype=bool)
+    blank, full = sorted(
+        np.nan_to_num([matrix[is_below], matrix.T[is_below]]), key=np.count_nonzero
+    )
+    is_graded = full.min() >= 0 and len(np.unique(full[full > 0])) > 1
+    if np.allclose(blank, full):
+        is_distances = is_named_alike or is_graded
+    else:  # Perhaps only one triangle is filled.
+        is_triangle = rows > 3 and not blank.any() and 2 * np.count_nonzero(full) > len(full)
+        is_distances = source.name and is_triangle and is_graded
     if is_distances:
         names = table.numeric_names
         remedy = source.option("numeric", f"{names[0]}:{names[-1]}")
@@ -195,11 +198,7 @@ def _assembled(readings: list[Reading], cells: Cells, notes: list[str]) -> Table
 
 
 def _stacked(columns: list[Array], rows: int, dtype: type) -> Array:
-    """Columns side by side. Blocks keep the work in the cache."""
-    stacked: Array = np.empty((rows, len(columns)), dtype)
-    for part in slices(rows if columns else 0, min(len(columns), 512), budget=2**18):
-        stacked[part] = np.array([column[part] for column in columns]).T
-    return stacked
+    return np.array(columns, dtype).reshape(-1, rows).T.copy()
 
 
 def _bounded_cells(columns: list[Column]) -> Floats:
@@ -207,10 +206,6 @@ def _bounded_cells(columns: list[Column]) -> Floats:
     found = [np.empty((0, 3))]
     for position, column in enumerate(columns):
         if column.bounds is not None:
-            found.append(
-                np.column_stack(
-                    [column.bounds[:, 0] * len(columns) + position, column.bounds[:, 1:]]
-                )
-            )
+            found.append(column.bounds * (len(columns), 1, 1) + (position, 0, 0))
     cells = np.concatenate(found)
     return cells[cells[:, 0].argsort()]

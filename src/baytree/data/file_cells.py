@@ -15,16 +15,20 @@ from typing import Any
 
 import numpy as np
 
+from baytree._core.errors import InputError
 from baytree.data.columns import Column
 
 LINE_BREAK = "\0"
 """No text that is read holds this character."""
 
+UNIT_SEPARATOR = "\x1f"
+"""Stands for the delimiter of a file that has none, or one that Arrow does not take."""
+
 Row = list[str]
 
 
 def cells_of(line: str, delimiter: str) -> Row:
-    """The cells of one line."""
+    """The cells of one line, to judge a file's layout by. Arrow reads the data."""
     if '"' in line:
         with suppress(csv.Error):  # A cell that is too long for this module.
             cells = next(csv.reader([line], delimiter=delimiter))
@@ -52,8 +56,15 @@ def rows(content: dict[str, Any], width: int) -> Iterator[Row]:
     if "columns" in content:
         columns = (_spelled(column, content["decimal"]) for column in content["columns"])
         return map(list, zip(*columns, strict=True))
-    found = (cells_of(line, content["delimiter"]) for line in content["text"].split("\n") if line)
-    return (row[:width] + [""] * (width - len(row)) for row in found)
+    from baytree.data import arrow
+
+    delimiter, types = content["delimiter"], dict.fromkeys(map(str, range(width)), arrow.TEXT)
+    try:
+        found = arrow.read_delimited(content["text"], delimiter, width, column_types=types)
+    except ValueError as error:
+        raise InputError(f"the table's saved cells are damaged: {error}") from None
+    texts = (arrow.delimited_texts(cells, delimiter) for cells in found)
+    return map(list, zip(*(np.array(v, object)[at].tolist() for v, at in texts), strict=True))
 
 
 def count_rows(content: dict[str, Any]) -> int:
@@ -90,7 +101,7 @@ def from_version_1(content: dict[str, Any], names: Sequence[Hashable]) -> dict[s
     header, delimiter = content["header"], content["delimiter"]
     text = io.StringIO("".join(content["text"]))
     data = [
-        row or [""]
+        row[:width] + [""] * (width - len(row))
         for row in csv.reader(text, delimiter=delimiter, skipinitialspace=True)
         if (not row or row != header)
         and (width == 1 or "".join(row).strip())

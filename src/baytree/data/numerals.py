@@ -92,7 +92,7 @@ def _without_unit(lines: str) -> str:
 def parse_numbers(column: Column, source: Source) -> Floats:
     """The number that each of a text column's values spells, as "<0.5" does 0.5, or else NaN."""
     lines = "\n".join(column.values)
-    if not re.search(r"\d|[iI]nf", lines):
+    if not re.search(r"\n[^\w\n]*(?:\d|[iI]nf)", "\n" + lines):
         return np.full(len(column.values), np.nan)
     is_plain = source.decimal == "." and "." not in source.doubtful_marks
     if (is_plain or "." not in lines) and not lines.translate(_PLAIN_CHARACTERS):
@@ -162,9 +162,17 @@ def _seconds(duration: str) -> float:
 
 def number_column(column: Column, source: Source) -> Column:
     """A column's cells as finite numbers or NaN. Any word is an error."""
-    if column.is_numbers:
-        finite(column.name, column.numbers, source)
-        return column
+    if not column.is_numbers:
+        column = _parsed_column(column, source)
+    if declared := [float(word) for word in source.missing if re.fullmatch(r"-?\d+\.?\d*", word)]:
+        # -999 is also -999.0, and the same number in Parquet.
+        numbers = np.where(np.isin(column.numbers, declared), np.nan, column.numbers)
+        column = replace(column, numbers=numbers)
+    finite(column.name, column.numbers, source)
+    return column
+
+
+def _parsed_column(column: Column, source: Source) -> Column:
     if column.kind != "text":
         column = column.renamed([str(+v if isinstance(v, bool) else v) for v in column.values])
     column = column.without(NO_NUMBER | source.missing)

@@ -53,8 +53,8 @@ def read_as(column: Column, role: str, source: Source) -> Reading:
 
 def guess(column: Column, source: Source, all_categorical: bool = False) -> Reading:
     """Read a column in the role that its cells suggest."""
-    if reason := "ids" if column.is_index and column.kind != "date" else _plainly_ids(column):
-        return Reading("ignored", column, reason)
+    if column.is_index and column.kind != "date":
+        return Reading("ignored", column, "ids")
     numbers = column if column.is_numbers else _spelled_numbers(column, source, all_categorical)
     if numbers is None:
         reading = read_as(column, "categorical", source)
@@ -64,15 +64,6 @@ def guess(column: Column, source: Source, all_categorical: bool = False) -> Read
         role = "ignored" if reason else "categorical" if all_categorical else "numeric"
         reading = read_as(numbers if role == "numeric" else column, role, source)
     return Reading("ignored", column, reason) if reason else reading
-
-
-def _plainly_ids(column: Column) -> str:
-    """Why a long column of distinct words is left out, judged by a sample of them."""
-    if column.kind != "text" or len(column.values) < max(2000, 0.8 * len(column)):
-        return ""
-    sample = column.values[:: len(column.values) // 100]
-    is_words = not any(re.match(r"[^\w\s]*\s?[\d.,]+(?![-/:\d.,])", value) for value in sample)
-    return _why_not_categories(column, False) if is_words else ""
 
 
 def _spelled_numbers(column: Column, source: Source, all_categorical: bool) -> Column | None:

@@ -2,10 +2,11 @@
 
 import datetime
 import re
-from collections.abc import Callable
+from bisect import bisect
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,31 +15,32 @@ from baytree._core.errors import InputError
 from baytree.data.columns import Column, Source, factorize
 from baytree.data.numerals import NO_NUMBER, as_numbers, is_number
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTH = rf"(?:{'|'.join(MONTHS)})(?:r?uary|ch|il|e|y|ust|t|(?:t?em|o)ber)?\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[,. ]+)"
 CLOCK = (
     r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)? ?(?:([ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)? ?(?:([-+])(\d\d):?(\d\d)?)?"
+    r" ?(?:z|utc|gmt|([a-z]{2,3}t))? ?(?:([-+])(\d\d):?(\d\d)?)?"
 )
+_ORDINAL = r"\d{1,4}(?:st|nd|rd|th)?"
 _DAY = (
-    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{{4}}"
-    rf"|\d\d\.\d\d\.\d\d|(?:\d\d?[-. ]*)?{_MONTH}[- ]?\d\d(?:\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
-    rf"|[12]\d{{3}}(?:[-/][01]\d|[-/: ]?(?:q[1-4]|[mw]\d\d?|{_MONTH}))"
-    r"|[01]?\d/\d{4}|(?:q[1-4]|[1-4]q)[-/ ']?(?:\d\d){1,2}|\d\d[- ]?q[1-4]"
+    r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?|\d\d?[-/]\d\d?[-/]\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{4}"
+    rf"|\d\d\.\d\d\.\d\d|(?:{_ORDINAL}[-./: ]*)?{MONTH}(?:[-/, ']*{_ORDINAL}){{0,2}}"
+    r"|[12]\d{3}(?:[-/][01]\d|[-/: ]?(?:q[1-4]|[mw]\d\d?))|[01]?\d[-/](?:19|20)\d\d"
+    r"|(?:q[1-4]|[1-4]q)[-/ ']?(?:fy)?(?:\d\d){1,2}|(?:fy)?(?:\d\d){1,2}[- ]?q[1-4]|\d{8}t\d{4,6}z?"
 )
-_DATE = rf"(?i){_WEEKDAY}?(?:{_DAY})(?:[ t,]+{CLOCK})?|{CLOCK}"
-_ISO_LINES = r"(?:\d{4}-\d\d(?:-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?Z?)?)?\n)++"
-_DAY_FORMS = [
-    *(f"%Y{mark}%m{mark}%d" for mark in "-/."),
-    *(f"%{a}{mark}%{b}{mark}%{year}" for a, b in ("dm", "md") for mark in "/-" for year in "Yy"),
-    *("%d.%m.%Y", "%d.%m.%y", "%Y-%m", "%Y/%m", "%m/%Y", "%Y%m%d"),
-]
-_WORDED_FORMS = ["%d %b %Y", "%d %b %y", "%b %d %Y", "%b %Y", "%b %y", "%Y %b", "%Y %b %d"]
+_DATE = rf"(?i){_WEEKDAY}?(?:{_DAY})(?:[ t,:]+{CLOCK}(?: \d{{4}})?)?|{CLOCK}"
+_ISO_LINES = r"(?:\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?Z?)?\n)++"
+_ORDERS = ["Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "Ym", "mY"]
+_ORDERS += ["Ybd", "dbY", "bdY", "dby", "bdy", "Yb", "bY", "by", "yb", "db", "bd"]
+_SPELLINGS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d?", "d": r"\d\d?", "b": "[a-z]+"}
 _DATE_NAME = (
     r"(?i)(.*([\W_]|(?-i:[a-z](?=[A-Z]))))?(?P<word>date|time|datetime|timestamp|datum|fecha|dob|epoch)"
     r"([\W_]+(utc|gmt|local|[mun]?s|of[\W_].*|[a-z]+ed)\W*)?|day|ts|unix\w*|\w+ed_(at|on)"
 )
-_AMOUNT_NAME = r"(?i)(^|[\W_])(to|at|by|per|on|since|until)[\W_].|(?-i:[a-z](To|At|By|Per)[A-Z])"
+_AMOUNT_NAME = (
+    r"(?i)(^|[\W_])(to|at|by|per|on|since|until|thru|through)[\W_].|(?-i:[a-z](To|At|By|Per)[A-Z])"
+)
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -108,13 +110,14 @@ def read_times(column: Column, time_format: str | None, source: Source) -> dict[
     elif column.is_numbers or not column.values or is_number(column.values[0]):
         return {"": _exact_numbers(column, source)}
     parse = partial(_in_format, time_format) if time_format else _in_known_forms
-    if readings := parse(column.values):
+    if readings := parse(values := column.values):
         return {form: times[column.codes] for form, times in readings.items()}
-    row = column.first_row(np.arange(len(column.values)) == _first_misfit(column.values, parse))
+    misfit = bisect(range(len(values)), False, key=lambda at: not parse(values[: at + 1]))
+    row = int(np.argmax(column.codes == misfit))
     raise source.cell_error(
         row,
         column.name,
-        f"{column.values[column.codes[row]]!r} is not a time in the form of the others, or in a "
+        f"{values[misfit]!r} is not a time in the form of the others, or in a "
         "known one; correct it, or give the form, as in --time-format '%d/%m/%Y %H:%M'",
     )
 
@@ -124,12 +127,6 @@ def day_or_month_error(column: Column, forms: list[str], source: Source) -> Inpu
         f"dates such as {column.values[0]!r} in column {column.name!r} may start with the day or "
         f"the month; give {' or '.join(source.option('time-format', form) for form in forms)}"
     )
-
-
-def _first_misfit(values: list[str], parse: Callable[[list[str]], dict[str, Array]]) -> int:
-    import bisect
-
-    return bisect.bisect(range(len(values)), False, key=lambda at: not parse(values[: at + 1]))
 
 
 def _exact_numbers(column: Column, source: Source) -> Array:
@@ -156,15 +153,16 @@ def _in_format(form: str, values: list[str]) -> dict[str, Array]:
 def _in_known_forms(values: list[str]) -> dict[str, Array]:
     if re.fullmatch(_ISO_LINES, lines := "\n".join(values) + "\n"):
         with suppress(ValueError):
-            return {"ISO": np.array(lines.replace("Z", "").split("\n")[:-1], "M8")}
-    split = re.compile(rf"(?is){_WEEKDAY}?(.*?)(?:(?:^|[ ,]+|(?<=\d)t){CLOCK})?").fullmatch
+            return {"%Y-%m-%d": np.array(lines.replace("Z", "").split("\n")[:-1], "M8")}
+    split = re.compile(
+        rf"(?is){_WEEKDAY}?(.*?)(?:(?:^|[ ,]+|(?<=\d)t|(?<=\d{4}):){CLOCK})?"
+    ).fullmatch
     parts = [found.groups("") for found in map(split, values) if found]
     days, day_at = factorize([part[0] for part in parts])
-    try:
-        nanoseconds, zones = np.array([_clock(*part[1:]) for part in parts]).T
-    except ValueError:
+    if len({part[6][:1] for part in parts} - {""}) > 1:  # Zones that have only names.
         return {}
-    _, hour, _, second, fraction, half, sign, *_ = parts[0]
+    nanoseconds, zones = np.array([_clock(*part[1:]) for part in parts]).T
+    _, hour, _, second, fraction, half, _, sign, *_ = parts[0]
     clock = f" %{'I' if half else 'H'}:%M" * bool(hour) + ":%S" * bool(second)
     clock += ".%f" * bool(fraction) + " %p" * bool(half) + "%z" * bool(sign)
     return {
@@ -175,10 +173,11 @@ def _in_known_forms(values: list[str]) -> dict[str, Array]:
 
 def _clock(*parts: str) -> tuple[int, int]:
     """Nanoseconds since midnight, and the zone's offset in seconds."""
-    hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = parts
+    hour, minute, second, fraction, half, name, sign, zone_hours, zone_minutes = parts
     hours = int(hour or 0) % 12 + 12 * (half in "pP") if half else int(hour or 0)
     seconds = 3600 * hours + 60 * int(minute or 0) + int(second or 0)
     zone = int(f"{sign}1") * (3600 * int(zone_hours or 0) + 60 * int(zone_minutes or 0))
+    zone += 3600 * (not sign and name.lower().endswith(("dt", "cest", "eest", "west", "bst")))
     return seconds * 10**9 + int(fraction[:9].ljust(9, "0")), zone
 
 
@@ -189,38 +188,77 @@ def _shifted(times: Array, nanoseconds: Array, zones: Array) -> Array:
 
 
 def _day_readings(days: list[str]) -> dict[str, Array]:
+    """The dates under each order of their parts that fits them all, by its strptime format."""
     if days == [""]:
         return {"": np.zeros(1, "M8[D]")}
-    days = list(map(_plain_day, days))
-    readings = {}
-    for form in _WORDED_FORMS if re.search("[a-z]", days[0]) else _DAY_FORMS:
-        with suppress(ValueError):
-            dates = np.array([datetime.datetime.strptime(day, form) for day in days], "M8[D]")
-            readings[form] = _in_one_century(dates, form)
+    plain = list(map(_plain_day, days))
+    lines, readings = "\n".join(plain) + "\n", dict[str, Array]()
+    if re.fullmatch(r"(?:\d{4} \d\d(?:\d\d)?\n)++", lines):
+        starts, ends = np.array(lines.split(), int).reshape(-1, 2).T
+        if np.all((ends - starts) % 100 == 1) and len(days) > 1:  # Seasons, as 2019/20.
+            return {"%Y": (starts - 1970).astype("M8[Y]")}
+    mark = re.sub(r"\w", "", days[0])[:1]
+    for order in _ORDERS:
+        if re.fullmatch(f"(?:{' '.join(map(_SPELLINGS.__getitem__, order))}\n)++", lines):
+            parts = dict(zip(order, np.array(lines.split()).reshape(len(days), -1).T, strict=True))
+            form = mark.join(f"%{part}" for part in order)
+            dates = _dates_from(parts) if _is_likely(order, parts, mark) else None
+            if dates is None:
+                continue
+            if order in ("db", "bd") and np.all(abs(np.diff(dates).astype(int)) < 15):
+                return {form: dates}  # Days so close are not months of many years.
+            if not any(np.array_equal(dates, d) for d in readings.values()):
+                readings[form] = _in_one_century(dates, form)
     return readings
 
 
+def _is_likely(order: str, parts: dict[str, Array], mark: str) -> bool:
+    """Whether the parts change as they would in this order, if it is a rare one."""
+    if order == "ymd":
+        return mark == "-" and len(set(parts["y"])) < len(set(parts["d"]))
+    if order == "yb":
+        return len(set(parts["y"])) > 1
+    if order in ("db", "bd"):
+        return 2 * sum(a == b for a, b in pairwise(parts["b"])) >= len(parts["b"]) - 1
+    return True
+
+
+def _dates_from(parts: dict[str, Array]) -> Array | None:
+    """The dates whose parts are spelled so, if all exist."""
+    if "b" in parts:
+        parts["m"] = np.array(
+            [MONTHS.index(n[:3]) + 1 if n[:3] in MONTHS else 0 for n in parts["b"]]
+        )
+    months = parts["m"].astype(int)
+    days = parts.get("d", np.ones(1)).astype(int)
+    if "Y" in parts or "y" in parts:
+        years = parts["Y"].astype(int) if "Y" in parts else parts["y"].astype(int) + 2000
+        return _dates_of(years, months, days)
+    # With no year, dates must run one way, and pass New Year where the month jumps.
+    years = np.rint((np.unwrap(months, period=12) - months) / 12).astype(int)
+    leap_days = years[(months == 2) & (days == 29)]
+    dates = _dates_of(years + (2000 - leap_days[0] if len(leap_days) else 2002), months, days)
+    return dates if dates is not None and len(set(np.sign(np.diff(dates)))) < 2 else None
+
+
 def _plain_day(day: str) -> str:
-    """A quarter or a week as its first day, and "5-Sept-24" as "5 sep 24"."""
-    day = re.sub(r"^(?:q(\d)|(\d)q)\W?(\d\d|\d{4})$", r"\3q\1\2", day.lower())
+    """A day's parts between spaces, as "5 sept 24". A quarter or a week is its first day."""
+    day = re.sub(r"^(?:q(\d)|(\d)q)\W?(\d\d|\d{4})$", r"\3q\1\2", day.lower().replace("fy", ""))
     if period := re.fullmatch(r"(\d\d|\d{4})\W?([qmw])(\d\d?)", day):
         year, number = int(period[1]), int(period[3])
         year += 0 if year > 99 else 2000 if year + 1990 <= datetime.date.today().year else 1900
+        if period[2] != "w":
+            return f"{year} {number if period[2] == 'm' else 3 * number - 2} 1"
         with suppress(ValueError):
-            if period[2] == "w":
-                return datetime.date.fromisocalendar(year, number, 1).isoformat()
-            return datetime.date(
-                year, number if period[2] == "m" else 3 * number - 2, 1
-            ).isoformat()
-    if not re.search("[a-z]{3}", day):
-        return day
+            day = datetime.date.fromisocalendar(year, number, 1).isoformat()
+    day = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", day)
     return " ".join(
-        part[:3] if part.isalpha() else part for part in re.findall(r"\d+|[a-z]{3,}", day)
+        re.findall(r"[0-9]+|[a-z]+|:", re.sub(r"(?<=\d)(st|nd|rd|th)\b|:(?=[a-z])", "", day))
     )
 
 
 def _in_one_century(times: Array, form: str) -> Array:
-    """Two-digit years run on through 68 and 69, where strptime jumps, and are not far ahead."""
+    """Two-digit years run on through 68 and 69, or 99 and 00, and are not far ahead."""
     if "%y" not in form:
         return times
     years = np.unique(times.astype("M8[Y]")).astype(int) + 1970

@@ -17,6 +17,10 @@ from baytree.io.output import Path
 
 _COMPRESSED = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d(1AY&SY|\x17rE8P)", "lzma": rb"\xfd7zXZ\0"}
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_XML = (  # But not tokens such as <s> and <UNK>.
+    r"<[?!][\w-]|<[A-Za-z][\w:.-]+(?:\s+[\w:.-]+=|>\s*<[A-Za-z][\w:]+[ />])"
+    r"|(?:<\w+>\s*)+<(\w+)>[^<]*</\1>"
+)
 _BLOCK = 2**20
 _HEAD = 2**18
 
@@ -107,9 +111,7 @@ class Input:
         head = self.head_text()[: 2**16].lstrip()
         if re.match(r"(?is)<!doctype html|<html", head):
             kind = "HTML"
-        elif re.match(
-            r"(?s)<[?!][\w-]|<([A-Za-z][\w:.-]+)(?:\s+[\w:.-]+=|>\s*<[A-Za-z][\w:]+[ />])", head
-        ):
+        elif re.match(_XML, head):
             kind = "XML"
         elif re.match(r'\[?\s*\{\s*["\']', head) or (lists_too and head.startswith(("[[", "[\n"))):
             kind = "JSON"

@@ -11,6 +11,7 @@ from baytree._core.errors import InputError
 from baytree._core.text import counted
 from baytree.data.column_names import ColumnNames, select, select_one
 from baytree.data.columns import Column, Source, listed
+from baytree.data.file_cells import UNIT_SEPARATOR
 from baytree.data.numerals import as_numbers, is_number
 from baytree.data.roles import guess
 from baytree.data.series import Series, in_time_order, repeated_row
@@ -19,7 +20,6 @@ from baytree.io.opening import Input, open_input
 from baytree.io.output import Path
 from baytree.io.sequences.plain import without_brackets
 from baytree.io.tables.delimited import Delimited
-from baytree.io.tables.layout import ONE_COLUMN
 from baytree.io.tables.sheet import Sheet, SheetOptions
 from baytree.io.tables.sheet_files import open_sheet
 from baytree.io.tables.time_columns import Timeline, time_columns, timeline
@@ -131,7 +131,7 @@ def _sheet(opened: Input, options: SheetOptions, may_be_list: bool) -> Sheet:
     text = opened.text()
     if (line := _one_line(text.strip())) is not None:
         text = _row_as_column(line, options["decimal"], opened.name)
-        options = options | {"delimiter": ONE_COLUMN}
+        options = options | {"delimiter": UNIT_SEPARATOR}
     return Delimited(text, opened.name, options)
 
 

@@ -73,6 +73,8 @@ def _cell_sequences(found: Tokens, options: dict[str, Any], source: Source) -> S
     if found.names:
         raise InputError("--id groups cells that are symbols; drop it, or drop --format")
     cells = found.column.without(NO_TOKEN | source.missing).cells(null="")
+    if options["format"] == "tokens" and all(c[0] + c[-1] == "[]" for c in cells if c):
+        cells = [cell[1:-1].replace("'", '"') for cell in cells]  # Lists, as pandas writes them.
     if not (text := "\n".join(cell.replace("\n", " ") for cell in cells).strip()):
         raise source.error(f"column {found.column.name!r} holds no symbols")
     sequences = in_format(text, options["format"], options | {"lines": "separate"}, source)

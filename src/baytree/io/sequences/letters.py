@@ -37,7 +37,8 @@ def fasta_start(head: str) -> int | None:
         return remarks.end()
     # Other remarks count only above what can be nothing else, and letters are no remark.
     above, title, records = head.partition("\n>")
-    letters = re.sub(r"(?m)^[>;#!].*|(?<=[A-Z]) +| *\n", "", f">{records}") if title else ""
+    not_letters = r"(?m)^[>;#!].*|(?:(?<=[A-Z])|(?<=[acgtun]{10})) +| *\n"
+    letters = re.sub(not_letters, "", f">{records}") if title else ""
     is_fasta = re.fullmatch(r"[A-Za-z*.-]{8,} *", letters) and above.count("\n") < 100
     return len(above) + 1 if is_fasta and not re.search(r"(?m)^[A-Za-z*.-]{20,}$", above) else None
 

@@ -88,11 +88,9 @@ def split_tokens(text: str, separator: str | None, lines: str, name: str) -> Tok
     if not texts:
         raise InputError(f"{name} holds no symbols")
     if '"' in text:
-        cells = csv.reader(
-            (line.replace(separator, "\x1f") if len(separator) > 1 else line for line in texts),
-            delimiter="\x1f" if len(separator) > 1 else separator,
-            skipinitialspace=True,
-        )
+        mark = "\x1f" if len(separator) > 1 else separator
+        marked_lines = (line.replace(separator, mark) for line in texts)
+        cells = csv.reader(marked_lines, delimiter=mark, skipinitialspace=True)
         rows = [[*row, _LINE_END] for row in cells]
         if len(rows) < len(texts):
             raise InputError(f"{name}: a quote is not closed on its line; correct it")

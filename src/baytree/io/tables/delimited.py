@@ -7,21 +7,17 @@ from itertools import islice, zip_longest
 from typing import Any
 
 import pyarrow
-import pyarrow.csv
 
 from baytree._core.errors import one_of
 from baytree._core.text import counted, distinct_names
-from baytree._core.threads import n_threads
-from baytree.data.arrow import arrow_buffer, numbers_of, values_and_codes
+from baytree.data.arrow import TEXT, delimited_texts, numbers_of, read_delimited
 from baytree.data.columns import ROW_NAMES, Column, Source, text_column
-from baytree.data.file_cells import LINE_BREAK, Row, as_lines, cells_of
+from baytree.data.file_cells import LINE_BREAK, UNIT_SEPARATOR, Row, cells_of
 from baytree.data.numerals import NO_NUMBER, decimal_marks, is_number
 from baytree.io.tables.footers import is_summary
 from baytree.io.tables.headers import filled, is_remark
-from baytree.io.tables.layout import ONE_COLUMN, Layout, find_layout
+from baytree.io.tables.layout import Layout, find_layout
 from baytree.io.tables.sheet import Sheet, SheetOptions, spellings
-
-_TEXT = pyarrow.dictionary(pyarrow.int32(), pyarrow.string())
 
 
 class Delimited(Sheet):
@@ -51,10 +47,16 @@ class Delimited(Sheet):
     def columns(self, wanted: list[int], as_text: Collection[int] = ()) -> list[Column]:
         """Numbers come as such if Arrow finds no other cell, and all the rest as text."""
         tried = {at for at in wanted if at not in as_text and self._may_be_numbers(at)}
+        if tried and ("0x" in self._body or "0X" in self._body):  # Arrow reads those as integers.
+            tried = set()
         cells = self._read(wanted, tried)
         found = {at: numbers_of(self.names[at], cells[at]) for at in tried}
         cells |= self._read([at for at in tried if found[at] is None], ())
-        return [found.get(at) or self._text_column(at, cells[at]) for at in wanted]
+        return [
+            found.get(at)
+            or text_column(self.names[at], *delimited_texts(cells[at], self.delimiter))
+            for at in wanted
+        ]
 
     def content(self) -> dict[str, Any]:
         marks = {"delimiter": self.delimiter, "decimal": self.source.decimal}
@@ -80,48 +82,29 @@ class Delimited(Sheet):
         """Arrow's columns: text, but for those whose type it is to infer from all their cells."""
         if not wanted:
             return {}
-        source, data = self.source, self._body
-        if not (delimiter := self.delimiter).isascii():
-            rows = (cells_of(line, delimiter) for line in data.split("\n") if line)
-            data, delimiter = as_lines(rows, ONE_COLUMN), ONE_COLUMN
-        parsing = pyarrow.csv.ParseOptions(delimiter=delimiter)
-        texts = {str(at): _TEXT for at in wanted if at not in inferred}
-        first = dict(enumerate(self._sample[0] if self._sample else []))
-        reals = {
-            str(at): pyarrow.float64() for at in inferred if source.decimal in first.get(at, "")
-        }
-        # Inference and blocks cost time for each column. No row may be longer than a block.
-        block = max(2**20, 2**12 * self._width)
-        for types, block_size in (texts | reals, block), (texts, block), (texts, len(data) * 4 + 2):
-            converting = pyarrow.csv.ConvertOptions(
-                check_utf8=False,
-                column_types=types,
-                null_values=["", *NO_NUMBER, *source.missing],
-                decimal_point=ONE_COLUMN if "." in source.doubtful_marks else source.decimal,
-                include_columns=list(map(str, wanted)),
-            )
-            reading = pyarrow.csv.ReadOptions(
-                use_threads=n_threads() > 1 and len(data) > block_size,
-                block_size=min(block_size, 2**31 - 1),
-                column_names=list(map(str, range(self._width))),
-            )
+        source, first = self.source, dict(enumerate(self._sample[0] if self._sample else []))
+        texts = {str(at): TEXT for at in wanted if at not in inferred}
+        reals = {str(at): "float64" for at in inferred if source.decimal in first.get(at, "")}
+        for types in texts | reals, texts:  # Inference costs time for each column.
             try:
-                table = pyarrow.csv.read_csv(
-                    arrow_buffer(data.encode() or b"\n"), reading, parsing, converting
+                found = read_delimited(
+                    self._body,
+                    self.delimiter,
+                    self._width,
+                    column_types=types,
+                    null_values=["", *NO_NUMBER, *source.missing],
+                    decimal_point=UNIT_SEPARATOR
+                    if "." in source.doubtful_marks
+                    else source.decimal,
+                    include_columns=list(map(str, wanted)),
                 )
-                return dict(zip(wanted, table.columns, strict=True))
+                return dict(zip(wanted, found, strict=True))
             except pyarrow.ArrowInvalid as error:
                 reason = str(error)
-            if (even := self._of_one_width()) != self._body:
+            if "conversion" not in reason and (even := self._of_one_width()) != self._body:
                 self._body = even
                 return self._read(wanted, inferred)
         raise source.error(reason)
-
-    def _text_column(self, position: int, cells: Any) -> Column:
-        values, codes = values_and_codes(cells)
-        if LINE_BREAK in "".join(values):
-            values = [value.replace(LINE_BREAK, "\n") for value in values]
-        return text_column(self.names[position], values, codes)
 
     def _data_rows(self, body: str) -> str:
         """The body with its blank rows, remarks and repeats of the header made empty lines."""

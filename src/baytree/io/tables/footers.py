@@ -1,7 +1,7 @@
 """Remarks and totals below a table. A row counts as a total only if its numbers prove it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import islice
 
@@ -11,7 +11,7 @@ from baytree._core.errors import InputError
 from baytree.data.columns import Column, Source, text_column
 from baytree.data.file_cells import Row
 from baytree.data.numerals import as_numbers, is_number
-from baytree.io.tables.headers import filled, is_lone_text
+from baytree.io.tables.headers import filled
 
 _SUM = r"(grand )?tota+l[es]?|sum(a|me)?|somm[ae]|gesamt\w*|all"
 _MEAN = r"mean|average|avg|mittelwert|moyenne|m[eé]dia|promedio"
@@ -20,28 +20,31 @@ _STATISTIC = rf"(?i)(?:(?P<sum>{_SUM})|(?P<mean>{_MEAN})|{_OTHER}):?"
 _SURE_REMARK = (
     r"(?i)\s*([*(©†#`]|(source|note|export|generat|print|creat|end|page)).*|.*:.*|(\S+ ){3}.+"
 )
+_CREDIT = r"(?i)\W*(data )?(source|note|quelle|fuente)s?: .+"
 _MOST_REMARKS = 60
 
 LastRows = Iterable[tuple[int, Row]]
 """Rows and their offsets, from the last one backwards."""
 
 
-def rows_end(last_rows: LastRows, stop: int, width: int) -> tuple[int, list[str]]:
+def rows_end(
+    last_rows: LastRows, stop: int, is_lone: Callable[[Row], bool]
+) -> tuple[int, list[str]]:
     """Where the rows end, and the remarks that follow them.
 
     A lone phrase may also name a row whose cells are missing, as "site B" does. So it is a remark
-    only below a blank row, or if it has no delimiter and reads as one.
+    only below a blank row, if it is a credit, or if it has no delimiter and reads as one.
     """
     remarks: list[str] = []
     lone: list[str] = []
     for begin, row in last_rows:
         if filled(row):
-            if width == 1 or not is_lone_text(row) or len(remarks) + len(lone) == _MOST_REMARKS:
+            if not is_lone(row) or len(remarks) + len(lone) == _MOST_REMARKS:
                 break
             lone.append("".join(row).strip())
         if not filled(row) and lone and not any(re.search(r"\S \S|:", text) for text in lone):
             break
-        if not filled(row) or (len(row) == 1 and re.fullmatch(_SURE_REMARK, row[0])):
+        if not filled(row) or re.fullmatch(_SURE_REMARK if len(row) == 1 else _CREDIT, row[0]):
             stop, remarks, lone = begin, remarks + lone, []
     return stop, remarks[::-1]
 

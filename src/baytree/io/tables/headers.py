@@ -10,7 +10,8 @@ from baytree.data.numerals import NO_NUMBER, is_number
 _MOST_TITLES = 30
 _SAMPLE_COLUMNS = 24
 COMMON_NAME = re.compile(
-    r"(?i)(.*[\W_])?(id|name)|sample|label|subject|patient|gene|species|site|country|date|time|year"
+    r"(?i)(.*[\W_])?(id|name)|(sample|subject|patient|gene|entrez|probe|site)(id)?"
+    r"|label|species|country|date|time|year"
 )
 _BASE_UNIT = (
     r"(?:[kcdmunµμhGM]?(?:[gmlLsSVWJM]|mol|eq|Hz|Pa|Wh)|kN|[CFKN]|[°%‰$€£]\w*|deg\w*"
@@ -87,7 +88,7 @@ def is_units(rows: list[Row], width: int) -> bool:
     row = rows[0]
     if any(map(is_number, row[:_SAMPLE_COLUMNS])):
         return False
-    if all(re.fullmatch(r" *[:=-]* *", cell) for cell in row) and set(row) != {"-"}:
+    if all(re.fullmatch(r" *[:=-]* *", cell) for cell in row) and set(row) - {"-", "--"}:
         return True  # A rule, as in Markdown, or "no unit". It has neither a name nor a value.
     cells = [row[at].strip() for at in _numeric_positions(rows[1:], width) if at < len(row)]
     words = [cell for cell in cells if cell and cell not in NO_NUMBER]
@@ -106,6 +107,8 @@ def is_header(first: Row, below: list[Row], width: int, name: str, *, ragged: bo
     numeric = _numeric_positions(below, width)
     words = _words_at(first, numeric, width)
     starts = [row[0].strip() for row in below]
+    if len(first) == width - 1 and not ragged and not any(map(is_number, first)):
+        return True  # R gives its row names no header cell.
     has_corner = len(first) == width - 1 or not first[0].strip()
     if has_corner and all(starts) and _counts_up(_plain_numbers(starts)):
         return True  # Over row numbers, as R and pandas write them.
@@ -114,7 +117,9 @@ def is_header(first: Row, below: list[Row], width: int, name: str, *, ragged: bo
     if words > sum(is_number(first[at]) for at in numeric if at < len(first)):
         is_one_word = words > 1 and 0 not in numeric and len(set(first[1:])) == 1
         verdict = None if is_one_word else True  # As a first row of "n/r" is.
-    elif any(map(is_number, first)) or (numeric and (first[0].strip() or numeric != [0])):
+    elif any(map(is_number, first)) or (
+        numeric and any(map(filled, (first[at : at + 1] for at in [0, *numeric])))
+    ):
         verdict = _numbers_are_names(first, below, has_words=words > 0)
     else:
         verdict = _words_are_names(first, below, ragged)
@@ -127,7 +132,9 @@ def is_header(first: Row, below: list[Row], width: int, name: str, *, ragged: bo
 
 
 def _words_are_names(first: Row, below: list[Row], ragged: bool) -> bool | None:
-    """Data recur below and names do not. A sequence's symbols may recur in any column."""
+    """Data recur below, but for a count as in "site 7". Symbols may recur in any column."""
+    if not ragged:
+        first, *below = ([re.sub(r"(?<=\D)\d+$", "#", row[0]), *row[1:]] for row in [first, *below])
     columns = repeat(set(chain.from_iterable(below))) if ragged else zip_longest(*below)
     recurring = sum(cell in column for cell, column in zip(first, columns, strict=False) if cell)
     if 2 * recurring >= filled(first):

@@ -12,16 +12,21 @@ from typing import NamedTuple
 
 from baytree._core.errors import InputError, whole_number
 from baytree._core.text import counted
-from baytree.data.file_cells import Row, cells_of
+from baytree.data.file_cells import UNIT_SEPARATOR, Row, cells_of
 from baytree.data.numerals import NO_NUMBER, is_number
 from baytree.io.tables.footers import rows_end, totals_start
-from baytree.io.tables.headers import count_titles, filled, is_header, is_remark, is_units
+from baytree.io.tables.headers import (
+    count_titles,
+    filled,
+    is_header,
+    is_lone_text,
+    is_remark,
+    is_units,
+)
 from baytree.io.tables.quotes import row_on_each_line
 from baytree.io.tables.sheet import SheetOptions
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
-ONE_COLUMN = "\x1f"
-"""Stands for the delimiter of a file that has none."""
 
 _SAMPLE_ROWS = 60
 _SAMPLE_COLUMNS = 24
@@ -72,7 +77,7 @@ def find_layout(text: str, name: str, options: SheetOptions, ragged: bool) -> La
     if header is None:
         header = is_header(rows[first], rows[first + 1 :], width, name, ragged=ragged)
     notes = []
-    if delimiter != ONE_COLUMN:
+    if delimiter != UNIT_SEPARATOR:
         notes.append(f"{DELIMITERS.get(delimiter, repr(delimiter))}-separated")
     if first:
         notes.append(f"skipped {counted(first, 'title row')}")
@@ -86,9 +91,17 @@ def find_layout(text: str, name: str, options: SheetOptions, ragged: bool) -> La
     if width == 1 and len(rows) > 2 and set(map(sub, ends[2:], ends[1:])) == {2}:
         # Double spacing, in which a blank line is no missing cell.
         text = text[:start] + text[start:].replace("\n\n", "\n").removeprefix("\n")
-    stop, remarks = rows_end(
-        _last_rows(text, start, len(text), delimiter), len(text), 1 if ragged else width
-    )
+
+    def is_lone(row: Row) -> bool:
+        """Among rows that may end early, a word or a phrase that recurs is a short sequence."""
+        cell = "".join(row).strip()
+        return (
+            width > 1
+            and is_lone_text(row)
+            and not (ragged and (" " not in cell or text.count(cell) > 1))
+        )
+
+    stop, remarks = rows_end(_last_rows(text, start, len(text), delimiter), len(text), is_lone)
     notes += [f"skipped the closing remark {remark[:30]!r}" for remark in remarks]
     last_rows = _last_rows(text, line_start(text, 1, start), stop, delimiter)
     closing = stop if ragged else totals_start(last_rows, stop, rows[first:])
@@ -152,8 +165,8 @@ def _is_column_of_numbers(head: str, decimal: str | None) -> bool:
 def _find_delimiter(head: str, decimal: str | None) -> str:
     """The mark that gives rows of one width, with many numbers and few other marks in cells."""
     if _is_column_of_numbers(head, decimal):
-        return ONE_COLUMN
-    scores = {ONE_COLUMN: 0.5}
+        return UNIT_SEPARATOR
+    scores = {UNIT_SEPARATOR: 0.5}
     for delimiter in DELIMITERS:
         rows = _trial_rows(head, delimiter) if delimiter in head else []
         if rows and (width := _usual_width(rows)) > 1:

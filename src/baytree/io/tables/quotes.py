@@ -22,7 +22,7 @@ def row_on_each_line(
     plain = re.compile(rf'(?:[^"]++|(?<![^{mark}\n])"(?:[^"\n]++|"")*+"(?![^{mark}\n]))*+')
     padding = "" if delimiter == " " else " *"
     cell = re.compile(rf'("(?:[^"]++|"")*+"){padding}(?![^{mark}\n])|"(?:[^"\n]++|"")*+"')
-    parts, at, are_rows = [above], 0, {}
+    parts, at, swallowed = [above], 0, {}
 
     def refusal(offset: int, doubt: str, remedy: str = "") -> InputError:
         line = above.count("\n") + text.count("\n", 0, offset) + 1
@@ -39,12 +39,21 @@ def row_on_each_line(
             raise refusal(opening, "is not closed")
         else:
             if "\n" in found[0]:
-                are_rows[opening] = _covers_whole_rows(text, *found.span(), delimiter, width)
+                swallowed[opening] = _whole_rows(text, *found.span(), delimiter, width)
             parts += [before, (found[1] or found[0]).replace("\n", LINE_BREAK)]
             at = found.end()
-    if quotes is None and 2 * sum(are_rows.values()) >= len(are_rows) > 0:
-        first = next(offset for offset, is_rows in are_rows.items() if is_rows)
-        raise refusal(first, "takes in later rows", ", or --quotes if the cell does span lines")
+    # Where many cells span lines, a few short ones look like rows by chance.
+    suspects = [offset for offset, rows in swallowed.items() if rows]
+    if (
+        quotes is None
+        and suspects
+        and (2 * len(suspects) >= len(swallowed) or max(swallowed.values()) > 3)
+    ):
+        raise refusal(
+            max(suspects, key=swallowed.__getitem__),
+            "takes in later rows",
+            ", or --quotes if the cell does span lines",
+        )
     return "".join([*parts, text[at:]])
 
 
@@ -52,8 +61,8 @@ def _quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"'
 
 
-def _covers_whole_rows(text: str, start: int, stop: int, delimiter: str, width: int) -> bool:
-    """Whether the lines that a quoted cell touches have, as they stand, the table's width."""
+def _whole_rows(text: str, start: int, stop: int, delimiter: str, width: int) -> int:
+    """How many lines that a quoted cell touches have the table's width, if most of them do."""
     lines = text[text.rfind("\n", 0, start) + 1 : text.find("\n", stop) + 1 or None].split("\n")
     are_whole = [line.count(delimiter) == width - 1 for line in lines if line]
-    return 3 * sum(are_whole) > 2 * len(are_whole)
+    return sum(are_whole) if 3 * sum(are_whole) > 2 * len(are_whole) else 0

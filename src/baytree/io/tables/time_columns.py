@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from baytree.data.columns import Column, Source, listed
 from baytree.data.numerals import NO_NUMBER, as_numbers, is_number
 from baytree.data.times import (
     CLOCK,
+    MONTH,
+    MONTHS,
     day_or_month_error,
     is_date,
     named_for,
@@ -31,7 +33,9 @@ _PARTS = {
     "hour": "hour|hr",
     "minute": "minute",
 }
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_LOOSE_DATE = r".*\D(19|20)\d\d|(19|20)\d\d\D.*|\d+\W\d+\W\d\d"
+_SEASON = r"(19|20)\d\d[-/]\d\d"
+_PART_CELLS = {"month": rf"{MONTH}|m[01]\d", "quarter": "q0?[1-4]"}
 
 
 class Timeline(NamedTuple):
@@ -55,7 +59,7 @@ class Timeline(NamedTuple):
 
 def time_columns(columns: Sequence[Column], source: Source) -> list[list[Column]]:
     """Each column of dates, or group such as year and month, that could order the rows."""
-    by_part = {part: column for column in reversed(columns) if (part := _part(column.name))}
+    by_part = {part: column for column in reversed(columns) if (part := _part(column))}
     clocks = [
         column for column in columns if column.kind in ("text", "date") and _mostly(column, CLOCK)
     ][:1]
@@ -65,16 +69,18 @@ def time_columns(columns: Sequence[Column], source: Source) -> list[list[Column]
         for column in columns
         if not _mostly(column, CLOCK) and (_mostly(column) or _are_dates(column, source))
     ]
-    if dates:
-        return [
-            [date] if _has_hours(date) or _all_differ(date) else [date, *finer] for date in dates
-        ]
-    if "year" in by_part and _are_years(by_part["year"], source, least=1):
-        within = next((part for part in ("month", "quarter", "week") if part in by_part), None)
-        if within is None or _all_differ(by_part["year"]):
-            return [[by_part["year"]]]
-        days = [by_part["day"], *finer] if within == "month" and "day" in by_part else []
-        return [[by_part["year"], by_part[within], *days]]
+    groups = [[date] if _has_hours(date) or _all_differ(date) else [date, *finer] for date in dates]
+    if (
+        not any(map(_varies, groups))
+        and "year" in by_part
+        and _are_years(by_part["year"], source, 1)
+    ):
+        within = [by_part[part] for part in ("month", "quarter", "week") if part in by_part][:1]
+        if "month" in by_part and "day" in by_part:
+            within += [by_part["day"], *finer]
+        groups = [[by_part["year"], *([] if _all_differ(by_part["year"]) else within)]]
+    if groups := list(filter(_varies, groups)):
+        return groups
     counted = [column for column in columns if _is_counted_time(column, source)]
     return [[column] for column in counted or filter(_is_in_order, clocks)]
 
@@ -85,17 +91,27 @@ def timeline(columns: list[Column], time_format: str | None, source: Source) -> 
     readings = read_times(first, time_format, source)
     if "" in readings and readings[""].dtype.kind != "M":
         readings = {"": _as_dates(first, readings[""])}
-    elif _mostly(first, CLOCK):  # Times of day have an order and a pace, but no date.
-        readings = {form: times.astype(np.int64) for form, times in readings.items()}
     for column in rest:
         readings = {form: _refined(times, column, source) for form, times in readings.items()}
-    return Timeline(columns, readings)
-
-
-def _part(name: Hashable) -> str | None:
-    return next(
-        (part for part, names in _PARTS.items() if re.fullmatch(names, str(name).lower())), None
+    # Times with no year have an order and a pace, but no calendar.
+    yearless = [form for form in readings if form and not re.search("%[YyGcx]", form)]
+    return Timeline(
+        columns, readings | {form: readings[form].astype(np.int64) for form in yearless}
     )
+
+
+def _part(column: Column) -> str | None:
+    """The part of a date that a column holds, by its name or by cells such as "May" and "Q3"."""
+    named = (
+        part for part, names in _PARTS.items() if re.fullmatch(names, str(column.name).lower())
+    )
+    shown = (part for part, cells in _PART_CELLS.items() if _mostly(column, cells))
+    return next(named, None) or next(shown, None)
+
+
+def _varies(group: list[Column]) -> bool:
+    """The one date of an export, on every row, tells no time."""
+    return any(len(column.coded().values) > 1 for column in group)
 
 
 def _mostly(column: Column, pattern: str | None = None) -> bool:
@@ -130,11 +146,14 @@ def _are_dates(column: Column, source: Source) -> bool:
     if column.kind == "date" and column.is_index:
         return True
     if len(numbers := _known_numbers(column, source)) < 2:  # Perhaps in another language.
-        return bool(named_for(column) or _part(column.name)) and _mostly(
-            column, r".*\D(19|20)\d\d|(19|20)\d\d\D.*"
+        is_named = named_for(column) or _part(column) or _has_counting_name(column)
+        return (
+            _mostly(column, _LOOSE_DATE)
+            if is_named
+            else _mostly(column, _SEASON) and _all_differ(column)
         )
     # With no name to say so: over a year of months as 202401, or Unix's time at an even pace.
-    is_months = 180_000 < numbers.min() < 210_000 and (len(numbers) > 12 or _part(column.name))
+    is_months = 180_000 < numbers.min() < 210_000 and (len(numbers) > 12 or _part(column))
     is_paced = numbers.min() > 6e8 and _is_paced(numbers)
     is_timed = is_months or (is_paced and (len(numbers) > 12 or not np.any(np.diff(numbers) % 60)))
     return numbered_dates(numbers, named_for(column) or "time" * bool(is_timed)) is not None
@@ -151,12 +170,17 @@ def _are_years(column: Column, source: Source, least: int) -> bool:
     return len(years) > 0 and least <= years.min() <= years.max() <= 2200
 
 
+def _has_counting_name(column: Column) -> bool:
+    return str(column.name).lower() in ("t", "period")
+
+
 def _is_counted_time(column: Column, source: Source) -> bool:
     """Whether numbers have a time's name and an order or pace, or are years that have both."""
     steps = np.diff(numbers := _known_numbers(column, source))
     is_in_order = abs(np.sign(steps).sum()) == len(steps) > 3
-    if _part(column.name) or named_for(column) or str(column.name).lower() in ("t", "period"):
-        return bool(is_in_order) or _is_paced(numbers)
+    if _part(column) or named_for(column) or _has_counting_name(column):
+        may_be_shuffled = not np.any(numbers % 1) or _are_years(column, source, least=1500)
+        return bool(is_in_order) or (may_be_shuffled and _is_paced(numbers))
     return bool(is_in_order) and _is_paced(numbers) and _are_years(column, source, least=1500)
 
 
@@ -171,7 +195,7 @@ def _as_dates(column: Column, numbers: Array) -> Array:
     """Times that are numbers as dates, if they stand for any."""
     if not len(numbers):
         return numbers
-    least = 1 if _part(column.name) == "year" else 1500
+    least = 1 if _part(column) == "year" else 1500
     if least <= numbers.min() <= numbers.max() <= 2200 and numbers.dtype != object:
         months = (numbers - 1970) * 12  # R writes February 1949 as 1949.083.
         is_months = np.abs(months - np.rint(months)).max() < 0.07
@@ -186,7 +210,7 @@ def _refined(times: Array, column: Column, source: Source) -> Array:
     if times.dtype.kind == "M" and _mostly(column, CLOCK):
         (clock,) = read_times(column, None, source).values()
         return times + (clock - np.datetime64(0, "D"))
-    if times.dtype.kind != "M" or (part := _part(column.name)) in (None, "year"):
+    if times.dtype.kind != "M" or (part := _part(column)) in (None, "year"):
         raise source.error(
             f"--time takes a column of times, or a date or year and then any of {listed(_PARTS)}"
         )
@@ -204,11 +228,11 @@ def _refined(times: Array, column: Column, source: Source) -> Array:
 
 
 def _numbered(column: Column) -> Column:
-    """ "March", "M03" and "Q3" as 3."""
+    """Cells such as "March", "M03" and "Q3" as 3."""
     if column.is_numbers:
         return column
     words = [re.sub(r"^[qmw](?=\d)", "", str(value).lower()) for value in column.values]
-    return column.renamed([str(_MONTHS.index(w[:3]) + 1) if w[:3] in _MONTHS else w for w in words])
+    return column.renamed([str(MONTHS.index(w[:3]) + 1) if w[:3] in MONTHS else w for w in words])
 
 
 def _mondays(years: Array, weeks: Ints) -> Iterator[datetime.date]:
