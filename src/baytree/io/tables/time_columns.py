@@ -171,7 +171,7 @@ def _are_years(column: Column, source: Source, least: int) -> bool:
 
 
 def _has_counting_name(column: Column) -> bool:
-    return str(column.name).lower() in ("t", "period")
+    return str(column.name).lower() in ("t", "period", "when")
 
 
 def _is_counted_time(column: Column, source: Source) -> bool:
