@@ -14,6 +14,9 @@ from verification.posterior import clades
 
 
 def sure_clades(tree):
+    """None are sure if the chains did not mix."""
+    if tree.support is None:
+        return set()
     return {
         clade
         for clade, sure in zip(clades(tree.linkage), tree.support >= 0.9, strict=False)

@@ -12,6 +12,7 @@ from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.sampling import live_tree, moves, partials
 from baytree.coalescent.sampling.chain import Sampler
 from baytree.coalescent.sampling.redundancy import _overlaps, column_worth
+from baytree.coalescent.sampling.ties import tie_variances
 from tests.oracles import posterior as oracle
 from tests.oracles.coalescent_tables import example
 
@@ -90,15 +91,31 @@ def test_a_pruned_subtree_fits_each_branch_as_a_whole_pass_says(rng):
         assert np.ptp(differences) < 1e-8
 
 
+def test_ties_are_as_unsure_as_they_are_common():
+    cells = np.array([[0.0, 0.0], [0.0, 0.1], [0.0, 0.2], [2.0, 0.3], [2.0, np.nan]])
+    expected = np.array([2, 2, 2, 1, 1]) ** 2 / 16 * cells[:, 0].var()
+    np.testing.assert_allclose(tie_variances(cells)[0], np.column_stack([expected, np.zeros(5)]))
+
+
+@pytest.mark.compiled
+def test_repeated_rows_do_not_drive_the_noise_to_zero(rng):
+    cells = rng.normal(size=(4, 40)).repeat(8, axis=0) + 0.4 * rng.normal(size=(32, 40))
+    plain, repeated = (
+        coalescent.sample(rows, n_particles=100, n_runs=1).traces["numeric_noise"].mean()
+        for rows in (cells, np.vstack([cells, cells[::4]]))
+    )
+    assert repeated > plain / 3
+
+
 def test_tied_cells_have_the_likelihood_of_noisy_ones(rng):
     cells = np.array([[1.0], [1.0], [1.0], [2.0], [2.0], [4.5]])
     sampler, (draw,) = draws_of(prepare(cells), 1, rng)
-    tree, doubts = tree_of(sampler, draw), np.array([2, 2, 2, 1, 1, 0]) ** 2 / 25 * cells.var()
+    tree, doubts = tree_of(sampler, draw), tie_variances(cells / cells.std())[0][:, 0] * cells.var()
     meetings = [
         [oracle.ancestor_heights(tree.children[None], tree.heights[None], [i, j])[0] * (i != j)]
         for i, j in np.ndindex(6, 6)
     ]
-    shared = np.eye(6) * tree.brownian.noise - np.reshape(meetings, (6, 6))
+    shared = np.diag([0, 0, 0, 0, 0, tree.brownian.noise]) - np.reshape(meetings, (6, 6))
     to_first = np.eye(6)[1:] - np.eye(6)[0]
     covariance = to_first @ (shared * tree.brownian.covariance + np.diag(doubts)) @ to_first.T
     gaps = to_first @ cells[:, 0]

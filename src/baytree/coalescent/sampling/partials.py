@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.jit import bare_kernel, inline_kernel, vector_kernel
 from baytree.coalescent.model.messages import LOG_2PI
 from baytree.coalescent.model.modelled_table import ModelledTable
+from baytree.coalescent.sampling.ties import tie_variances
 from baytree.data.table import MISSING
 
 FOREVER = 1e150
@@ -28,6 +29,7 @@ class Leaves(NamedTuple):
     """A table's messages. Its columns are the numeric ones, and then the distinct patterns."""
 
     cells: Floats  # (rows, width): the means, their variances, and then each state's message
+    is_noisy: Bools  # Whether a row's numbers have the model's noise. A copy's have only their own.
     equilibrium: Floats  # (states,)
     starts: Ints  # The columns' kth states are starts[k]:starts[k + 1].
     sources: Ints  # The column of the model that each stands for
@@ -42,32 +44,21 @@ class Partials(NamedTuple):
     n_numeric: int
     one_rate: bool  # Whether all categorical columns have the same speed
     rows: Floats
+    is_noisy: Bools  # For each row
     equilibrium: Floats
     starts: Ints
     speeds: Floats  # Of each column, and then the numeric and the categorical noise
     last: Floats  # (4, columns): the last join's factors and misfits, and its branches' changes
 
 
-def tie_variances(numeric: Floats) -> Floats:
-    """The doubt about each cell that equals others in its column, as a rounded one does.
-
-    Taken as exact, ties would reward a tree without limit. With this variance, a value that a share
-    p of the other rows hold tells at most log(1 / p), just as a category does.
-    """
-    variances = np.zeros_like(numeric)
-    for cells, found in zip(numeric.T, variances.T, strict=True):
-        seen = ~np.isnan(cells)
-        _, values, counts = np.unique(cells[seen], return_inverse=True, return_counts=True)
-        found[seen] = ((counts[values] - 1) / max(len(values) - 1, 1)) ** 2 * cells[seen].var()
-    return variances
-
-
 def leaves_of(modelled: ModelledTable, *, own_rates: bool) -> Leaves:
     """Equal categorical columns become one, unless each is to learn its own rate."""
     means, variances = modelled.whiten(modelled.table.numeric)
     variances = np.broadcast_to(variances - modelled.numeric_noise, means.shape)
-    if not modelled.brownian_given:
-        variances = variances + tie_variances(modelled.standardise(modelled.table.numeric))
+    has_copy: Bools = np.zeros(modelled.n_rows, np.bool_)
+    if len(modelled.diffusing) and not modelled.brownian_given:
+        ties, has_copy = tie_variances(modelled.standardise(modelled.table.numeric))
+        variances = variances + ties
     numeric_weights, n_gaps = modelled.split_weights()[0], np.isinf(variances).sum(axis=0)
     constants = n_gaps * math.log(_UNKNOWN) - (modelled.n_rows - 1 - n_gaps) * LOG_2PI
 
@@ -83,6 +74,7 @@ def leaves_of(modelled: ModelledTable, *, own_rates: bool) -> Leaves:
     n_numeric = means.shape[1]
     return Leaves(
         np.hstack([means, np.minimum(variances, _UNKNOWN), chances]),
+        ~has_copy,
         equilibrium,
         starts,
         np.array([*range(n_numeric), *(n_numeric + each.column for each in patterns)], np.int64),
@@ -125,6 +117,7 @@ def make_partials(leaves: Leaves, n_rows: int, *, one_rate: bool) -> Partials:
         (width - len(leaves.equilibrium)) // 2,
         one_rate,
         rows,
+        np.pad(leaves.is_noisy, (0, n_rows - n_leaves)),
         leaves.equilibrium,
         leaves.starts,
         np.zeros(n_columns + 2),
@@ -143,9 +136,9 @@ def join(
     n_numeric, speeds, starts = partials.n_numeric, partials.speeds, partials.starts
     one, other, both = partials.rows[left], partials.rows[right], partials.rows[out]
     factors, misfits = partials.last[0], partials.last[1]
-    left_is_leaf, right_is_leaf = left < partials.n_leaves, right < partials.n_leaves
+    is_noisy, n_leaves = partials.is_noisy, partials.n_leaves
 
-    times = left_time + left_is_leaf * speeds[-2], right_time + right_is_leaf * speeds[-2]
+    times = left_time + is_noisy[left] * speeds[-2], right_time + is_noisy[right] * speeds[-2]
     ones, others, variances = one[n_numeric:], other[n_numeric:], both[n_numeric:]
     shares = partials.last[2]
     for column in range(n_numeric):
@@ -163,7 +156,7 @@ def join(
 
     rates, factors = speeds[n_numeric:-2], factors[n_numeric:]
     left_changes, right_changes = partials.last[2, n_numeric:], partials.last[3, n_numeric:]
-    times = left_time + left_is_leaf * speeds[-1], right_time + right_is_leaf * speeds[-1]
+    times = left_time + (left < n_leaves) * speeds[-1], right_time + (right < n_leaves) * speeds[-1]
     if partials.one_rate:
         left_changes[:] = -math.expm1(-rates[0] * times[0])
         right_changes[:] = -math.expm1(-rates[0] * times[1])

@@ -16,7 +16,7 @@ from baytree._core.progress import Report
 from baytree.coalescent.model.messages import Process, blank_messages, pass_up
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.sampling.chain import Sampler
-from baytree.coalescent.sampling.partials import tie_variances
+from baytree.coalescent.sampling.ties import tie_variances
 from baytree.data.table import MISSING
 
 _PILOT_TREES, _PILOT_STRIDE = 6, 10  # The first two trees are a warm-up.
@@ -57,7 +57,10 @@ def column_worth(modelled: ModelledTable, report: Report) -> Floats:
 def _all_contrasts(modelled: ModelledTable, heights: Floats, children: Ints) -> Floats:
     """(merges, features), for the numeric columns and then an indicator of each category."""
     numeric = modelled.standardise(modelled.table.numeric)
-    found = _contrasts(numeric, modelled.numeric_noise + tie_variances(numeric), children, heights)
+    ties, has_copy = tie_variances(numeric)
+    found = _contrasts(
+        numeric, ties + modelled.numeric_noise * ~has_copy[:, None], children, heights
+    )
     if not len(modelled.rates):
         return found
     codes = modelled.table.codes

@@ -115,15 +115,16 @@ def _directions(target: LogPosterior) -> Floats:
     def is_learned(name: str) -> bool:
         return bool(blocks[name].stop > blocks[name].start)
 
-    found = [along(waits=1)]
+    found, lineages = [along(waits=1)], np.arange(n_rows, 1, -1)
     if not target.base.is_given:
         # The data may feel all the waits, or only those near the root, among few lineages.
         slower = along(variance=-1, rate=-1, numeric_noise=1, categorical_noise=1)
-        lineages = np.arange(n_rows, 1, -1)
         found += [slower + along(waits=1 / (1 + (lineages / few) ** 2)) for few in (8, 40, np.inf)]
     for shared, noise in _HALVES:
         if is_learned(shared):
-            found += [along(**{noise: 1}), along(**{shared: 1, noise: -1})]
+            # More noise leaves less to be explained by the speed, or by the lowest branches.
+            found += [along(**{noise: 1, shared: change}) for change in (0, -0.3, -1)]
+            found.append(along(**{noise: 1}, waits=-np.sqrt(lineages / n_rows)))
         if is_learned(f"{shared}s"):
             found.append(along(**{shared: 1, f"{shared}s": -1}))
     return np.array(found)
