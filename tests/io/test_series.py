@@ -131,6 +131,14 @@ def test_months_that_are_sorted_by_name(file):
     np.testing.assert_array_equal(io.read_series(path), VALUES[:36])
 
 
+def test_a_declared_format_keeps_zones_and_nanoseconds(file):
+    times = ["5_1_24 10.00.00,000000003 +0100", "5_1_24 09.00.00,000000002 +0000"]
+    path = file(f"at;v\n{times[0]};2\n{times[1]};1\n")
+    series = io.read_series(path, time="at", time_format="%d_%m_%y %H.%M.%S,%f %z")
+    assert series.values.tolist() == [1, 2]
+    assert str(series.times[0]) == "2024-01-05T10:00:00.000000002"
+
+
 def test_one_date_on_every_row_tells_no_time(file):
     rows = "".join(f"2024-01-05,{40 - at},{value}\n" for at, value in enumerate(VALUES))
     assert io.read_series(file("exported,t,v\n" + rows)).values.tolist() == VALUES[::-1].tolist()

@@ -198,7 +198,7 @@ def _assembled(readings: list[Reading], cells: Cells, notes: list[str]) -> Table
 
 
 def _stacked(columns: list[Array], rows: int, dtype: type) -> Array:
-    return np.array(columns, dtype).reshape(-1, rows).T.copy()
+    return np.array(columns, dtype).reshape(len(columns), rows).T.copy()
 
 
 def _bounded_cells(columns: list[Column]) -> Floats:

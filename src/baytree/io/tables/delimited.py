@@ -47,8 +47,8 @@ class Delimited(Sheet):
     def columns(self, wanted: list[int], as_text: Collection[int] = ()) -> list[Column]:
         """Numbers come as such if Arrow finds no other cell, and all the rest as text."""
         tried = {at for at in wanted if at not in as_text and self._may_be_numbers(at)}
-        if tried and ("0x" in self._body or "0X" in self._body):  # Arrow reads those as integers.
-            tried = set()
+        if tried and any(x in self._body and f"0{x}" in self._body for x in "xX"):
+            tried = set()  # Arrow would take 0x1F for an integer.
         cells = self._read(wanted, tried)
         found = {at: numbers_of(self.names[at], cells[at]) for at in tried}
         cells |= self._read([at for at in tried if found[at] is None], ())

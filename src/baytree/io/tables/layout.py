@@ -121,9 +121,8 @@ def check_delimiter(delimiter: str | None) -> str | None:
 def _head(text: str, start: int) -> str:
     """The first lines: fewer if they are long."""
     head = text[start : line_start(text, 2 * _SAMPLE_ROWS, start)]
-    return head[
-        : max(line_start(head, 12), head.rfind("\n", 0, 2**18) + 1, len(head) * (len(head) < 2**18))
-    ]
+    stop = head.rfind("\n", 0, 2**18) + 1 if len(head) > 2**18 else len(head)
+    return head[: max(stop, line_start(head, 12))]
 
 
 def _trial_rows(head: str, delimiter: str) -> list[Row]:
