@@ -41,6 +41,7 @@ def test_correlation_and_rounding_make_no_clusters(rng):
     assert not coalescent.fit(rng.normal(size=(400, 2)).round(), method="rate1").cut().any()
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("kind", ["numbers", "letters"])
 @pytest.mark.parametrize(("shape", "gaps"), [((5, 60), 0), ((30, 300), 0), ((200, 10), 0.5)])
 def test_wide_or_gappy_noise_is_one_cluster(kind, shape, gaps, rng):
@@ -49,6 +50,7 @@ def test_wide_or_gappy_noise_is_one_cluster(kind, shape, gaps, rng):
     assert not coalescent.fit(data, method="rate1").cut().any()
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("categorical", [False, True])
 def test_groups_are_found_among_many_idle_columns(categorical, rng):
     groups, data = np.arange(30) % 3, rng.normal(size=(30, 400))
@@ -57,6 +59,7 @@ def test_groups_are_found_among_many_idle_columns(categorical, rng):
     np.testing.assert_array_equal(tree.cut(), groups)
 
 
+@pytest.mark.compiled
 def test_correlation_with_gaps_makes_no_clusters(rng):
     data = rng.normal(size=(300, 1)) + 0.3 * rng.normal(size=(300, 5))
     data[rng.random(data.shape) < 0.2] = np.nan

@@ -101,6 +101,12 @@ def profiles_under_a_size_factor(rng):
     return data + 2 * rng.normal(size=(240, 1)), classes
 
 
+def many_strays_in_a_large_table(rng):
+    data, classes = stacked(*(rng.normal(size=(10_000, 5)) + 6 * each for each in np.eye(3, 5)))
+    data[:100] = rng.uniform(-30, 30, (100, 5))
+    return data, classes
+
+
 def blobs_in_a_row(rng):
     return around(np.outer(np.arange(4), np.full(30, 1.5)), 300, rng)
 
@@ -123,6 +129,7 @@ def far_groups_in_one_column(rng):
         (overlapping_blobs, {"mixture_weight": 0}),
         (overlapping_blobs, {"distance_power": 0}),
         (profiles_under_a_size_factor, {"learned_share": 0}),
+        (many_strays_in_a_large_table, {"size_power": (0, 0)}),
         (blobs_in_a_row, {"lift": (0.2, 0)}),
         (far_groups_in_a_row, {"bulk_radius": 1e9}),
         (far_groups_in_one_column, {"narrowest_bulk": 0}),
@@ -203,6 +210,7 @@ SEPARATE = {
 }
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("name", SEPARATE)
 def test_separates_blobs(name, rng):
     data, classes = around(SEPARATE[name], 210, rng)
