@@ -66,6 +66,7 @@ RESULTS = {
     ),
     "best tree": lambda: context.fit(SONG).map_tree,
     "forecast": lambda: context.autoregress(WAVE, thresholds=0).predict(3, rng=0),
+    "filter's forecast": lambda: RESULTS["filter"]().forecast(WALK, 3, rng=0),
     "smoother": lambda: smc.smooth(WALK, WAVE[:9], n_particles=50, rng=0),
     "batches": lambda: smc.sequential(stats.norm(), lambda x, y: -square(x - y), [0, 1], rng=0),
 }
