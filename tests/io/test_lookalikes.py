@@ -30,6 +30,12 @@ def test_a_last_row_that_sums_up_nothing_is_data(closing, file):
     assert len(io.read_table(file(SHOPS + closing))) == 4
 
 
+@pytest.mark.parametrize(("first", "n_rows"), [("Total,12,60", 3), ("Total,5,25", 4)])
+def test_a_first_row_is_left_out_only_if_it_holds_the_sums(first, n_rows, file):
+    table = io.read_table(file(f"firm,a,b\n{first}\nash,3,10\nelm,4,20\noak,5,30\n"))
+    assert (len(table), table.labels[-3:]) == (n_rows, ("ash", "elm", "oak"))
+
+
 @pytest.mark.parametrize(
     "units",
     [
@@ -97,6 +103,8 @@ def test_numbers_in_the_first_row(text, rows, file):
         ("balance at due date", [20000, 31000, 52000], "numeric"),
         ("date_sales", [20000, 31000, 52000], "numeric"),
         ("date", [20000, 310000, 52000], "numeric"),
+        ("paid_date", [20000.15, 31000.99, 52000.4], "numeric"),
+        ("cpu_time", [900_000_000, 1_100_000_000, 1_000_000_007], "numeric"),
         ("finish_time", [10400, 14000, 12100], "numeric"),
         ("date", [202401, 202312, 202401], "ignored"),
         ("change", ["1.5-", "2.25", "3-"], "numeric"),

@@ -27,7 +27,7 @@ from baytree.cli import (
 
 app = cyclopts.App(
     name="baytree",
-    help="Bayesian inference with trees. A FILE may be gzipped, and - is standard input.",
+    help="Bayesian inference with trees. A FILE may be compressed, and - is standard input.",
     version=baytree.__version__,
     help_format="plaintext",
     default_parameter=cyclopts.Parameter(negative=(), json_dict=False, json_list=False),

@@ -40,6 +40,7 @@ _DATE_NAME = (
 )
 _AMOUNT_NAME = (
     r"(?i)(^|[\W_])(to|at|by|per|on|since|until|thru|through)[\W_].|(?-i:[a-z](To|At|By|Per)[A-Z])"
+    r"|(cpu|gpu|wall|user|sys|run|exec\w*|elapsed|response|reaction|wait\w*|total)[\W_]?time"
 )
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -50,7 +51,7 @@ def is_date(cell: str) -> bool:
 
 
 def named_for(column: Column) -> str:
-    """What a name speaks of: SampleDate "date", cpu_time "time", and sales_to_date ""."""
+    """What a name speaks of: SampleDate "date", log_time "time"; cpu_time or sales_to_date ""."""
     name = str(column.name)
     if not (found := re.fullmatch(_DATE_NAME, name)) or re.search(_AMOUNT_NAME, name):
         return ""
@@ -78,7 +79,8 @@ def numbered_dates(numbers: Array, named: str) -> Array | None:
         )
         if is_likely and (dates := _dates_of(year, month, day)) is not None:
             return dates + np.dot((3600, 60, 1), clock).astype("m8[s]")  # type: ignore[no-any-return]
-    if named == "date" and 10_000 < low <= high < 60_000:
+    is_money = np.array_equal(numbers, numbers.round(2)) and np.any(numbers % 0.25)
+    if named == "date" and 10_000 < low <= high < 60_000 and not is_money:
         return np.datetime64("1899-12-30") + np.rint(numbers * 86_400).astype("m8[s]")  # type: ignore[no-any-return]
     for unit, ticks in _TICKS.items():
         if named and (1e8 if named == "date" else 6e8) * ticks < low <= high < 2.2e9 * ticks:

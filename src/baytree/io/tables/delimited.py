@@ -14,7 +14,7 @@ from baytree.data.arrow import TEXT, delimited_texts, numbers_of, read_delimited
 from baytree.data.columns import ROW_NAMES, Column, Source, text_column
 from baytree.data.file_cells import LINE_BREAK, UNIT_SEPARATOR, Row, cells_of
 from baytree.data.numerals import NO_NUMBER, decimal_marks, is_number
-from baytree.io.tables.footers import is_summary
+from baytree.io.tables.footers import is_named_total, is_summary
 from baytree.io.tables.headers import filled, is_remark
 from baytree.io.tables.layout import Layout, find_layout
 from baytree.io.tables.sheet import Sheet, SheetOptions, spellings
@@ -43,6 +43,8 @@ class Delimited(Sheet):
         self._body = self._data_rows(layout.body)
         if layout.closing:
             self._settle_closing(layout.closing)
+        if layout.sample and is_named_total(layout.sample[0]):
+            self._settle_opening()
 
     def columns(self, wanted: list[int], as_text: Collection[int] = ()) -> list[Column]:
         """Numbers come as such if Arrow finds no other cell, and all the rest as text."""
@@ -160,17 +162,25 @@ class Delimited(Sheet):
     def _settle_closing(self, closing: str) -> None:
         """Leave out the closing rows if one sums up the table, and else add them to its body."""
         rows = [cells_of(line, self.delimiter) for line in closing.split("\n")]
-        rows = [row for row in rows if filled(row)]
-        wanted = [
-            at for at in range(self._width) if any(is_number("".join(r[at : at + 1])) for r in rows)
-        ]
-        columns = self.columns(wanted)
-        if any(
-            is_summary(row, dict(zip(wanted, columns, strict=True)), self.source) for row in rows
-        ):
+        if self._is_summed_up_by(rows := list(filter(filled, rows))):
             self.notes.append(f"skipped {counted(len(rows), 'closing row')} of totals or means")
         else:
             self._body += self._data_rows(closing)
+
+    def _settle_opening(self) -> None:
+        """Leave out the first row if it holds the sums of the others, as in official statistics."""
+        whole, self._body = self._body, re.sub("[^\n]+", "", self._body, count=1)
+        if self._body.strip() and self._is_summed_up_by(self._sample[:1]):
+            self.notes.append("skipped a first row of totals")
+        else:
+            self._body = whole
+
+    def _is_summed_up_by(self, rows: list[Row]) -> bool:
+        wanted = [
+            at for at in range(self._width) if any(is_number("".join(r[at : at + 1])) for r in rows)
+        ]
+        columns = dict(zip(wanted, self.columns(wanted), strict=True))
+        return any(is_summary(row, columns, self.source) for row in rows)
 
     def _line_of(self, row: int) -> int:
         lines = (at for at, line in enumerate(self._body.split("\n")) if line)

@@ -60,6 +60,10 @@ def totals_start(last_rows: LastRows, stop: int, sample: list[Row]) -> int:
     return start
 
 
+def is_named_total(row: Row) -> bool:
+    return bool(filled(row) and (name := _statistic(row)) and name["sum"])
+
+
 def _statistic(row: Row) -> re.Match[str] | None:
     return re.fullmatch(_STATISTIC, next(filter(None, map(str.strip, row))))
 
