@@ -70,7 +70,7 @@ def test_differences():
 
 
 def test_a_large_alphabet_lists_the_likeliest_symbols():
-    tree = context.fit(np.tile(np.arange(300), 200), depth=1).map_tree
+    tree = context.fit(np.tile(np.arange(300), 200), depth=1, concentration=0.5).map_tree
     lines = context_summary.tree_listing(tree).lines()
     assert lines[3].split()[:5] == ["├", "0", "200", "1", "57%"]
     assert lines[-1].strip() == "└ (260 others)"
