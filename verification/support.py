@@ -81,6 +81,7 @@ def one_population(n_tables=3):
 REAL = [
     *("penguins", "zoo", "glass", "ionosphere", "ecoli", "dermatology", "heart-statlog"),
     *("thy", "vehicle", "yeast", "pbmc_pca", "breast_cancer", "olive"),
+    *("khan", "leaf", "statlog"),
 ]
 
 

@@ -22,7 +22,9 @@ from tests.oracles.coalescent_tables import example
 CASE = example(2, 9, n_numeric=2, n_categorical=3, gaps=0.2, noise=0.1)
 
 
-@pytest.fixture(scope="module", params=["postpost", "mcmc"])
+@pytest.fixture(
+    scope="module", params=["postpost", pytest.param("mcmc", marks=pytest.mark.compiled)]
+)
 def post(request):
     return coalescent.sample(CASE.table, method=request.param, model=CASE.model, n_particles=160)
 
@@ -79,6 +81,7 @@ def test_co_clustering_counts_the_cuts(post):
     np.testing.assert_allclose(post.co_clustering(9), np.eye(9), atol=1e-12)
 
 
+@pytest.mark.compiled
 def test_a_worthless_sample_gives_the_co_clustering_of_the_prior():
     post = coalescent.sample([["a"]] * 6, method="priorprior", n_particles=20_000)
     found = dataclasses.replace(post, ess=1e12).co_clustering(3)
@@ -132,6 +135,7 @@ def test_annotate_keeps_the_tree(post):
         post.annotate(coalescent.fit(np.eye(4), method="rate1"))
 
 
+@pytest.mark.compiled
 def test_collapsed_particles_are_never_sure(rng):
     post = coalescent.sample(rng.normal(size=(40, 20)), method="priorprior", n_particles=200)
     assert max(shares_of_clades(post).values()) == pytest.approx(1)
@@ -141,12 +145,14 @@ def test_collapsed_particles_are_never_sure(rng):
     assert post.co_clustering(4)[np.triu_indices(40, 1)].max() < 0.75
 
 
+@pytest.mark.compiled
 def test_short_chains_are_not_called_converged(rng):
     post = coalescent.sample(rng.normal(size=(20, 3)), model=coalescent.Brownian(), n_particles=8)
     assert not post.converged
     assert re.fullmatch(r"The sample has 8 trees .*not mixed.*more trees.*", post.diagnosis)
 
 
+@pytest.mark.compiled
 def test_gaps_and_densities_are_averaged_over_the_trees(post):
     each = [tree.missing_cells().predictions for tree in post.trees]
     found = post.missing_cells().predictions
@@ -158,6 +164,7 @@ def test_gaps_and_densities_are_averaged_over_the_trees(post):
 
 
 @pytest.mark.parametrize("method", ["postpost", "mcmc"])
+@pytest.mark.compiled
 def test_saved_and_pickled_posteriors_impute_as_the_original(method, frame, tmp_path):
     post = coalescent.sample(frame, method=method, n_particles=40)
     filled = post.impute()
@@ -171,6 +178,7 @@ def test_saved_and_pickled_posteriors_impute_as_the_original(method, frame, tmp_
         assert repr(twin) == repr(post)
 
 
+@pytest.mark.compiled
 def test_a_draw_has_its_own_parameters(frame):
     post = coalescent.sample(frame, method="mcmc", n_particles=12)
     assert post.independent_columns == 3
@@ -179,6 +187,7 @@ def test_a_draw_has_its_own_parameters(frame):
 
 
 @pytest.mark.parametrize("method", ["priorpost", "mcmc"])
+@pytest.mark.compiled
 def test_an_interrupt_stops_the_run_and_leaves_no_chain_running(method, rng):
     shares = []
 

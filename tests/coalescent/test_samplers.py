@@ -48,6 +48,7 @@ def assert_same_posterior(post, exact):
 
 @pytest.mark.parametrize("method", SIZES)
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.compiled
 def test_matches_brute_force(name, method):
     case, exact = solved(name)
     post = coalescent.sample(case.table, method=method, model=case.model, n_particles=SIZES[method])
@@ -63,6 +64,7 @@ def test_matches_brute_force(name, method):
 @pytest.mark.parametrize(
     ("cell", "model"), [(np.nan, coalescent.Brownian()), ("always", coalescent.Mutation())]
 )
+@pytest.mark.compiled
 def test_with_no_data_the_posterior_is_kingmans_prior(method, cell, model):
     post = coalescent.sample(np.full((5, 2), cell), method=method, model=model, n_particles=6000)
     assert_same_posterior(
@@ -72,6 +74,7 @@ def test_with_no_data_the_posterior_is_kingmans_prior(method, cell, model):
         assert post.log_evidence == pytest.approx(0, abs=0.003)
 
 
+@pytest.mark.compiled
 def test_mcmc_samples_the_parameters_with_the_tree():
     rng, size = np.random.default_rng(0), 300_000
     modelled = prepare([[0.0, "a"], [0.3, "a"], [2.0, "b"], [3.0, "a"]])
@@ -108,6 +111,7 @@ def test_mcmc_samples_the_parameters_with_the_tree():
 
 
 @pytest.mark.parametrize("gap", [1e-4, 1.0, 30.0])
+@pytest.mark.compiled
 def test_postpost_follows_a_wait_however_sharp_or_far_from_the_prior(gap):
     rows = np.array([np.zeros(200), np.full(200, gap)])
     post = coalescent.sample(rows, method="postpost", model=coalescent.Brownian())
@@ -118,6 +122,7 @@ def test_postpost_follows_a_wait_however_sharp_or_far_from_the_prior(gap):
     assert post.log_evidence == pytest.approx(np.logaddexp.reduce(density) + np.log(step), abs=0.02)
 
 
+@pytest.mark.compiled
 def test_pooled_runs_estimate_the_evidence_without_bias():
     case, exact = solved("4 numeric rows")
     options = {"method": "priorpost", "model": case.model}
@@ -128,6 +133,7 @@ def test_pooled_runs_estimate_the_evidence_without_bias():
 
 
 @pytest.mark.parametrize("method", ["postpost", "mcmc"])
+@pytest.mark.compiled
 def test_a_full_covariance_is_a_change_of_axes(method, rng):
     rows, mixing = rng.normal(size=(5, 2)), np.array([[2.0, 0.0], [1.5, 0.5]])
     plain, mixed = (
@@ -151,6 +157,7 @@ def test_a_full_covariance_is_a_change_of_axes(method, rng):
     ],
     ids=["two", "all the same", "all missing", "duplicates", "wide"],
 )
+@pytest.mark.compiled
 def test_awkward_tables(method, rows):
     post = coalescent.sample(rows, method=method, n_particles=6, n_runs=1)
     tree = post.consensus()
@@ -168,6 +175,7 @@ def test_awkward_tables(method, rows):
         ((33, 2), coalescent.Brownian(noise=0.1), 30, "mcmc", False),
     ],
 )
+@pytest.mark.compiled
 def test_auto_takes_smc_only_where_it_works(shape, model, n_particles, method, has_evidence, rng):
     rows, options = rng.normal(size=shape), {"model": model, "n_particles": n_particles}
     post, smc = (coalescent.sample(rows, method=each, **options) for each in ("auto", "postpost"))
@@ -177,6 +185,7 @@ def test_auto_takes_smc_only_where_it_works(shape, model, n_particles, method, h
     assert (post.log_evidence, post.log_evidence_error) == expected
 
 
+@pytest.mark.compiled
 def test_the_default_finds_the_trees_that_smc_misses_on_a_wide_table():
     """The exact figure, 0.743, is by importance sampling of the heights of each ranked tree."""
     model = coalescent.Brownian(noise=0.01)
@@ -189,6 +198,7 @@ def test_the_default_finds_the_trees_that_smc_misses_on_a_wide_table():
             coalescent.sample(rows, method=method, model=model)
 
 
+@pytest.mark.compiled
 def test_chains_follow_the_ridge_of_variance_against_time(rng):
     rows = rng.normal(size=(30, 60)) + rng.normal(size=(3, 60)).repeat(10, axis=0)
     post = coalescent.sample(rows, method="mcmc", n_particles=200, n_runs=1)
@@ -196,6 +206,7 @@ def test_chains_follow_the_ridge_of_variance_against_time(rng):
 
 
 @pytest.mark.parametrize("method", ["postpost", "mcmc"])
+@pytest.mark.compiled
 def test_a_seed_gives_the_same_trees_in_any_units(method, rng):
     rows = rng.integers(5, size=(20, 3)).astype(float)
     one, other = (
