@@ -1,9 +1,11 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from baytree import context, io
+from tests.context.test_backoff import phrases
 
 TRAIN = [["login", *["view"] * (1 + case % 20), "logout"] for case in range(40)]
 TEST = [["login", "view", "logout"], ["login", "view"], ["login", "drop", "logout"]]
@@ -98,3 +100,22 @@ def test_classify_by_a_column(baytree):
     write("new.csv", "y1,y2,y3\njob,school,home\njob,job,job\n")
     found = baytree("classify new.csv --train known.csv --by kind --columns y1:y3 --json").json()
     assert found["class"] == ["restless", "steady"]
+
+
+@pytest.mark.compiled
+def test_memory_is_found_among_many_words(baytree):
+    words = [f"w{word}" for word in phrases(3000, 2500)]
+    write("words.txt", " ".join(words))
+    found = baytree("context words.txt --format tokens --save words.baytree --report words.html")
+    assert "depends on those before" in found.out
+    assert "backing off" in baytree("predict words.baytree").out
+    write("shuffled.txt", " ".join(np.random.default_rng(0).permutation(words)))
+    assert "look independent" in baytree("context shuffled.txt --format tokens").out
+
+
+def test_commands_with_backoff(baytree):
+    first = baytree("score train.txt test.txt --backoff --predictor small.baytree --json").json()
+    again = baytree("score small.baytree test.txt --json").json()
+    assert first["mean_surprise"][0] == min(first["mean_surprise"])
+    assert again["mean_surprise"] == pytest.approx(first["mean_surprise"], abs=0.05)
+    assert baytree("predict train.txt test.txt --backoff --json").json()["log_loss"] > 0

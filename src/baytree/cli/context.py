@@ -13,9 +13,11 @@ from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 
 if TYPE_CHECKING:
     from baytree.context import ContextTree
+    from baytree.io import Sequences
     from baytree.viz.text.summary import Summary
 
 _MOST_LEAVES_LISTED = 200_000
+_FEW_SYMBOLS = 8
 
 
 def context(
@@ -29,6 +31,7 @@ def context(
     stream: bool = False,
     scheduler: str | None = None,
     ends: held_out.Ends = None,
+    backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
     reading: SequenceReading = SequenceReading(),
@@ -55,11 +58,18 @@ def context(
         As --stream, on the Dask cluster at this address. Its workers read the files.
     ends
         Also model where each sequence ends, as for sessions that `score` will judge.
+    backoff
+        Let each context lean on shorter ones. The default if only that finds memory.
     """
     from baytree.viz.text import context_summary
 
     to = Destinations(output, files := [file, *more_files], report)
-    posterior, source = _fit(files, model, reading, stream, scheduler, ends)
+    posterior, source = _fit(files, model, reading, stream, scheduler, ends, backoff)
+    if isinstance(posterior, baytree.context.BackoffPosterior):
+        if figure == "top":
+            raise InputError("with back-off there are no top trees to draw; give --no-backoff")
+        _show_backoff(posterior, source, to, report, basename(file))
+        return
     if by_depth and not isinstance(posterior, baytree.context.ContextPosterior):
         raise InputError("--by-depth needs the data in memory, so not --stream or --scheduler")
     trees = posterior.top(top)
@@ -74,7 +84,7 @@ def context(
     def document() -> dict[str, Any]:
         keys = ("alphabet", "depth", "beta", "concentration", "start", "ends", "n_observations")
         found = {key: getattr(posterior, key) for key in (*keys, "log_evidence")}
-        found["trees"] = list(map(_tree_document, trees))
+        found["backoff"], found["trees"] = False, list(map(_tree_document, trees))
         if depths:
             found["by_depth"] = [
                 {
@@ -95,6 +105,37 @@ def context(
     to.print(source, document, summary)
 
 
+def _show_backoff(
+    posterior: Any, source: Inputs, to: Destinations, report: str | None, title: str
+) -> None:
+    from baytree.viz.text import backoff_summary
+
+    evidence = posterior.evidence_by_depth()
+    summary = backoff_summary.summarise(posterior, evidence)
+    keys = ("alphabet", "depth", "ends", "n_observations", "log_evidence")
+    by_depth = [{"depth": depth, "log_evidence": each} for depth, each in evidence.items()]
+    found = {key: getattr(posterior, key) for key in keys}
+    to.save(posterior)
+    to.plot(posterior)
+    if report is not None:
+        baytree.viz.report(posterior, report, title=title, summary=source.before(summary))
+    to.print(
+        source,
+        lambda: found | {"backoff": True, "trees": [], "by_depth": by_depth},
+        lambda: summary,
+    )
+
+
+def _whichever_finds_memory(data: "Sequences", options: dict[str, Any]) -> Any:
+    """With many symbols, a tree can afford no split even where the past matters."""
+    trees = baytree.context.fit(data, **options)
+    if trees.map_tree.depth or len(trees.alphabet) <= _FEW_SYMBOLS:
+        return trees
+    options = options | {"backoff": "auto"}
+    other: Any = baytree.context.fit(data, **options)
+    return other if type(other) is not type(trees) and other._has_memory else trees
+
+
 def _fit(
     files: list[str],
     model: ContextModel,
@@ -102,16 +143,21 @@ def _fit(
     stream: bool,
     scheduler: str | None,
     ends: bool | None,
+    backoff: bool | None,
 ) -> tuple[Any, Inputs]:
     if any(map(baytree.io.is_saved, files)):
         from baytree.context.trees.symbol_posterior import SymbolPosterior
 
         if len(files) > 1:
             raise InputError("a saved result cannot be fitted with other files; give the data")
-        return sources.loaded(files[0], (SymbolPosterior,), model, reading, ends=ends)
+        kinds = (SymbolPosterior, baytree.context.BackoffPosterior)
+        return sources.loaded(files[0], kinds, model, reading, ends=ends, backoff=backoff)
     options: dict[str, Any] = model.given() | {"ends": bool(ends), "progress": shows_progress()}
+    options["backoff"] = bool(backoff)
     if not stream and scheduler is None:
         data, source = sources.read_sequences(files, reading)
+        if backoff is None:
+            return _whichever_finds_memory(data, options), source
         return baytree.context.fit(data, **options), source
     if unused := reading.given().keys() - {"format", "lines", "alphabet", "encoding"}:
         raise InputError(f"--{min(unused)} is for tables, which cannot be read in blocks")

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from baytree.io import Sequences
 
 Ends = Annotated[bool | None, Parameter(group=MODEL, negative="--no-ends")]
+Backoff = Annotated[bool | None, Parameter(group=MODEL, negative="--no-backoff")]
+
+
+def or_auto(backoff: bool | None) -> Any:
+    return "auto" if backoff is None else backoff
 
 
 def is_molecules(options: dict[str, Any]) -> bool:

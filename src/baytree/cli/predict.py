@@ -11,7 +11,7 @@ from baytree import InputError
 from baytree._core.text import printable
 from baytree.cli import held_out, sources
 from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
-from baytree.cli.output import Destinations, Output, json_text, shows_progress
+from baytree.cli.output import Destinations, Inputs, Output, json_text, shows_progress
 
 if TYPE_CHECKING:
     from baytree.io import Sequences
@@ -24,6 +24,7 @@ def predict(
     *,
     continues: bool = False,
     csv: Annotated[File | None, Parameter(group=OUTPUT)] = None,
+    backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
     reading: SequenceReading = SequenceReading(),
@@ -40,6 +41,8 @@ def predict(
         TEST is one sequence that goes on from the end of FILE. Learn from it along the way.
     csv
         Write the surprise of each symbol of TEST to this file.
+    backoff
+        Let each context lean on shorter ones. The default if that predicts better.
     """
     from baytree.viz.text import prediction_summary
 
@@ -47,9 +50,7 @@ def predict(
     if test is None and (csv or output.plot or continues):
         raise InputError("--csv, --plot and --continues are about a second file; give that too")
     is_for_test = test is not None and baytree.io.is_saved(file)
-    posterior, source = sources.context_posterior(
-        file, model, SequenceReading() if is_for_test else reading
-    )
+    posterior, source = _fitted(file, model, SequenceReading() if is_for_test else reading, backoff)
     if test is None:
         law = posterior.predict()
         to.save(posterior)
@@ -75,6 +76,19 @@ def predict(
     )
 
 
+def _fitted(
+    file: str, model: ContextModel, reading: SequenceReading, backoff: bool | None, *kinds: Any
+) -> tuple[Any, Inputs]:
+    """A posterior, or a saved result of one of the other `kinds`."""
+    from baytree.context.prediction.forecaster import Forecaster
+
+    if baytree.io.is_saved(file):
+        return sources.loaded(file, (Forecaster, *kinds), model, reading, backoff=backoff)
+    data, source = sources.read_sequences([file], reading)
+    options = model.given() | {"backoff": held_out.or_auto(backoff)}
+    return baytree.context.fit(data, **options, progress=shows_progress()), source
+
+
 def _write_surprise(path: str, data: "Sequences", surprise: list[float]) -> None:
     symbols, codes = [*data.alphabet, None], data.codes.tolist()
     names, bounds = data.names or range(len(data)), data.bounds.tolist()
@@ -94,6 +108,7 @@ def simulate(
     seed: int | None = None,
     out: Annotated[File, Parameter(group=OUTPUT)] = "-",
     json: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     reading: SequenceReading = SequenceReading(),
 ) -> None:
@@ -111,14 +126,11 @@ def simulate(
         Write them to this file. A .csv or .tsv gets a column named symbol.
     json
         Write them as JSON, for programs.
+    backoff
+        Let each context lean on shorter ones. The default if that predicts better.
     """
     baytree.io.check_output(out, [file])
-    law: Any
-    if baytree.io.is_saved(file):
-        kinds = (baytree.context.ContextPosterior, baytree.context.Chain)
-        law, source = sources.loaded(file, kinds, model, reading)
-    else:
-        law, source = sources.context_posterior(file, model, reading)
+    law, source = _fitted(file, model, reading, backoff, baytree.context.Chain)
     symbols = law.simulate(length, rng=seed)
     if not json and out.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         baytree.io.write_csv(out, ["symbol"], ([symbol] for symbol in symbols))

@@ -26,6 +26,7 @@ def score(
     ends: held_out.Ends = None,
     csv: Written = None,
     predictor: Written = None,
+    backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
     reading: SequenceReading = SequenceReading(),
@@ -44,19 +45,24 @@ def score(
         Write a row for each sequence to this file.
     predictor
         Save a small model, which does not hold the training sequences, to this file.
+    backoff
+        Let each context lean on shorter ones. The default if that predicts better.
     """
+    from baytree.context.prediction.forecaster import Forecaster
+    from baytree.context.prediction.predictor import FrozenModel
     from baytree.viz.text import prediction_summary
 
     to = Destinations(output, [train, test], csv, predictor)
     fitted: Any
     if baytree.io.is_saved(train):
-        kinds = (baytree.context.ContextPosterior, baytree.context.Predictor)
-        fitted, source = sources.loaded(train, kinds, model, ends=ends)
+        kinds: Any = (Forecaster, FrozenModel)
+        fitted, source = sources.loaded(train, kinds, model, ends=ends, backoff=backoff)
     else:
         data, source = sources.read_sequences([train], reading)
         if ends is None:
             ends = len(data) >= _FEWEST_FOR_ENDS and not held_out.is_molecules(data.options)
-        fitted = baytree.context.fit(data, ends=ends, **model.given(), progress=shows_progress())
+        options: Any = model.given() | {"ends": ends, "backoff": held_out.or_auto(backoff)}
+        fitted = baytree.context.fit(data, **options, progress=shows_progress())
     later = held_out.read(test, fitted.read_options, reading)
     scores = fitted.score(later, progress=shows_progress())
     keys = ("n_scored", "n_unseen", "log_probability", "mean_surprise", "max_surprise")
@@ -65,7 +71,7 @@ def score(
     to.save(fitted)
     to.plot(scores)
     if predictor is not None:
-        is_small = isinstance(fitted, baytree.context.Predictor)
+        is_small = isinstance(fitted, FrozenModel)
         (fitted if is_small else fitted.predictor()).save(predictor)
     if csv is not None:
         _write_columns(csv, columns)
@@ -84,6 +90,7 @@ def classify(
     by: str | None = None,
     csv: Written = None,
     json: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     reading: SequenceReading = SequenceReading(),
 ) -> None:
@@ -101,6 +108,8 @@ def classify(
         Write each sequence's class, and the probability of every class, to this file.
     json
         Print the result as JSON, for programs.
+    backoff
+        Let each context lean on shorter ones. The default if that predicts better.
     """
     import numpy as np
 
@@ -114,7 +123,14 @@ def classify(
     labels, parts = list(classes), list(classes.values())
     later = held_out.read(file, parts[0].options, reading)
     members = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    models = ClassModels(concatenate(parts), members, labels, shows_progress(), **model.given())
+    models = ClassModels(
+        concatenate(parts),
+        members,
+        labels,
+        shows_progress(),
+        held_out.or_auto(backoff),
+        **model.given(),
+    )
     shares = np.exp(normalised(models.log_likelihood(later) + models.log_prior))
     names, best = _names(later), [labels[which] for which in shares.argmax(axis=1).tolist()]
     if csv is not None:

@@ -8,7 +8,7 @@
 `fit` sorts the positions of the data by context into a path-compressed tree (`index`). A leaf model
 (`dirichlet`) scores each node. Passes up that tree give the evidence (`ctw`) and the best trees
 (`mapt`, `k_mapt`). Single trees are read off it from the root (`trees`), and new symbols walk one
-path through it (`prediction`).
+path through it (`prediction`). `backoff` is a second model, for large alphabets.
 """
 
 from typing import TYPE_CHECKING
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
         RegressionTree,
         autoregress,
     )
+    from baytree.context.backoff.posterior import BackoffPosterior
+    from baytree.context.backoff.predictor import BackoffPredictor
     from baytree.context.chain import Chain
     from baytree.context.changes.fitting import changepoints
     from baytree.context.changes.result import ChangePoints
@@ -41,6 +43,8 @@ if TYPE_CHECKING:
 __all__ = [
     "END",
     "Autoregression",
+    "BackoffPosterior",
+    "BackoffPredictor",
     "Chain",
     "ChangePoints",
     "Comparison",
@@ -66,6 +70,8 @@ __getattr__, __dir__ = lazy_names(
     __name__,
     __all__,
     Autoregression="autoregression",
+    BackoffPosterior="backoff.posterior",
+    BackoffPredictor="backoff.predictor",
     Chain="chain",
     ChangePoints="changes.result",
     Comparison="comparison.result",

@@ -15,21 +15,28 @@ from baytree._core.errors import InputError, one_of, whole_number
 from baytree._core.progress import Progress, Report, track
 from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
-from baytree.context.posterior import ContextPosterior, closed_text, symbols_given
+from baytree.context.posterior import ContextPosterior
+from baytree.context.prediction.forecaster import closed_text, symbols_given
 from baytree.context.prediction.scores import END
 from baytree.context.prior import log_split_of
-from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
+from baytree.context.tuning import DECISIVE_GAIN, Learn, sufficient_depth, with_learned_priors
 from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
     from baytree.context.sharded.sharded_fit import ShardedPosterior
 
 _CONCENTRATION_LIMITS = (1e-100, 1e6)
+_TRIAL_SYMBOLS = 1 << 17
+_LEAST_SAVING = 0.01
 
 
 @overload
 def fit(
-    sequence: Any = None, depth: Any = "auto", *, files: None = None, **options: Any
+    sequence: Any = None,
+    depth: Any = "auto",
+    *,
+    files: None = None,
+    **options: Any,
 ) -> ContextPosterior: ...
 @overload
 def fit(
@@ -46,6 +53,7 @@ def fit(  # type: ignore[misc]
     alphabet: Iterable[Hashable] | None = None,
     start: Literal["marker", "context"] = "marker",
     ends: bool = False,
+    backoff: bool | Literal["auto"] = False,
     executor: Executor | None = None,
     progress: Progress = False,
 ) -> Any:
@@ -78,6 +86,10 @@ def fit(  # type: ignore[misc]
     ends
         Also model where each sequence ends, as one more symbol, `context.END`. Use this for whole
         sessions, words or careers, so that one cut short is surprising.
+    backoff
+        Centre each context's law on that of the next shorter context. This predicts text, and logs
+        with many kinds of event, far better, but has no single best tree. The depth is then 16
+        unless given. "auto" does so if it predicts the data better and the other options allow it.
     executor
         A `concurrent.futures` executor, such as Dask's, on which to fit the shards. Workers read
         `files` themselves. It is not used if the depth is "auto", which needs the whole index.
@@ -88,6 +100,7 @@ def fit(  # type: ignore[misc]
     -------
     ContextPosterior
         Or, from `files`, a `ShardedPosterior`, which has the evidence and the best trees.
+        With back-off, a `BackoffPosterior`, which predicts and scores.
 
     Examples
     --------
@@ -105,6 +118,16 @@ def fit(  # type: ignore[misc]
         learn = Learn(concentration=True, beta=True, is_default=True)
     else:
         learn = Learn(_is_auto(concentration), _is_auto(beta))
+    if not _is_auto(backoff) and not isinstance(backoff, bool | np.bool_):
+        raise InputError(f"backoff must be True, False or 'auto', not {backoff!r}")
+    for_trees = {"beta": beta, "concentration": concentration, "files": files, "executor": executor}
+    unusable = [f"{name}=" for name, value in for_trees.items() if value is not None]
+    unusable += ["start='context'"] * (start == "context")
+    if unusable and backoff and not _is_auto(backoff):
+        raise InputError(
+            f"{unusable[0]} does not go with backoff, which learns settings of its own from "
+            "every symbol in turn, in memory"
+        )
     is_given = concentration is not None and not learn.concentration
     first_concentration = _checked(concentration) if is_given else 0.5
 
@@ -149,6 +172,19 @@ def fit(  # type: ignore[misc]
             sharded = in_shards([BlockSource([text], symbols)], symbols, report)
             return ContextPosterior._of_shards(sharded, text, options)
         report(0.0)
+        if backoff and not unusable:
+            from baytree.context.backoff.posterior import BackoffPosterior
+
+            def backed_off(text: Ints) -> BackoffPosterior:
+                return BackoffPosterior(text, symbols, chosen_depth, bool(ends), options, report)
+
+            if not _is_auto(backoff):
+                return backed_off(text)
+            if BackoffPosterior._takes(text, chosen_depth):
+                trial = backed_off(some := text[np.argmax(text != GAP) - 1 :][:_TRIAL_SYMBOLS])
+                trees = _at_depth(some, settings_for(symbols)._replace(depth=trial.depth), learn)
+                if _is_better(trial.log_evidence, trees.tree_law.log_evidence):
+                    return trial if len(some) == len(text) else backed_off(text)
         if chosen_depth is None:
             model = _at_sufficient_depth(text, settings_for(symbols), learn, report)
         else:
@@ -156,6 +192,11 @@ def fit(  # type: ignore[misc]
         posterior = ContextPosterior(model, symbols, options)
         report(1.0)
     return posterior
+
+
+def _is_better(backoff: float, trees: float) -> bool:
+    """Trees can be read and are quicker, so they keep a near tie."""
+    return backoff - trees > max(DECISIVE_GAIN, -_LEAST_SAVING * trees)
 
 
 def _at_depth(text: Ints, settings: Settings, learn: Learn) -> Model:

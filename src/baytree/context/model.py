@@ -11,6 +11,7 @@ from baytree.context.dirichlet import leaf_scores
 from baytree.context.index.counts import counts_of, index_and_count
 from baytree.context.index.nodes import ROOT, Index
 from baytree.context.index.symbol_rows import Rows, entries
+from baytree.context.prediction.sequential import Learner
 from baytree.context.prior import tree_prior
 from baytree.context.trees.context_tree import CountedTree
 from baytree.context.trees.shapes import Shape
@@ -56,6 +57,10 @@ class Model:
         held = index.children.values.nbytes + self.counts.values.nbytes + 22 * index.n_nodes
         lean = self.counts.width > 0 and held > _ROOMY_BYTES_PER_SYMBOL * max(index.length, 1 << 18)
         return TreeLaw(index, prior, scores, lean=lean)
+
+    def learner(self) -> Learner:
+        law, a, history = self.tree_law, self.settings.concentration, self.settings.history
+        return Learner(self.index, law.prior, law.log_ratio, self.counts, a, history)
 
     @property
     def n_observations(self) -> int:

@@ -10,23 +10,23 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
-from baytree._core.limits import check_limit
-from baytree._core.progress import Progress, track
+from baytree._core.progress import Progress, Report, track
 from baytree._core.randomness import Seed, generator
 from baytree._core.result import Saveable
 from baytree._core.stored import require, require_array
-from baytree.context.index.nodes import MAX_LENGTH, scored_positions, text_of
+from baytree.context.index.nodes import scored_positions, text_of
 from baytree.context.model import Model
 from baytree.context.prediction import sequential
 from baytree.context.prediction.excerpt import scratch_for
-from baytree.context.prediction.frozen import predict_apart, predict_each
-from baytree.context.prediction.scores import END, Scores, held_out, lay_out
+from baytree.context.prediction.forecaster import NOTHING, Forecaster
+from baytree.context.prediction.forecaster import symbols_given as symbols_given
+from baytree.context.prediction.frozen import predict_each
 from baytree.context.prediction.sequential import Learner, Outputs
 from baytree.context.trees.base_posterior import locked
-from baytree.context.trees.context_tree import MAX_CELLS, ContextTree, CountedTree
+from baytree.context.trees.context_tree import ContextTree, CountedTree
 from baytree.context.trees.leaves import context_codes, splits_above
 from baytree.context.trees.symbol_posterior import SymbolPosterior
-from baytree.data.symbols import GAP, Codebook, Sequences, decode, encode, encode_many
+from baytree.data.symbols import GAP, Sequences, encode
 
 if TYPE_CHECKING:
     from baytree.context.entropy.result import EntropySummary
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from baytree.context.trees.metropolis import TreeSample
 
 MAX_DRAWS = 1_000_000
-_NOTHING = object()  # None will not do as a default, since it is a gap.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +45,7 @@ class DepthFit(Saveable):
     map_tree: ContextTree
 
 
-class ContextPosterior(SymbolPosterior):
+class ContextPosterior(SymbolPosterior, Forecaster):
     """The exact posterior over context trees and their parameters, as `fit` returns it.
 
     Attributes
@@ -94,20 +93,8 @@ class ContextPosterior(SymbolPosterior):
         return super().top(k)
 
     @cached_property
-    def _book(self) -> Codebook:
-        return Codebook.of(self.alphabet)
-
-    @cached_property
     def _learner(self) -> Learner:
-        model, tree_law = self._model, self._model.tree_law
-        return Learner(
-            model.index,
-            tree_law.prior,
-            tree_law.log_ratio,
-            model.counts,
-            self.concentration,
-            self._settings.history,
-        )
+        return self._model.learner()
 
     @locked
     def tree(self, leaves: Iterable[Any]) -> ContextTree:
@@ -224,25 +211,6 @@ class ContextPosterior(SymbolPosterior):
         return sequential.next_law(learner, text, len(text))
 
     @locked
-    def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
-        """How probable each of `sequences` is, from its own start. Nothing is learned from them.
-
-        A symbol outside the alphabet gets the chance of one that never followed its context, times
-        the chance that any new symbol turns up. Bases match in either case.
-
-        Examples
-        --------
-        >>> from baytree import context
-        >>> posterior = context.fit(sequences=[["login", "view", "logout"]] * 50, ends=True)
-        >>> scores = posterior.score([["login", "view", "logout"], ["login", "drop"]])
-        >>> (scores.mean_surprise > 1).tolist(), scores.n_unseen.tolist()
-        ([False, True], [0, 1])
-        """
-        laid = held_out(sequences, self._book, ends=self.ends)
-        with track(progress, "Scoring") as report:
-            return laid.scores(predict_each(self._learner, laid.text, report).surprise)
-
-    @locked
     def predictor(self, max_contexts: int = 100_000) -> "Predictor":
         """A small frozen model that predicts and scores, and does not hold the sequences.
 
@@ -257,66 +225,16 @@ class ContextPosterior(SymbolPosterior):
             contexts, self.alphabet, self.concentration, self.start == "marker", self.ends, options
         )
 
-    def forecast(self, continuation: Any, *, progress: Progress = False) -> Floats:
-        """The law of each symbol of `continuation` given all before it, as an (n, m) array.
-
-        It learns as it goes, but on a copy of the contexts that it meets: this posterior stays as
-        it is. Several sequences continue nothing, so they are forecast as `score` scores them.
-        """
-        return self._run_ahead(continuation, progress, laws=True)[1].laws
-
-    def surprise(self, continuation: Any, *, progress: Progress = False) -> Floats:
-        """-log of each symbol's forecast probability; NaN at gaps and symbols not scored."""
-        return self._run_ahead(continuation, progress)[1].surprise
-
-    def log_loss(self, continuation: Any, *, progress: Progress = False) -> float:
-        """The mean surprise, in nats a symbol."""
-        surprise = self.surprise(continuation, progress=progress)
-        return float(surprise[_scored(surprise)].mean())
-
-    def zero_one_loss(self, continuation: Any, *, progress: Progress = False) -> float:
-        """The share of symbols that were not the forecast's most probable one."""
-        return self._surprise_and_errors(continuation, progress)[1]
-
-    def _surprise_and_errors(
-        self, sequences: Any, progress: Progress, *, continues: bool = True
-    ) -> tuple[Floats, float]:
-        codes, outputs = self._run_ahead(sequences, progress, continues, guesses=True)
-        return outputs.surprise, float((outputs.guesses != codes)[_scored(outputs.surprise)].mean())
-
-    @locked
-    def simulate(self, n: int, *, rng: Seed = None, progress: Progress = False) -> Any:
-        """Draw the next `n` symbols jointly, averaged over all trees and parameters.
-
-        Returns a str if the symbols are characters, an array if numbers, and else a list. With
-        `ends` it draws one new sequence, which stops at its end or after `n` symbols.
-        """
-        n = whole_number("n", n, most=MAX_LENGTH)
-        outputs = sequential.new_outputs(n, len(self.alphabet))
-        outputs = outputs._replace(uniforms=generator(rng).random((n, 2)))
-        with track(progress, "Simulating") as report:
-            learner = sequential.copied(self._learner, 64)
-            index = sequential.take_in(learner, np.zeros(n, np.int8), outputs, report).index
-        codes = index.text[index.length - n : index.length]
-        if self.ends:
-            length = np.argmax(np.append(codes == len(self.alphabet) - 1, True))
-            return decode(codes[:length], self.alphabet[:-1])
-        return decode(codes, self.alphabet)
-
     @locked
     def update(
-        self, continuation: Any = _NOTHING, *, sequences: Any = None, progress: Progress = False
+        self, continuation: Any = NOTHING, *, sequences: Any = None, progress: Progress = False
     ) -> None:
         """Learn a symbol or a block that continues the last sequence, or else new `sequences`.
 
         The result equals a fresh fit with the same depth, alphabet and priors. If this fails or is
         interrupted, the posterior stays as it was.
         """
-        given = [None] if continuation is None else continuation
-        data = symbols_given(None if given is _NOTHING else given, sequences, self._book)
-        if self.ends and sequences is None:
-            raise InputError("with ends=True every sequence is whole; give new ones as sequences=")
-        codes = closed_text(data)[1:] if self.ends else text_of(data, lead=sequences is not None)
+        codes = self._codes_to_learn(continuation, sequences)
         if len(codes) > max(len(self._text) // 4, 4096):  # Sorting afresh is quicker.
             model = Model.of_text(np.concatenate([self._text, codes]), self._settings)
             self._become(model, model.tree_law.log_evidence)
@@ -338,22 +256,16 @@ class ContextPosterior(SymbolPosterior):
             _model=model, _text=text, log_evidence=log_evidence, _is_lent=False, _shards=None
         )
 
-    @locked
-    def _run_ahead(
-        self, data: Any, progress: Progress, continues: bool = True, **wanted: bool
-    ) -> tuple[Ints, Outputs]:
-        is_apart = isinstance(data, Sequences) and (len(data) > 1 or not continues)
-        data = data if is_apart else encode(data, self._book)
-        if wanted.get("laws"):
-            cells, remedy = len(data.codes) * len(self.alphabet), "surprise needs no such table"
-            check_limit(cells, 8 * MAX_CELLS, "cells of forecast", remedy)
-        with track(progress, "Forecasting") as report:
-            if is_apart:
-                return predict_apart(self._learner, data, self._book, report, **wanted)
-            codes = text_of(data, lead=False)
-            outputs = sequential.new_outputs(len(codes), len(self.alphabet), **wanted)
-            sequential.take_in(scratch_for(self._learner, codes), codes, outputs, report)
-        return codes, outputs
+    def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:
+        return predict_each(self._learner, text, report, **wanted)
+
+    def _learn_on_copy(self, codes: Ints, outputs: Outputs, report: Report) -> Ints:
+        is_drawn = len(outputs.uniforms)  # Then any context may be met.
+        copy = (
+            sequential.copied(self._learner, 64) if is_drawn else scratch_for(self._learner, codes)
+        )
+        index = sequential.take_in(copy, codes, outputs, report).index
+        return index.text[index.length - len(codes) : index.length]
 
     @locked
     def _state(self) -> dict[str, Any]:
@@ -368,27 +280,6 @@ class ContextPosterior(SymbolPosterior):
         n_scored = len(scored_positions(text, settings.history, settings.n_leading + 1))
         require(n_scored, "some symbol is scored")
         return cls(Model.of_text(text, settings), alphabet, state["read_options"])
-
-
-def symbols_given(sequence: Any, sequences: Any, alphabet: Iterable[Hashable] | None) -> Sequences:
-    if sequences is None and sequence is not None:
-        return encode(sequence, alphabet)
-    if sequences is None or sequence is not None:
-        raise InputError("give either one sequence, or several as sequences=")
-    return encode_many(sequences, alphabet)
-
-
-def closed_text(data: Sequences) -> Ints:
-    """The text of sequences whose alphabet ends in `END`, with that and a gap after each."""
-    if (data.codes == len(data.alphabet) - 1).any():
-        raise InputError(f"with ends=True, {END!r} marks each end, so the data cannot hold it")
-    return np.append(lay_out(data, Codebook.of(data.alphabet), ends=True).text, np.int8(GAP))
-
-
-def _scored(surprise: Floats) -> Any:
-    if (is_missing := np.isnan(surprise)).all():
-        raise InputError("the continuation has no symbol to score")
-    return ~is_missing
 
 
 def _drawn(model: Model, seed: int, seen_only: bool = False) -> CountedTree:

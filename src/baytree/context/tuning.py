@@ -10,8 +10,10 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree.context.model import Model
+from baytree.context.prediction.frozen import predict_each
 from baytree.context.sampled_evidence import SampledEvidence
 from baytree.context.trees.tree_law import TreeLaw
+from baytree.data.symbols import GAP
 
 Priors: TypeAlias = tuple[float, float]
 """The concentration, and log(1 - beta)."""
@@ -26,6 +28,10 @@ _LOWEST = np.log([1e-6, 1e-3])
 _LOWEST_BY_DEFAULT = np.log([1e-6, math.log(2)])
 _MOST_CONCENTRATION = 1e5
 _MOST_STEPS = 30
+
+# Where symbols are few or sequences short, long stretches recur by chance.
+_FEWEST_SYMBOLS_FOR_COPIES, _SHORTEST_FOR_COPIES, _COPIED_LENGTH = 9, 50, 24
+_FEWEST_TO_JUDGE = 8
 
 
 class Learn(NamedTuple):
@@ -64,6 +70,8 @@ def with_learned_priors(model: Model, learn: Learn) -> Model:
     chosen = _best_priors(evidence, given, learn)
     if learn.is_default:
         chosen = _if_decisive(evidence, given, chosen)
+        if chosen[0] < given[0] and _suit_only_copies(model, chosen, given):
+            return model
     learned = model.with_priors(*chosen)
     if chosen == given or evidence(*chosen) - evidence(*given) >= evidence.doubt:
         return learned
@@ -86,6 +94,36 @@ def _if_decisive(evidence: SampledEvidence, papers: Priors, learned: Priors) -> 
     gain = evidence(*halfway) - evidence(*papers)
     gain += _log_hyperprior(*halfway) - _log_hyperprior(*papers)
     return halfway if gain > DECISIVE_GAIN else papers
+
+
+def _suit_only_copies(model: Model, learned: Priors, papers: Priors) -> bool:
+    """Whether long sequences share stretches, and most that are held out prefer the papers' priors.
+
+    A few copies can outweigh all else in the evidence, and teach it to expect nothing new.
+    """
+    index, text = model.index, model.index.text[: model.index.length]
+    if index.n_symbols < _FEWEST_SYMBOLS_FOR_COPIES or index.max_depth < 4:
+        return False
+    starts = np.flatnonzero((text[:-1] == GAP) & (text[1:] != GAP))
+    if not _FEWEST_TO_JUDGE <= len(starts) <= len(text) / _SHORTEST_FOR_COPIES:
+        return False
+    depths = index.depth[: index.n_nodes]
+    if np.count_nonzero(depths >= min(_COPIED_LENGTH, index.max_depth)) < len(text) / 200:
+        return False
+    runs = np.split(text, starts)[1:]
+    distinct = list({run.tobytes(): run for run in runs}.values())
+    if len(distinct) < _FEWEST_TO_JUDGE:
+        return False
+    held = distinct[:: max(len(distinct) // 40, 3)]
+    is_held = {run.tobytes() for run in held}
+    rest = np.concatenate([run for run in runs if run.tobytes() not in is_held])
+    refit, held = Model.of_text(rest, model.settings), [run[:500] for run in held]
+    first, second = (
+        predict_each(refit.with_priors(*each).learner(), np.concatenate(held), lambda share: None)
+        for each in (learned, papers)
+    )
+    losses = np.add.reduceat(first.surprise - second.surprise, np.cumsum([0, *map(len, held[:-1])]))
+    return bool(np.median(losses) > 0)
 
 
 def _best_priors(evidence: SampledEvidence, given: Priors, learn: Learn) -> Priors:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Hashable, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.progress import Progress, track
+from baytree.context.backoff.posterior import BackoffPosterior
 from baytree.context.fitting import fit
 from baytree.context.index.counts import counts_of
 from baytree.context.index.nodes import ROOT, child_of, text_of
@@ -25,6 +26,7 @@ from baytree.data.symbols import GAP, Sequences
 
 _MOST_CONTEXTS = 1 << 18
 _SHORTEST_CUT = 5
+_MOST_FOR_A_TABLE = 8  # Symbols.
 _SHARE_CUT = 0.05  # Of what memory adds to the evidence.
 _LONGEST_EXAMPLES = 5000
 _FOLDS = 5
@@ -41,18 +43,29 @@ class ClassModels:
         members: Ints,
         labels: Sequence[Hashable],
         progress: Progress = False,
+        backoff: bool | Literal["auto"] = False,
         **options: Any,
     ) -> None:
-        self.posteriors: list[ContextPosterior] = []
+        self.posteriors: list[Any] = []
+        if backoff == "auto":  # All classes or none, lest the better model pass for a better match.
+            largest = data.chosen(members == np.bincount(members, np.diff(data.bounds)).argmax())
+            is_large = len(data.alphabet) > _MOST_FOR_A_TABLE and (largest.codes != GAP).any()
+            trial = fit(largest, backoff="auto", **options) if is_large else None
+            backoff = isinstance(trial, BackoffPosterior)
         deepest = deepest_table(len(data.alphabet), len(labels))
         with track(progress, "Fitting the classes") as report:
             for which, label in enumerate(labels):
                 own = data.chosen(members == which)
                 if (own.codes == GAP).all():
                     raise InputError(f"the sequences of class {label!r} hold no symbol")
-                self.posteriors.append(_fit_class(own, deepest, **options))
+                self.posteriors.append(
+                    fit(own, backoff=backoff, **options)
+                    if backoff
+                    else _fit_class(own, deepest, **options)
+                )
                 report((which + 1) / len(labels))
-        self._scorer, sizes = _Scorer(self.posteriors), np.bincount(members)
+        self._new_scorer = _BackoffScorer if backoff else _Scorer
+        self._scorer, sizes = self._new_scorer(self.posteriors), np.bincount(members)
         if len(data.codes) > _LONGEST_EXAMPLES * len(data):
             # These are sources, as genomes are, and what will be labelled is pieces of such.
             bounds = cut_into_pieces(data.bounds)
@@ -81,7 +94,7 @@ class ClassModels:
             refits = list(map(_refitted, self.posteriors, kept))
             held = fold == which
             laid = lay_out(data.chosen(held), refits[0]._book, ends=False)
-            tried.append((-_Scorer(refits).surprise(laid), laid.n_scored, members[held]))
+            tried.append((-self._new_scorer(refits).surprise(laid), laid.n_scored, members[held]))
             if (which + 1) * np.count_nonzero(held) >= _ENOUGH_HELD_OUT:
                 break
         if not tried:
@@ -111,10 +124,21 @@ class _Scorer:
         return totals
 
 
-def _refitted(posterior: ContextPosterior, data: Sequences) -> ContextPosterior:
+class _BackoffScorer:
+    def __init__(self, posteriors: list[BackoffPosterior]) -> None:
+        self._posteriors = posteriors
+
+    def surprise(self, laid: HeldOut) -> Floats:
+        outputs = (each._predict_each(laid.text, lambda share: None) for each in self._posteriors)
+        return np.column_stack([laid.totals(each.surprise) for each in outputs])
+
+
+def _refitted(posterior: ContextPosterior | BackoffPosterior, data: Sequences) -> Any:
     """The same settings on part of the data, unless that part has no symbol."""
     if (data.codes == GAP).all():
         return posterior
+    if isinstance(posterior, BackoffPosterior):
+        return fit(data, posterior.depth, alphabet=posterior.alphabet, backoff=True)
     settings = posterior._settings._replace(start="marker")
     return ContextPosterior(Model.of_text(text_of(data), settings), posterior.alphabet, {})
 

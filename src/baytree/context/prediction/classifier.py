@@ -32,6 +32,8 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The symbols. By default those seen in training; any other is then read as a gap, since it
         favours no class, and bases match in either case. With a declared alphabet, any other symbol
         is an error.
+    backoff
+        As for `fit`, in all classes or none. "auto" tries it past 8 symbols, on the largest class.
 
     Attributes
     ----------
@@ -39,7 +41,7 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The sorted labels, and the log of each one's share of the training sequences. If those
         average over 5,000 symbols, as genomes and books do, the shares are equal.
     posteriors_
-        A `ContextPosterior` for each class.
+        A `ContextPosterior` for each class, or a `BackoffPosterior`.
 
     Examples
     --------
@@ -55,11 +57,13 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         beta: float | Literal["auto"] | None = None,
         concentration: float | Literal["auto"] | None = None,
         alphabet: Iterable[Hashable] | None = None,
+        backoff: bool | Literal["auto"] = False,
     ) -> None:
         self.depth = depth
         self.beta = beta
         self.concentration = concentration
         self.alphabet = alphabet
+        self.backoff = backoff
 
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
@@ -72,7 +76,7 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         classes, members = np.unique(labels, return_inverse=True)
         options = {"depth": self.depth, "beta": self.beta, "concentration": self.concentration}
-        self._models = ClassModels(data, members, classes.tolist(), False, **options)
+        self._models = ClassModels(data, members, classes.tolist(), False, self.backoff, **options)
         self.classes_, self.class_log_prior_ = classes, self._models.log_prior
         self.posteriors_ = self._models.posteriors
         return self

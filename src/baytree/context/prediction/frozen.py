@@ -12,9 +12,9 @@ from baytree.context.index.counts import counts_of, urn_mass
 from baytree.context.index.nodes import ROOT
 from baytree.context.prediction import sequential
 from baytree.context.prediction.path import Path, find_path, new_path
-from baytree.context.prediction.scores import UNKNOWN, held_out, in_threads, novelty
+from baytree.context.prediction.scores import UNKNOWN, in_threads, novelty
 from baytree.context.prediction.sequential import Learner, Outputs
-from baytree.data.symbols import GAP, Codebook, Sequences
+from baytree.data.symbols import GAP
 
 
 def predict_each(learner: Learner, text: Ints, report: Report, **wanted: bool) -> Outputs:
@@ -28,20 +28,6 @@ def predict_each(learner: Learner, text: Ints, report: Report, **wanted: bool) -
 
     in_threads(job, len(text), sequential.work_each(learner, outputs), report)
     return outputs
-
-
-def predict_apart(
-    learner: Learner, data: Sequences, book: Codebook, report: Report, **wanted: bool
-) -> tuple[Ints, Outputs]:
-    """The model's codes for `data` and a row for each, every sequence from its own start."""
-    laid = held_out(data, book, ends=False)
-    outputs = predict_each(learner, laid.text, report, **wanted)
-    outputs.surprise[laid.text == GAP] = np.nan
-    codes, *columns = (
-        np.delete(rows, laid.starts[:-1], 0) if len(rows) == len(laid.text) else rows
-        for rows in (laid.text, *outputs)
-    )
-    return codes.astype(laid.text.dtype, copy=False), Outputs._make(columns)
 
 
 @bare_kernel

@@ -1,8 +1,8 @@
 """A small frozen model: a trie of contexts with their counts, and no data."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -46,7 +46,52 @@ class Trie(NamedTuple):
     mass: Floats  # The counts' sum, and the prior's.
 
 
-class Predictor(Result):
+class FrozenModel(Result, ABC):
+    """What `predictor` returns, with back-off or without."""
+
+    depth: int
+    """How many symbols back a prediction can look."""
+
+    _depths: Ints  # Of each context.
+
+    def __init__(
+        self, alphabet: tuple[Hashable, ...], ends: bool, read_options: dict[str, Any]
+    ) -> None:
+        self.alphabet, self.ends, self.read_options = alphabet, ends, read_options
+        self._book = Codebook.of(alphabet)
+
+    @abstractmethod
+    def _next_law(self, text: Ints) -> Floats: ...
+
+    @abstractmethod
+    def _surprise(self, text: Ints, report: Report) -> Floats: ...
+
+    @property
+    def n_contexts(self) -> int:
+        return len(self._depths)
+
+    def predict(self, history: Any = None) -> Floats:
+        """The law of the symbol after `history`, oldest first; by default, of a first symbol."""
+        history = () if history is None else history
+        is_one = np.isscalar(history) and history in self._book
+        data = encode_many([[history] if is_one else history])
+        return self._next_law(lay_out(data, self._book, ends=False).text)
+
+    def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
+        """Score each sequence from its own start, as `ContextPosterior.score` does."""
+        laid = held_out(sequences, self._book, ends=self.ends)
+        with track(progress, "Scoring") as report:
+            return laid.scores(self._surprise(laid.text, report))
+
+    def __repr__(self) -> str:
+        size = f"n_contexts={self.n_contexts:,}, depth={self.depth}"
+        return f"{type(self).__name__}(alphabet={abridged(self.alphabet)}, {size})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_state, (self._state(),)
+
+
+class Predictor(FrozenModel):
     """A frozen model, from `ContextPosterior.predictor`, that is small and quick.
 
     It keeps the contexts that predictions mostly rest on, with their counts, and not the sequences.
@@ -76,8 +121,8 @@ class Predictor(Result):
         ends: bool,
         read_options: dict[str, Any],
     ) -> None:
-        self.alphabet, self.ends, self.read_options = alphabet, ends, read_options
-        self._contexts, self._book = contexts, Codebook.of(alphabet)
+        super().__init__(alphabet, ends, read_options)
+        self._contexts = contexts
         size, (which, symbols, counts) = len(contexts.parent), contexts.counts.T
         edges = np.lexsort((contexts.symbol[1:], contexts.parent[1:])) + 1
         self._trie = Trie(
@@ -92,35 +137,16 @@ class Predictor(Result):
         )
         self._depths = np.zeros(size, np.int64)
         _find_depths(contexts.parent.astype(np.int64), self._depths)
+        self.depth = int((self._depths + (self._trie.go_on > 0)).max())
 
-    @property
-    def n_contexts(self) -> int:
-        return len(self._depths)
-
-    @cached_property
-    def depth(self) -> int:
-        """How many symbols back a prediction can look."""
-        return int((self._depths + (self._trie.go_on > 0)).max())
-
-    def predict(self, history: Any = None) -> Floats:
-        """The law of the symbol after `history`, oldest first; by default, of a first symbol."""
-        history = () if history is None else history
-        is_one = np.isscalar(history) and history in self._book
-        data = encode_many([[history] if is_one else history])
-        text, trie = lay_out(data, self._book, ends=False).text, self._trie
-        nodes, shares = self._new_path()
+    def _next_law(self, text: Ints) -> Floats:
+        trie, (nodes, shares) = self._trie, self._new_path()
         length, floor = descend(trie, text, len(text), nodes, shares)
         law = np.full(trie.n_symbols, floor)
         for node, share in zip(nodes[:length], shares[:length], strict=True):
             own = slice(*trie.counts.starts[node : node + 2])
             law[trie.counts.symbols[own]] += share * trie.counts.values[own]
         return law
-
-    def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
-        """Score each sequence from its own start, as `ContextPosterior.score` does."""
-        laid = held_out(sequences, self._book, ends=self.ends)
-        with track(progress, "Scoring") as report:
-            return laid.scores(self._surprise(laid.text, report))
 
     def _surprise(self, text: Ints, report: Report) -> Floats:
         surprise = np.empty(len(text))
@@ -133,10 +159,6 @@ class Predictor(Result):
 
     def _new_path(self) -> tuple[Ints, Floats]:
         return np.empty(self.depth + 1, np.int64), np.empty(self.depth + 1)
-
-    def __repr__(self) -> str:
-        size = f"n_contexts={self.n_contexts:,}, depth={self.depth}"
-        return f"Predictor(alphabet={abridged(self.alphabet)}, {size})"
 
     def _state(self) -> dict[str, Any]:
         parent, symbol, go_on, counts = self._contexts
@@ -180,9 +202,6 @@ class Predictor(Result):
         require(0 < state["concentration"] < math.inf, "the concentration is positive")
         rest = ("alphabet", "concentration", "has_markers", "ends", "read_options")
         return cls(contexts, *(state[key] for key in rest))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._from_state, (self._state(),)
 
 
 def _narrowed(values: Ints) -> Ints:

@@ -1,12 +1,14 @@
 """A context posterior, as the report shows it."""
 
+from collections.abc import Hashable
 from typing import Any
 
-from baytree.context import ContextTree
+from baytree.context import BackoffPosterior
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.page.content import Content, content, details
 from baytree.viz.palette import COLOURS, GREYS
-from baytree.viz.text.context_outline import FEW_SYMBOLS, outline
+from baytree.viz.text import backoff_summary
+from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, outline
 from baytree.viz.text.context_summary import law_phrase, summarise
 from baytree.viz.text.phrases import symbol_name
 from baytree.viz.text.summary import Summary
@@ -17,13 +19,21 @@ _MOST_CONTEXTS = 50_000
 @content.register
 def _posterior(result: SymbolPosterior, k: int | None, summary: Summary | None) -> Content:
     summary = summary or summarise(result, result.top(k or 5))
-    return Content("Context trees", summary, _context_nodes(result.map_tree))
+    rows = outline(result.map_tree, _MOST_CONTEXTS)
+    return Content("Context trees", summary, _context_nodes(rows, result.alphabet))
 
 
-def _context_nodes(tree: ContextTree) -> dict[str, Any]:
-    rows, is_small = outline(tree, _MOST_CONTEXTS), len(tree.alphabet) <= FEW_SYMBOLS
+@content.register
+def _backoff(result: BackoffPosterior, k: int | None, summary: Summary | None) -> Content:
+    summary = summary or backoff_summary.summarise(result, result.evidence_by_depth())
+    rows = backoff_summary.commonest(result, 100)
+    return Content("Context trees", summary, _context_nodes(rows, result.alphabet))
+
+
+def _context_nodes(rows: list[Row], alphabet: tuple[Hashable, ...]) -> dict[str, Any]:
+    is_small = len(alphabet) <= FEW_SYMBOLS
     deepest = max(1, *(row.depth for row in rows))
-    names = map(symbol_name, tree.alphabet) if is_small else []
+    names = map(symbol_name, alphabet) if is_small else []
     return {
         "about": "Each row is a context, with its latest symbol first. "
         "Its bar shows what comes next.",

@@ -6,32 +6,31 @@ from typing import TYPE_CHECKING
 
 from baytree._core.text import counted
 from baytree.context import ContextPosterior
+from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.text.context_outline import FEW_SYMBOLS, differences, outline
 from baytree.viz.text.phrases import chance, likeliest, listed, percent, symbol_name
 from baytree.viz.text.summary import Listing, Summary, branch_lines
 
 if TYPE_CHECKING:
-    from baytree.context import ContextTree
+    from baytree.context import BackoffPosterior, ContextTree
     from baytree.context.posterior import DepthFit
-    from baytree.context.trees.symbol_posterior import SymbolPosterior
 
 
-def describe_fit(posterior: "SymbolPosterior") -> Summary:
+def describe_fit(posterior: "SymbolPosterior | BackoffPosterior") -> Summary:
     """The data and the settings, which every summary of a fit begins with."""
     alphabet = listed(map(symbol_name, posterior.alphabet), 24, " ")
-    beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
+    if isinstance(posterior, SymbolPosterior):
+        beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
+        model = f"beta {beta}, concentration {posterior.concentration:.4g}, start {posterior.start}"
+    else:
+        model = "backing off to shorter contexts"
     return Summary(
         reading={"Symbols": f"{posterior.n_observations:,} scored, over the alphabet {alphabet}"},
-        settings={
-            "Model": f"depth {posterior.depth:,}, beta {beta}, "
-            f"concentration {posterior.concentration:.4g}, start {posterior.start}"
-            + ", with ends"
-            * posterior.ends
-        },
+        settings={"Model": f"depth {posterior.depth:,}, {model}" + ", with ends" * posterior.ends},
     )
 
 
-def summarise(posterior: "SymbolPosterior", trees: list["ContextTree"]) -> Summary:
+def summarise(posterior: SymbolPosterior, trees: list["ContextTree"]) -> Summary:
     """What a fit found, given its best trees."""
     summary, best = describe_fit(posterior), trees[0]
     bits = -posterior.log_evidence / posterior.n_observations / math.log(2)
@@ -51,7 +50,7 @@ def summarise(posterior: "SymbolPosterior", trees: list["ContextTree"]) -> Summa
     return summary
 
 
-def _memory(posterior: "SymbolPosterior") -> list[str]:
+def _memory(posterior: SymbolPosterior) -> list[str]:
     if not isinstance(posterior, ContextPosterior):
         return []
     return [

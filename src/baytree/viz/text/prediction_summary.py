@@ -7,7 +7,8 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree._core.text import counted
-from baytree.context import END, ContextPosterior, Predictor, Scores
+from baytree.context import END, BackoffPosterior, ContextPosterior, Scores
+from baytree.context.prediction.predictor import FrozenModel
 from baytree.viz.text.context_summary import describe_fit
 from baytree.viz.text.phrases import chance, listed, percent, shortened, symbol_name
 from baytree.viz.text.summary import Listing, Summary
@@ -15,12 +16,14 @@ from baytree.viz.text.summary import Listing, Summary
 if TYPE_CHECKING:
     from baytree.io import Sequences
 
+Posterior = ContextPosterior | BackoffPosterior
+
 _SURPRISES = 5
 _ODDEST = 10
 _SURE = 0.95
 
 
-def next_symbol(posterior: ContextPosterior, law: Floats) -> Summary:
+def next_symbol(posterior: Posterior, law: Floats) -> Summary:
     order = np.argsort(-law, kind="stable")
     rows = ([symbol_name(posterior.alphabet[code]), f"{law[code]:.4f}"] for code in order)
     summary = describe_fit(posterior)
@@ -31,9 +34,7 @@ def next_symbol(posterior: ContextPosterior, law: Floats) -> Summary:
     return summary
 
 
-def scored(
-    posterior: ContextPosterior, later: "Sequences", surprise: Floats, errors: float
-) -> Summary:
+def scored(posterior: Posterior, later: "Sequences", surprise: Floats, errors: float) -> Summary:
     summary, places = describe_fit(posterior), np.flatnonzero(~np.isnan(surprise))
     nats = float(surprise[places].mean())
     summary.findings = [
@@ -52,8 +53,8 @@ def scored(
     return summary
 
 
-def each_scored(model: ContextPosterior | Predictor, data: "Sequences", scores: Scores) -> Summary:
-    if isinstance(model, Predictor):
+def each_scored(model: Posterior | FrozenModel, data: "Sequences", scores: Scores) -> Summary:
+    if isinstance(model, FrozenModel):
         about = f"a predictor of {counted(model.n_contexts, 'context')}"
         summary = Summary(settings={"Model": about + ", with ends" * model.ends})
     else:

@@ -45,9 +45,7 @@ def posterior(
         raise InputError(f"a fit in shards keeps no data, so it has no {kind!r} figure")
     if kind == "depth":
         return _evidence_by_depth(result, ax)
-    if continuation is None and surprise is None:
-        raise InputError("the 'surprise' figure needs continuation=, the symbols to forecast")
-    return predictions.surprise(result.surprise(continuation) if surprise is None else surprise, ax)
+    return predictions.surprise_of(result, continuation, surprise, ax)
 
 
 @draw.register

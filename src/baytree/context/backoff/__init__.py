@@ -1,0 +1,1 @@
+"""Context trees whose laws back off to those of shorter contexts, for large alphabets."""

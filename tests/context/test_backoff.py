@@ -1,0 +1,123 @@
+import math
+import pickle
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from baytree import InputError, context
+from baytree.context.backoff import mixture
+
+
+def phrases(n_words, n_phrases, seed=0):
+    """Words of very unequal frequency, each often followed by a partner of its own."""
+    rng, shares = np.random.default_rng(seed), 1 / np.arange(1, n_words + 1)
+    first, other = rng.choice(n_words, (2, n_phrases), p=shares / shares.sum())
+    second = np.where(rng.random(n_phrases) < 0.5, (first + 1) % n_words, other)
+    return np.column_stack([first, second]).ravel().tolist()
+
+
+def obvious_surprises(sequences, m, depth, settings):
+    """The formulas of `mixture`, on dictionaries of every context, under fixed settings."""
+    counts, novel = defaultdict(Counter), defaultdict(Counter)
+    latest, odds = {}, defaultdict(lambda: 1.0)
+    for sequence in sequences:
+        for at, x in enumerate(sequence):
+            past = (*sequence[:at][::-1], "start")[:depth]
+            contexts = [past[:length] for length in range(len(past) + 1)]
+            chance, steps, shorter_kinds = 1 / m, [], 2
+            for s in (s for s in contexts if counts[s] or s in ((), ("start",))):
+                t, n, v = len(counts[s]), counts[s], novel[s]
+                kind = int(shorter_kinds > 1) if t <= 1 else 2 + (t > 3)
+                d, leaf_d, c, leaf_c, r, prior = settings[kind]
+                leaf = n[x] - leaf_d * (x in n) + (leaf_c + leaf_d * t) * chance
+                inner = v[x] - d * (x in n) + (c + d * t) * chance + r * (latest.get(s) == x)
+                chance, shorter_kinds = inner / (v.total() + c + r), t
+                steps.append((s, leaf / (n.total() + leaf_c), 1 - 1 / (1 + prior * odds[s])))
+            for s, leaf, stop in reversed(steps):
+                if len(steps) <= 8 or len(s) >= 4:
+                    pace = 64 / (64 + counts[s].total())
+                    stops = odds[s] * (pace * leaf + (1 - pace) * chance)
+                    odds[s] = (stops + 0.03 * pace * chance) / (chance + 0.03 * pace * stops)
+                chance = stop * leaf + (1 - stop) * chance
+            yield -math.log(chance)
+            is_novel = True
+            for s in reversed(contexts):
+                novel[s][x] += is_novel
+                is_novel, latest[s] = x not in counts[s], x
+                counts[s][x] += 1
+
+
+@pytest.mark.parametrize("depth", [0, 1, 3, 16])
+@pytest.mark.parametrize("m", [2, 9])
+def test_code_length_is_the_formula(m, depth, monkeypatch):
+    new_cursor = mixture.new_cursor
+
+    def never_tuning(model):
+        (cursor := new_cursor(model)).visits[:] = -(10**9)
+        return cursor
+
+    monkeypatch.setattr(mixture, "new_cursor", never_tuning)
+    sequences = [phrases(m, 40), phrases(m, 10, seed=1), phrases(m, 40)[5:40]]
+    fitted = context.fit(sequences=sequences, depth=depth, alphabet=range(m), backoff=True)
+    expected = sum(obvious_surprises(sequences, m, depth, mixture.FIRST_SETTINGS))
+    assert -fitted.log_evidence == pytest.approx(expected, rel=1e-6)
+
+
+def test_forecasts_updates_and_scores_agree():
+    words = phrases(12, 120)
+    later = words[200:] + words[20:50]
+    fitted = context.fit(words[:200], alphabet=range(12), backoff=True)
+    laws, before = fitted.forecast(later), fitted.log_evidence
+    assert laws.sum(axis=1) == pytest.approx(1)
+    assert laws[0] == pytest.approx(fitted.predict())
+    chances = [fitted.predict(later[:at])[x] for at, x in enumerate(later)]
+    scores = fitted.score([words[:30], later, later]).log_probability
+    assert scores[1:] == pytest.approx(np.log(chances).sum())
+    assert len(fitted.simulate(20, rng=0)) == 20
+    fitted.update(later)
+    whole = context.fit(words[:200] + later, alphabet=range(12), backoff=True)
+    gained = np.log(laws[np.arange(len(later)), later]).sum()
+    assert [fitted.log_evidence, before + gained] == pytest.approx([whole.log_evidence] * 2)
+
+
+def test_predictor_and_saved_models():
+    fitted = context.fit(sequences=["abc", "abbc"] * 20, ends=True, backoff=True)
+    expected = fitted.score(["abc", "ab", "azc"]).log_probability
+    assert expected[0] > expected[1] > expected[2] > -np.inf
+    for model in (fitted, fitted.predictor()):
+        again = pickle.loads(pickle.dumps(model))
+        assert again.score(["abc", "ab", "azc"]).log_probability == pytest.approx(expected)
+    small = fitted.predictor(3)
+    assert small.n_contexts <= 3
+    assert small.predict("ab").sum() == pytest.approx(1)
+
+
+@pytest.mark.compiled
+def test_auto_takes_the_better_model():
+    assert isinstance(context.fit(phrases(800, 3000), backoff="auto"), context.BackoffPosterior)
+    coin = np.random.default_rng(0).integers(2, size=3000)
+    assert isinstance(context.fit(coin, backoff="auto"), context.ContextPosterior)
+
+
+@pytest.mark.compiled
+def test_copies_do_not_spoil_new_sequences():
+    rng = np.random.default_rng(0)
+    train, new = rng.integers(20, size=(2, 60, 300)).tolist()
+    for backoff in (False, True):
+        fitted = context.fit(sequences=train + train[:12], backoff=backoff)
+        assert fitted.score(new).mean_surprise.mean() < math.log(20) + 0.03
+
+
+def test_classifier():
+    texts = [list(range(12))[::step] * 3 for step in (1, -1)]
+    model = context.ContextClassifier(backoff=True).fit(texts, ["up", "down"])
+    assert model.predict([[5, 4, 3], [3, 4, 5]]).tolist() == ["down", "up"]
+
+
+def test_refusals():
+    with pytest.raises(InputError, match="map_tree has no meaning with backoff"):
+        _ = context.fit("abab", backoff=True).map_tree
+    for options in ({"beta": 0.5}, {"start": "context"}, {"depth": 65}):
+        with pytest.raises(InputError, match="backoff"):
+            context.fit("abab", backoff=True, **options)
