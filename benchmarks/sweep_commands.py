@@ -40,7 +40,7 @@ def rows(path, n):
 
 
 def quietly(line):
-    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())):
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding="utf-8")):
         assert run(line.split()) == 0
 
 

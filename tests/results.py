@@ -35,6 +35,8 @@ RESULTS = {
     "no memory": lambda: context.fit("a"),
     "scores": lambda: context.fit(SONG).score(["aab", "abc", ""]),
     "predictor": lambda: context.fit(sequences=[SONG, "ab"], ends=True).predictor(),
+    "backoff": lambda: context.fit(SONG, backoff=True),
+    "backoff predictor": lambda: context.fit(SONG, backoff=True).predictor(),
     "sharded": lambda: context.fit(SONG, 4, executor=ThreadPoolExecutor(1))._shards,
     "chain": lambda: context.Chain({"0": [0.9, 0.1], "1": [0.5, 0.5]}),
     "mcmc": lambda: context.fit(SONG).mcmc(50, rng=0),

@@ -22,6 +22,7 @@ def name(page):
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text(encoding="utf-8"))], ids=name
 )
+@pytest.mark.compiled
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)

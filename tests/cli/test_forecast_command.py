@@ -34,6 +34,7 @@ def test_dates_are_in_every_output(baytree, visits):
     assert baytree(f"{visits} --backtest 2 --json").json()["dates"] == ["2024-01-27", "2024-01-28"]
 
 
+@pytest.mark.compiled
 def test_the_season_logs_and_trend_can_be_given(baytree, refusal, visits):
     assert baytree(f"{visits} --period 1 --log --json").json()["periods"] == []
     found = baytree(f"{visits} --no-trend --no-log --json").json()

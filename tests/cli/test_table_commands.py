@@ -25,6 +25,7 @@ def test_cluster_json_is_the_library_result(baytree):
     assert found["linkage"] == coalescent.fit(io.read_table("birds.csv")).linkage.tolist()
 
 
+@pytest.mark.compiled
 def test_the_summary_says_how_each_column_was_read(baytree):
     out = baytree("cluster penguins.csv --ignore year --clusters 3").out
     facts = dict(line.split(maxsplit=1) for line in out.split("\n\n")[0].splitlines())
@@ -49,12 +50,14 @@ def test_every_method_writes_every_output(baytree, method):
     )
 
 
+@pytest.mark.compiled
 def test_support(baytree):
     found = baytree("cluster birds.csv --support --json --save birds.bt").json()
     assert found["support"] == load("birds.bt").consensus().support.tolist()
     assert found["diagnosis"] in " ".join(baytree("cluster birds.bt").out.split())
 
 
+@pytest.mark.compiled
 def test_too_few_draws_give_no_percentages(baytree):
     found = baytree("cluster birds.csv --support --draws 8 --json").json()
     assert not found["converged"]
@@ -69,7 +72,7 @@ def test_data_on_standard_output_stays_clean(baytree):
 
 
 def test_an_alignment_is_categorical(baytree):
-    Path("aligned.fa").write_text(">a\nAAAAC\n>b\nTTTTG\n>c\nAAAA-\n>d\nTTTTC\n")
+    Path("aligned.fa").write_text(">a\nAAAAC\n>b\nTTTTG\n>c\nAAAA-\n>d\nTTTTC\n", encoding="utf-8")
     found = baytree("cluster aligned.fa --clusters 2 --json").json()
     assert found["clusters"] == [0, 1, 0, 1]
     assert "numeric" not in found["columns"].values()
@@ -92,14 +95,17 @@ def test_impute_changes_only_the_gaps(baytree):
 
 def test_place(baytree):
     baytree("cluster birds.csv --save birds.bt")
-    Path("new.csv").write_text("bird,diet,mass,span\njay,all,480,92\nfinch,seeds,12,17\n")
+    Path("new.csv").write_text(
+        "bird,diet,mass,span\njay,all,480,92\nfinch,seeds,12,17\n", encoding="utf-8"
+    )
     assert baytree("place birds.bt new.csv --clusters 2 --json").json()["cluster"] == [1, 0]
     assert "finch" in baytree("place birds.bt new.csv --plot placed.png").out
 
 
 def test_labels_cannot_steer_the_terminal_or_a_spreadsheet(baytree):
     Path("odd.csv").write_text(
-        'name,"x\x1b[2J",y\n"\x1b]0;hi\x07",1,u\x9b\n=1+1,2,u\x9b\n[red]b,9,v\nd,8,v\n'
+        'name,"x\x1b[2J",y\n"\x1b]0;hi\x07",1,u\x9b\n=1+1,2,u\x9b\n[red]b,9,v\nd,8,v\n',
+        encoding="utf-8",
     )
     out = baytree("cluster odd.csv --clusters 2 --csv odd_clusters.csv").out
     assert out.replace("\n", "").isprintable()

@@ -18,6 +18,7 @@ def fasta(tmp_path):
     return baytree.io.read_table(tmp_path / "genes.fa")
 
 
+@pytest.mark.compiled
 def test_every_site_has_the_pooled_frequencies_and_one_rate(fasta, tmp_path):
     coalescent.fit(fasta).save(tmp_path / "tree")
     mutation = baytree.load(tmp_path / "tree").refit().mutation

@@ -248,6 +248,7 @@ def test_units_do_not_matter_and_a_seed_gives_one_tree(rng):
     np.testing.assert_allclose(other.linkage, tree.linkage, rtol=1e-4)
 
 
+@pytest.mark.compiled
 def test_the_order_of_rows_does_not_settle_ties():
     tree = coalescent.fit(np.eye(120), scale="shared")
     assert purity(tree, np.arange(120) // 30) < 0.4

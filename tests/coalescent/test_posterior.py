@@ -48,6 +48,7 @@ def shares_of_clades(post):
     return shares
 
 
+@pytest.mark.compiled
 def test_trees_are_a_sequence_of_whole_trees(post):
     assert len(post.trees) == len(post.weights) == 160
     assert post.weights.sum() == pytest.approx(1)
@@ -57,6 +58,7 @@ def test_trees_are_a_sequence_of_whole_trees(post):
         assert tree.log_likelihood == pytest.approx(CASE.log_likelihood(tree.linkage))
 
 
+@pytest.mark.compiled
 def test_support_is_the_weight_of_a_clade_less_one_unseen_tree(post):
     shares, trust = shares_of_clades(post), post.ess / (post.ess + 1)
     for rows in itertools.chain(*(itertools.combinations(range(9), size) for size in (2, 3, 8))):
@@ -66,11 +68,13 @@ def test_support_is_the_weight_of_a_clade_less_one_unseen_tree(post):
 
 
 @pytest.mark.parametrize("rows", [[], [0, 9], [-1, 2], [0.5, 1], "ab", 3, [True, False]])
+@pytest.mark.compiled
 def test_support_refuses_what_is_not_a_set_of_rows(post, rows):
     with pytest.raises(InputError, match="row"):
         post.support(rows)
 
 
+@pytest.mark.compiled
 def test_co_clustering_counts_the_cuts(post):
     cuts = np.array([tree.cut(3) for tree in post.trees])
     together = np.tensordot(post.weights, cuts[:, None] == cuts[:, :, None], 1)
@@ -90,6 +94,7 @@ def test_a_worthless_sample_gives_the_co_clustering_of_the_prior():
     )
 
 
+@pytest.mark.compiled
 def test_consensus_has_every_majority_clade_with_its_support_and_heights(post):
     tree, shares = post.consensus(level=0.8), shares_of_clades(post)
     clades = leaf_sets(tree.linkage)[9:]
@@ -115,6 +120,7 @@ def test_majority_clades_survive_a_minority_that_scatters_them():
     )
 
 
+@pytest.mark.compiled
 def test_newick_carries_support_and_intervals(post):
     tree = post.consensus()
     inner = Phylo.read(io.StringIO(tree.to_newick(intervals=True)), "newick").get_nonterminals()
@@ -124,6 +130,7 @@ def test_newick_carries_support_and_intervals(post):
     assert all("height_interval" in node.comment for node in inner)
 
 
+@pytest.mark.compiled
 def test_annotate_keeps_the_tree(post):
     tree = CASE.fit()
     annotated = post.annotate(tree)

@@ -26,16 +26,19 @@ def expected():
 
 
 @pytest.mark.parametrize("n_threads", ["1", "3"])
+@pytest.mark.compiled
 def test_threads(expected, n_threads, monkeypatch):
     monkeypatch.setenv("BAYTREE_NUM_THREADS", n_threads)
     np.testing.assert_equal(results(), expected)
 
 
+@pytest.mark.compiled
 def test_executor(expected):
     with ThreadPoolExecutor(2) as executor:
         np.testing.assert_equal(results(executor=executor), expected)
 
 
+@pytest.mark.compiled
 def test_dask_cluster(expected):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "scheduler_kwargs": {"dashboard": False}}

@@ -167,6 +167,7 @@ def test_several_steps_ahead_match_a_known_autoregression(rng):
     assert ahead.upper - ahead.lower == pytest.approx(widths, rel=0.05)
 
 
+@pytest.mark.compiled
 def test_explosive_draws_leave_long_forecasts_finite(rng):
     series = switching_series(rng, 30)
     ahead = context.autoregress(series).predict(1000, draws=500)

@@ -228,6 +228,7 @@ def test_a_value_of_zero_passes_the_forecast_from_logs_to_levels(rng):
         context.autoregress(series, log=True).update(more)
 
 
+@pytest.mark.compiled
 def test_dates_give_the_season_the_gaps_and_the_dates_ahead(rng, tmp_path):
     series = pd.Series(sales(rng, 32), pd.period_range("2016Q1", periods=32, freq="Q"))
     posterior = context.autoregress(series[:26].drop(series.index[9]))

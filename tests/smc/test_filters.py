@@ -207,6 +207,7 @@ def test_a_bad_model_is_named_with_its_step(change, message):
         smc.particle_filter(replace(PLAIN, **change), SERIES, n_particles=9)
 
 
+@pytest.mark.compiled
 def test_bad_requests():
     for request, message in [
         (lambda: smc.particle_filter(PLAIN, []), "no observations"),
@@ -306,6 +307,7 @@ def drifting(theta):
     return replace(PLAIN, transition=lambda t, x, rng: x + rng.normal(theta[0], 1, len(x)))
 
 
+@pytest.mark.compiled
 def test_pmmh_finds_the_exact_posterior_with_a_noisy_filter():
     series, grid, prior = SERIES[:5], np.linspace(0, 4, 800), stats.expon(scale=0.7)
     logs = [models.kalman(series - drift * np.arange(5))[0] for drift in grid]

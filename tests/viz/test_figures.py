@@ -53,6 +53,7 @@ def drawn_text(result, path, **options):
 
 
 @pytest.mark.parametrize(("name", "options", "phrase"), FIGURES)
+@pytest.mark.compiled
 def test_each_figure_is_drawn(name, options, phrase, tmp_path):
     result = RESULTS[name]()
     with warnings.catch_warnings():
@@ -101,6 +102,7 @@ def test_labels_stay_text(odd_tree, odd_labels, tmp_path):
     assert drawn_text(symbols, tmp_path / "symbols.svg").count("_b") == 2
 
 
+@pytest.mark.compiled
 def test_a_large_tree_is_drawn(large_tree, tmp_path):
     assert "20,000 rows in 3 clusters" in drawn_text(large_tree, tmp_path / "large.svg", k=3)
 

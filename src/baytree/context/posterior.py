@@ -19,7 +19,6 @@ from baytree.context.model import Model
 from baytree.context.prediction import sequential
 from baytree.context.prediction.excerpt import scratch_for
 from baytree.context.prediction.forecaster import NOTHING, Forecaster
-from baytree.context.prediction.forecaster import symbols_given as symbols_given
 from baytree.context.prediction.frozen import predict_each
 from baytree.context.prediction.sequential import Learner, Outputs
 from baytree.context.trees.base_posterior import locked

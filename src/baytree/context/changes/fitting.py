@@ -20,7 +20,8 @@ from baytree.context.changes.sweeps import Observations
 from baytree.context.fitting import fit
 from baytree.context.index.nodes import scored_positions
 from baytree.context.model import Model, Settings
-from baytree.context.posterior import ContextPosterior, symbols_given
+from baytree.context.posterior import ContextPosterior
+from baytree.context.prediction.forecaster import symbols_given
 from baytree.context.prior import log_split_of
 from baytree.context.tuning import Learn, with_learned_priors
 from baytree.data.symbols import Sequences
