@@ -19,6 +19,7 @@ PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 PYTEST = ["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadgroup"]
 LINTERS = [
     ["ruff", "check"],
+    ["ruff", "check", "--preview", "--select=PLW1514"],  # Text needs an explicit encoding.
     ["ruff", "format", "--check"],
     ["lint-imports", "--no-logo"],
     ["mypy"],

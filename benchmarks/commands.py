@@ -28,7 +28,7 @@ def start_up():
     ours, theirs = best_times(process(BAYTREE, "--help"), numpy)
     yield within("`baytree --help`", ours, "importing NumPy", theirs, 3)
     with tempfile.TemporaryDirectory() as folder:
-        (script := Path(folder, "one_kernel.py")).write_text(ONE_KERNEL)
+        (script := Path(folder, "one_kernel.py")).write_text(ONE_KERNEL, "utf-8")
         fits = {"context": GENOME, "cluster": PENGUINS}
         jobs = [process(BAYTREE, command, file) for command, file in fits.items()]
         theirs, *times = best_times(process(sys.executable, script), *jobs, seconds=3)

@@ -21,7 +21,7 @@ CHAIN |= {"01": [0.4, 0.3, 0.3], "02": [0.2, 0.1, 0.7]}
 
 
 def symbols(path, n):
-    path.write_text(text := context.Chain(CHAIN).simulate(n, rng=5))
+    path.write_text(text := context.Chain(CHAIN).simulate(n, rng=5), "utf-8")
     return text
 
 

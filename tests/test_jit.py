@@ -25,10 +25,10 @@ def test_the_cache_follows_kernels_in_other_files(tmp_path):
     (package := tmp_path / "baytree").mkdir()
     shutil.copytree(Path(baytree.__file__).parent / "_core", package / "_core")
     (package / "__init__.py").touch()
-    (package / "outer.py").write_text(OUTER)
+    (package / "outer.py").write_text(OUTER, "utf-8")
 
     def run_with(value):
-        (package / "inner.py").write_text(INNER.format(value))
+        (package / "inner.py").write_text(INNER.format(value), "utf-8")
         command = [sys.executable, "-B", "-c", "from baytree.outer import outer; print(outer())"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         return int(done.stdout), "compiling" in done.stderr
