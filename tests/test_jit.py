@@ -1,3 +1,5 @@
+import math
+import os
 import shutil
 import subprocess
 import sys
@@ -53,3 +55,15 @@ print(numba.njit(generated["twice"])(Box(21).x))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert (int(done.stdout), done.stderr) == (42, b"")
+
+
+def test_a_kernel_stays_exact_when_a_vectorised_caller_is_compiled_first(tmp_path):
+    program = """
+import numba
+from baytree._core.exp import fast_exp
+
+print(numba.njit(lambda x: fast_exp(x), fastmath={"reassoc"})(-0.1), fast_exp(-0.1))
+"""
+    fresh = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=fresh)
+    assert list(map(float, printed.split())) == pytest.approx([math.exp(-0.1)] * 2)

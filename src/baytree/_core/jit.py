@@ -54,6 +54,8 @@ def _compile(function: Function, **options: Any) -> Function:
     # the checksum, an upgrade could leave old copies of the kernels that it calls in use.
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    # Left unset, it is inherited from whichever caller is compiled first, and then cached for all.
+    options.setdefault("fastmath", False)
     try:
         return cast(Function, numba.jit(cache=True, nopython=True, **options)(function))
     except RuntimeError:  # No folder is writable, so there is nowhere to cache.
