@@ -12,8 +12,8 @@ from baytree.coalescent.default import linking, ward
 from baytree.coalescent.default.blas import one_blas_thread
 from baytree.coalescent.default.cells import find_cells
 from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.gaussian_borders import fit_mixture
 from baytree.coalescent.default.graph import Groups, nearest, neighbour_graph
-from baytree.coalescent.default.mixtures import fit_mixture
 from baytree.coalescent.linkages import children_of
 from tests.oracles.coalescent import leaf_sets
 

@@ -10,7 +10,7 @@ from baytree import InputError, coalescent
 from baytree.coalescent.linkages import to_linkage
 from baytree.coalescent.model.preparation import prepare
 from baytree.coalescent.sampling import live_tree, moves, partials
-from baytree.coalescent.sampling.chain import Sampler
+from baytree.coalescent.sampling.chain import TreeSampler
 from baytree.coalescent.sampling.redundancy import _overlaps, column_worth
 from baytree.coalescent.sampling.ties import tie_variances
 from tests.oracles import posterior as oracle
@@ -24,7 +24,7 @@ def unheard(share):
 
 
 def draws_of(modelled, count, rng):
-    sampler = Sampler(modelled)
+    sampler = TreeSampler(modelled)
     chain = sampler.start(rng, unheard)
     return sampler, sampler.advance(chain, n_kept=count, stride=1, report=unheard)[1]
 

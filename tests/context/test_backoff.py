@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from baytree import InputError, context
-from baytree.context.backoff import mixture
+from baytree.context.backoff import weighting
 
 
 def phrases(n_words, n_phrases, seed=0):
@@ -51,16 +51,16 @@ def obvious_surprises(sequences, m, depth, settings):
 @pytest.mark.parametrize("depth", [0, 1, 3, 16])
 @pytest.mark.parametrize("m", [2, 9])
 def test_code_length_is_the_formula(m, depth, monkeypatch):
-    new_cursor = mixture.new_cursor
+    new_cursor = weighting.new_cursor
 
     def never_tuning(model):
         (cursor := new_cursor(model)).visits[:] = -(10**9)
         return cursor
 
-    monkeypatch.setattr(mixture, "new_cursor", never_tuning)
+    monkeypatch.setattr(weighting, "new_cursor", never_tuning)
     sequences = [phrases(m, 40), phrases(m, 10, seed=1), phrases(m, 40)[5:40]]
     fitted = context.fit(sequences=sequences, depth=depth, alphabet=range(m), backoff=True)
-    expected = sum(obvious_surprises(sequences, m, depth, mixture.FIRST_SETTINGS))
+    expected = sum(obvious_surprises(sequences, m, depth, weighting.FIRST_SETTINGS))
     assert -fitted.log_evidence == pytest.approx(expected, rel=1e-6)
 
 

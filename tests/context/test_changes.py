@@ -11,7 +11,7 @@ import pytest
 import baytree
 from baytree import InputError, context
 from baytree._core.threads import parallel_map
-from baytree.context.changes import chains, fitting, forward_backward, labelling
+from baytree.context.changes import chains, fitting, label_posterior, labelling
 from baytree.context.changes.evidence import WEIGHTED
 from baytree.context.changes.labelling import Cuts, Labelling
 from baytree.context.changes.segments import log_count_prior
@@ -124,7 +124,7 @@ def test_records_and_hints_keep_the_posterior(rng):
 @pytest.mark.parametrize("block", [3, 100])
 def test_forward_backward_keeps_the_posterior_on_its_own(rng, monkeypatch, block):
     """It keeps two segments for each of two sources, and leaves the third source's alone."""
-    monkeypatch.setattr(forward_backward, "BLOCK", block)
+    monkeypatch.setattr(label_posterior, "BLOCK", block)
     whole = context.fit([0, 0, 1, 1, 0, 2, 1, 0, 0], 1, beta=0.6)
     state, posterior = labelled(whole, ([0, 2, 4, 5, 6, 7, 9], [0, 1, 0, 2, 1, 0])), {}
     for labels in itertools.product((0, 1), repeat=8):

@@ -12,7 +12,7 @@ from baytree.smc.priors import Prior
 from baytree.smc.static import scouts
 from baytree.smc.static.calls import Caller
 from baytree.smc.static.importance import Estimate, combined
-from baytree.smc.static.mixture import Component, StudentMixture
+from baytree.smc.static.student_mixture import Component, StudentMixture
 from baytree.smc.static.targets import Target
 from tests.oracles import evidences
 

@@ -58,6 +58,7 @@ def test_each_figure_is_drawn(name, options, phrase, tmp_path):
     result = RESULTS[name]()
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)  # Such as a layout that collapses.
+        warnings.simplefilter("ignore", DeprecationWarning)  # Between matplotlib and pyparsing.
         assert any(phrase in text for text in drawn_text(result, tmp_path / "f.svg", **options))
 
 

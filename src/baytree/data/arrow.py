@@ -64,6 +64,12 @@ def delimited_texts(cells: Any, delimiter: str) -> tuple[list[str], Array]:
     return values, codes
 
 
+def _dtype(kind: Any) -> str:
+    """Of numbers. Older Arrows import pandas to answer this."""
+    letter = "f" if types.is_floating(kind) else "u" if types.is_unsigned_integer(kind) else "i"
+    return f"{letter}{kind.bit_width // 8}"
+
+
 def _as_array(chunks: list[Any], dtype: type, null: object) -> Array:
     """Chunks of numbers end to end, with `null` for their nulls."""
     array: Array = np.empty(sum(map(len, chunks)), dtype)
@@ -71,7 +77,7 @@ def _as_array(chunks: list[Any], dtype: type, null: object) -> Array:
     for chunk in filter(len, chunks):
         (valid, data), inside = chunk.buffers(), slice(chunk.offset, chunk.offset + len(chunk))
         part, done = array[done : done + len(chunk)], done + len(chunk)
-        part[:] = np.frombuffer(data, chunk.type.to_pandas_dtype(), inside.stop)[inside]
+        part[:] = np.frombuffer(data, _dtype(chunk.type), inside.stop)[inside]
         if chunk.null_count:
             is_valid = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")
             part[is_valid[inside] == 0] = null

@@ -66,7 +66,7 @@ def require_shapes(shapes: Any, values: Any) -> None:
         require(np.shape(values)[-1:] == (width,), "each column has a name")
 
 
-class Summary(dict[str, Any]):
+class ParameterTable(dict[str, Any]):
     """A table with a row for each parameter. It is a dict of columns, so data frames take it."""
 
     def __repr__(self) -> str:
@@ -80,10 +80,14 @@ class Summary(dict[str, Any]):
         )
 
 
-def summarise(values: Floats, weights: Floats, shapes: Shapes | None, level: float) -> Summary:
+def summarise(
+    values: Floats, weights: Floats, shapes: Shapes | None, level: float
+) -> ParameterTable:
     tail = (1 - checks.fraction("level", level)) / 2
     mean, variance = moments(values, weights)
-    table = Summary(parameter=labels(shapes, values.shape[1]), mean=mean, std=np.sqrt(variance))
+    table = ParameterTable(
+        parameter=labels(shapes, values.shape[1]), mean=mean, std=np.sqrt(variance)
+    )
     levels = [tail, 0.5, 1 - tail]
     for q, column in zip(levels, quantiles(values, weights, levels), strict=True):
         table[f"{100 * q:g}%"] = column

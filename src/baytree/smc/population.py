@@ -14,7 +14,7 @@ from baytree._core.result import Result, Saveable
 from baytree._core.stored import require
 from baytree.smc.checks import MOST_PARTICLES
 from baytree.smc.containers import check_particles, take
-from baytree.smc.parameters import Shapes, Summary, by_name, require_shapes, summarise
+from baytree.smc.parameters import ParameterTable, Shapes, by_name, require_shapes, summarise
 from baytree.smc.resampling import multinomial, systematic
 from baytree.smc.summaries import moments, quantiles
 
@@ -129,7 +129,7 @@ class Population(Result):
         chosen = multinomial(self.weights, whole_number("n", n, most=MOST_PARTICLES), random)
         return take(self.particles, random.permutation(chosen))
 
-    def summary(self, level: float = 0.9) -> Summary:
+    def summary(self, level: float = 0.9) -> ParameterTable:
         """A table of each parameter's mean, deviation, median and central interval."""
         return summarise(self._columns(), self.weights, self.shapes, level)
 

@@ -4,7 +4,7 @@
 2. `view`: points become directions, in a learned metric.
 3. Identical rows are joined. In a large table, so are those of each of the `cells`, by `ward`.
 4. `graph`: what is left is joined to its nearest neighbours.
-5. `linking` along the graph drafts a tree, whose cuts start some `mixtures`.
+5. `linking` along the graph drafts a tree, whose cuts start `gaussian_borders`.
 6. `linking` again, now heeding the mixtures too, gives the tree.
 
 The coalescent then supplies the heights. `design` holds the constants.
@@ -20,9 +20,9 @@ from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
 from baytree.coalescent.default.blas import one_blas_thread
 from baytree.coalescent.default.design import Design
+from baytree.coalescent.default.gaussian_borders import memberships
 from baytree.coalescent.default.graph import Groups, neighbour_graph
 from baytree.coalescent.default.linking import Rule, link
-from baytree.coalescent.default.mixtures import memberships
 from baytree.coalescent.default.points import Points
 from baytree.coalescent.default.view import View
 from baytree.coalescent.greedy.duplicates import join_duplicates

@@ -6,7 +6,7 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.progress import Report
 from baytree.coalescent.imputation.as_given import Estimates
 from baytree.coalescent.imputation.calibration import Calibration, variance_shape
-from baytree.coalescent.imputation.folds import Folds, Rows, Sample
+from baytree.coalescent.imputation.folds import FoldRows, Folds, Sample
 
 _LEAST_SHARE = 0.05  # Of the sites' probability. A regression may not rule a category out.
 
@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.05  # Of the sites' probability. A regression may not rule a ca
 def estimate(
     folds: Folds,
     calibration: Calibration,
-    asked: Rows,
+    asked: FoldRows,
     sample: Sample,
     report: Report = lambda share: None,
     rng: np.random.Generator | None = None,

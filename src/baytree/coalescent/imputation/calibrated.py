@@ -21,7 +21,7 @@ from baytree.coalescent.greedy.duplicates import first_twins
 from baytree.coalescent.imputation.as_given import Estimates, domains_of, of_gaps
 from baytree.coalescent.imputation.blending import estimate
 from baytree.coalescent.imputation.calibration import Calibration, calibrate
-from baytree.coalescent.imputation.folds import N_FOLDS, Folds, Rows, Sample
+from baytree.coalescent.imputation.folds import N_FOLDS, FoldRows, Folds, Sample
 from baytree.coalescent.imputation.predictions import Predictions
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import MISSING, Table
@@ -101,7 +101,7 @@ class Imputer:
     ) -> Predictions:
         modelled, calibration = self.modelled, self._calibrate(report)
         table = modelled.transform.apply(rows)[0]
-        asked = Rows(_within(self._limits, table.numeric), table.codes, folds)
+        asked = FoldRows(_within(self._limits, table.numeric), table.codes, folds)
         estimates = estimate(self.folds, calibration, asked, sample, report, rng)
         if len(rows.censored):
             # A censored cell's stand-in speaks of its row's other gaps, but not of itself.

@@ -7,7 +7,7 @@ import numpy as np
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.progress import Report
 from baytree.coalescent.imputation.donors import Donors
-from baytree.coalescent.imputation.folds import Folds, Rows
+from baytree.coalescent.imputation.folds import FoldRows, Folds
 from baytree.coalescent.imputation.targets import Targets
 from baytree.data.table import MISSING
 
@@ -120,7 +120,7 @@ def _try(folds: Folds, tempers: list[float], report: Report) -> _Trials:
     )
 
 
-def _held_out(folds: Folds) -> tuple[Ints, Rows]:
+def _held_out(folds: Folds) -> tuple[Ints, FoldRows]:
     """Some rows, with a few of their observed cells hidden. A short table's rows repeat."""
     table, rng = folds.modelled.table, np.random.default_rng(0)
     observed = np.hstack([~np.isnan(table.numeric), table.codes != MISSING])
@@ -136,7 +136,7 @@ def _held_out(folds: Folds) -> tuple[Ints, Rows]:
         takers = np.flatnonzero(is_complete[rows] & (rng.random(len(rows)) < 0.5))
         hidden[takers] = ~observed[rng.choice(np.flatnonzero(~is_complete), len(takers))]
     numeric, categorical = np.hsplit(hidden, [table.numeric.shape[1]])
-    return rows, Rows(
+    return rows, FoldRows(
         np.where(numeric, np.nan, table.numeric[rows]),
         np.where(categorical, MISSING, table.codes[rows]),
         folds.of_rows[rows],

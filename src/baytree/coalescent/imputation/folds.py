@@ -26,7 +26,7 @@ _MOST_SITES = 3000
 _GAP_TRUST = 0.02
 
 
-class Rows(NamedTuple):
+class FoldRows(NamedTuple):
     """Cells of the model's table. A row of fold -1 is passed over."""
 
     numeric: Floats
@@ -72,7 +72,7 @@ class Folds:
         self._made: dict[int, _Fold] = {}
 
     def guesses(
-        self, asked: Rows, tempers: list[float], sample: Sample, report: Report
+        self, asked: FoldRows, tempers: list[float], sample: Sample, report: Report
     ) -> Iterator[Guesses]:
         """With the likelihood of each site raised to each of the `tempers`."""
         targets, done, n_asked = self.targets, 0, (asked.folds >= 0).sum()

@@ -29,7 +29,7 @@ class Draw(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Chain:
+class ChainState:
     """All that a chain needs to go on, here or in another process."""
 
     draw: Draw
@@ -39,7 +39,7 @@ class Chain:
     rng: np.random.Generator
 
 
-class Sampler:
+class TreeSampler:
     """What the chains over one table share."""
 
     def __init__(self, modelled: ModelledTable) -> None:
@@ -56,7 +56,7 @@ class Sampler:
         self.mix = moves.FOR_ALIGNMENTS if modelled.is_alignment else moves.FOR_TABLES
         self.friends = _nearest_rows(self.leaves)
 
-    def start(self, rng: np.random.Generator, report: Report) -> Chain:
+    def start(self, rng: np.random.Generator, report: Report) -> ChainState:
         """A greedy tree on reweighted columns: chains begin apart, but not far from the data."""
         modelled = self.modelled
         weights = rng.exponential(size=modelled.n_columns)
@@ -66,11 +66,11 @@ class Sampler:
             target, target.start, most_calls=10, tolerance=1.0, report=lambda _: report(0.0)
         )
         steps = self.rescaler.first_steps(modelled.n_rows)
-        return Chain(Draw(children, point, np.nan), _leaf_order(children), steps, 0, rng)
+        return ChainState(Draw(children, point, np.nan), _leaf_order(children), steps, 0, rng)
 
     def advance(
-        self, chain: Chain, *, n_kept: int, stride: int, report: Report
-    ) -> tuple[Chain, list[Draw]]:
+        self, chain: ChainState, *, n_kept: int, stride: int, report: Report
+    ) -> tuple[ChainState, list[Draw]]:
         """Make `n_kept` times `stride` more draws, and keep the last of each `stride`."""
         leaves, n_rows, rng = self.leaves, self.modelled.n_rows, chain.rng
         n_messages, one_rate = live_tree.n_messages(n_rows), self.rescaler.one_rate

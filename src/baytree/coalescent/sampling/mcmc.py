@@ -15,7 +15,7 @@ from baytree._core.progress import Progress, Report, track
 from baytree._core.runs import independent_runs
 from baytree._core.threads import n_threads
 from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.coalescent.sampling.chain import Chain, Draw, Sampler
+from baytree.coalescent.sampling.chain import ChainState, Draw, TreeSampler
 from baytree.coalescent.sampling.clades import clade_hashes
 from baytree.coalescent.sampling.posterior import Posterior
 from baytree.coalescent.sampling.redundancy import column_worth
@@ -84,10 +84,10 @@ class _Run:
         executor: Executor | None,
     ) -> None:
         self.modelled, self.worth, self.executor = modelled, worth, executor
-        self.sampler = Sampler(replace(plain, weights=plain.weights * worth))
+        self.sampler = TreeSampler(replace(plain, weights=plain.weights * worth))
         as_given = replace(modelled, weights=modelled.weights * worth)
         self.log_units = as_given.log_constant - self.sampler.modelled.log_constant
-        self.chains: list[Chain] = []
+        self.chains: list[ChainState] = []
         self.draws: list[list[Draw]] = []
 
     def start(self, streams: list[np.random.Generator], report: Report) -> None:

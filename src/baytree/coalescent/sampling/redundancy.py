@@ -15,7 +15,7 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.progress import Report
 from baytree.coalescent.model.messages import Process, blank_messages, pass_up
 from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.coalescent.sampling.chain import Sampler
+from baytree.coalescent.sampling.chain import TreeSampler
 from baytree.coalescent.sampling.ties import tie_variances
 from baytree.data.table import MISSING
 
@@ -38,7 +38,7 @@ def column_worth(modelled: ModelledTable, report: Report) -> Floats:
     worth = np.ones(modelled.n_columns)
     if is_doubted.sum() < 2 or modelled.n_rows < 4:
         return worth
-    sampler = Sampler(modelled)
+    sampler = TreeSampler(modelled)
     chain = sampler.start(np.random.default_rng(0), report)
     _, draws = sampler.advance(chain, n_kept=_PILOT_TREES, stride=_PILOT_STRIDE, report=report)
     sizes = np.append(np.ones(len(modelled.diffusing), np.int64), np.diff(modelled.starts))

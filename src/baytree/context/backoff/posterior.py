@@ -14,9 +14,9 @@ from baytree._core.limits import check_limit
 from baytree._core.progress import Progress, Report, track
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
-from baytree.context.backoff import mixture, ngrams
-from baytree.context.backoff.mixture import MAX_DEPTH, Cursor, Mixture
+from baytree.context.backoff import ngrams, weighting
 from baytree.context.backoff.predictor import BackoffPredictor
+from baytree.context.backoff.weighting import MAX_DEPTH, Cursor, Mixture
 from baytree.context.index.nodes import text_of
 from baytree.context.posterior import ContextPosterior
 from baytree.context.prediction.forecaster import NOTHING, Forecaster
@@ -88,15 +88,15 @@ class BackoffPosterior(Result, Forecaster):
     @cached_property
     def _learned(self) -> tuple[Mixture, Cursor]:
         """Built here only at first, and after an interrupted update."""
-        cursor = mixture.new_cursor(blank := mixture.blank(len(self.alphabet), self.depth))
+        cursor = weighting.new_cursor(blank := weighting.blank(len(self.alphabet), self.depth))
         outputs = new_outputs(len(self._text), len(self.alphabet))
-        return mixture.learn(blank, cursor, self._text, outputs, lambda share: None), cursor
+        return weighting.learn(blank, cursor, self._text, outputs, lambda share: None), cursor
 
     def _learn(self, codes: Ints, report: Report) -> None:
         check_limit(len(self._text) + len(codes), MAX_SYMBOLS, "symbols in a fit with backoff")
         (model, cursor), outputs = self._learned, new_outputs(len(codes), len(self.alphabet))
         del self._learned
-        model = mixture.learn(model, cursor, codes, outputs, report)
+        model = weighting.learn(model, cursor, codes, outputs, report)
         log_evidence = self.log_evidence - float(np.nansum(outputs.surprise))
         vars(self).update(_learned=(model, cursor), _text=model.text, log_evidence=log_evidence)
 
@@ -112,8 +112,8 @@ class BackoffPosterior(Result, Forecaster):
     def predict(self, history: Any = None) -> Floats:
         """The law of the symbol after `history`, oldest first; by default, after the data."""
         if history is None:
-            return mixture.law_at(*self._learned)
-        return mixture.next_law(self._learned[0], text_of(encode(history, self._book)))
+            return weighting.law_at(*self._learned)
+        return weighting.next_law(self._learned[0], text_of(encode(history, self._book)))
 
     @locked
     def predictor(self, max_contexts: int = 100_000) -> BackoffPredictor:
@@ -146,19 +146,19 @@ class BackoffPosterior(Result, Forecaster):
         counts = np.bincount(self._text[self._text != GAP], minlength=len(self.alphabet))
         codes = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
         return [((), int(counts.sum()), counts / counts.sum())] + [
-            ((self.alphabet[code],), int(counts[code]), mixture.next_law(model, np.array([code])))
+            ((self.alphabet[code],), int(counts[code]), weighting.next_law(model, np.array([code])))
             for code in codes.tolist()
         ]
 
     def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:
-        return mixture.predict_each(self._learned[0], text, report, **wanted)
+        return weighting.predict_each(self._learned[0], text, report, **wanted)
 
     def _learn_on_copy(self, codes: Ints, outputs: Outputs, report: Report) -> Ints:
         check_limit(len(self._text) + len(codes), MAX_SYMBOLS, "symbols in a fit with backoff")
         if len(outputs.uniforms):
             outputs = outputs._replace(laws=np.empty((1, len(self.alphabet))))
         model, cursor = deepcopy(self._learned)
-        return mixture.learn(model, cursor, codes, outputs, report).text[len(self._text) :]
+        return weighting.learn(model, cursor, codes, outputs, report).text[len(self._text) :]
 
     if not TYPE_CHECKING:
 

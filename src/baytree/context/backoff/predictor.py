@@ -10,8 +10,8 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import whole_number
 from baytree._core.progress import Report
 from baytree._core.stored import require, require_array
-from baytree.context.backoff import mixture, ngrams
-from baytree.context.backoff.mixture import FIRST_SETTINGS, MAX_DEPTH, Mixture
+from baytree.context.backoff import ngrams, weighting
+from baytree.context.backoff.weighting import FIRST_SETTINGS, MAX_DEPTH, Mixture
 from baytree.context.prediction.predictor import FrozenModel
 from baytree.data.symbols import GAP
 
@@ -31,10 +31,10 @@ class BackoffPredictor(FrozenModel):
         return ngrams.lengths(records)[records["total"] > 0]
 
     def _next_law(self, text: Ints) -> Floats:
-        return mixture.next_law(self._mixture, text)
+        return weighting.next_law(self._mixture, text)
 
     def _surprise(self, text: Ints, report: Report) -> Floats:
-        return mixture.predict_each(self._mixture, text, report).surprise
+        return weighting.predict_each(self._mixture, text, report).surprise
 
     def _state(self) -> dict[str, Any]:
         records = self._mixture.records
@@ -60,7 +60,7 @@ class BackoffPredictor(FrozenModel):
             require((is_forward | (link == ngrams.NONE)).all(), "links point forward")
         require((ngrams.lengths(records) >= 0).all(), "each n-gram is linked")
         require_array(settings := state["settings"], "settings", "f", *FIRST_SETTINGS.shape, low=0)
-        require((settings[:, : mixture.LEAF_D + 1] < 1).all(), "discounts are below 1")
+        require((settings[:, : weighting.LEAF_D + 1] < 1).all(), "discounts are below 1")
         depth = whole_number("the saved depth", state["depth"], most=MAX_DEPTH)
         kept = Mixture(m, depth, np.array([GAP], np.int32), records, settings.astype(float))
         return cls(kept, state["alphabet"], state["ends"], state["read_options"])

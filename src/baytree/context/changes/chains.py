@@ -26,7 +26,7 @@ _FIRST_WORK, _MOST_WORK = 2_000_000, 60_000_000  # Of each chain.
 _MOST_ROUNDS = 6
 
 
-class Target(NamedTuple):
+class LabellingLaw(NamedTuple):
     """The posterior, and what is tuned before sampling it."""
 
     skeleton: Skeleton
@@ -45,7 +45,7 @@ class _Run(NamedTuple):
     log_weights: list[float]
 
 
-class Sample(NamedTuple):
+class ChainRun(NamedTuple):
     draws: list[Cuts]
     log_weights: Floats
     ess: float
@@ -53,12 +53,12 @@ class Sample(NamedTuple):
 
 
 def sample(
-    target: Target,
+    target: LabellingLaw,
     starts: list[tuple[np.random.Generator, Cuts]],
     n_draws: int | None,
     executor: Executor | None,
     report: Report,
-) -> Sample:
+) -> ChainRun:
     """Each round is as long as the last two together. Earlier ones then count as warm-up."""
     size = _scan_work(target, starts[0][1])
     runs = [_Run(rng, start, target.hints, [], []) for rng, start in starts]
@@ -82,7 +82,7 @@ def sample(
         traces = np.column_stack([[len(draw.labels) for draw in draws], log_weights.round(4)])
         ess, rhat = _diagnose(traces.reshape(len(runs), -1, 2))
         if n_draws or (ess >= ENOUGH_DRAWS and rhat <= LARGEST_RHAT):
-            return Sample(draws, log_weights, ess, rhat)
+            return ChainRun(draws, log_weights, ess, rhat)
         n_scans = len(draws) // len(runs)
         if work > _MOST_WORK:
             break
@@ -93,10 +93,10 @@ def sample(
         rhat,
         len(draws) // len(runs),
     )
-    return Sample(draws, log_weights, ess, rhat)
+    return ChainRun(draws, log_weights, ess, rhat)
 
 
-def _scan_work(target: Target, cuts: Cuts) -> int:
+def _scan_work(target: LabellingLaw, cuts: Cuts) -> int:
     """Roughly, in units of one observation's part in forward-backward."""
     size, n_entries = target.prior.size, len(target.skeleton.node)
     tables = len(np.unique(cuts.labels)) * n_entries
@@ -111,7 +111,7 @@ def _diagnose(traces: Floats) -> tuple[float, float]:
 
 
 def _run_round(
-    target: Target, n_scans: int, runs: list[_Run], executor: Executor | None, report: Report
+    target: LabellingLaw, n_scans: int, runs: list[_Run], executor: Executor | None, report: Report
 ) -> list[_Run]:
     report(0.0)
     if executor is not None:
@@ -137,7 +137,9 @@ def _run_round(
         raise
 
 
-def _run_chain(target: Target, n_scans: int, run: _Run, report: Report = lambda _: None) -> _Run:
+def _run_chain(
+    target: LabellingLaw, n_scans: int, run: _Run, report: Report = lambda _: None
+) -> _Run:
     rng, draws, log_weights = deepcopy(run.rng), list[Cuts](), []
     cuts = run.last.largest_first()
     state = Labelling(target.skeleton, target.prior, cuts, lambda _: report(len(draws) / n_scans))

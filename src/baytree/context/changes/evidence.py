@@ -44,7 +44,7 @@ class Sources(NamedTuple):
     nodes: Floats  # By node, and then `TOTAL` to `WEIGHTED`.
 
 
-class Tally(NamedTuple):
+class Touched(NamedTuple):
     """Some observations' counts, with lists of what they touch, parents first."""
 
     counts: Ints
@@ -60,9 +60,9 @@ def no_sources(skeleton: Skeleton, size: int) -> Sources:
     return Sources(counts, np.zeros((size, len(skeleton.parent), 4)))
 
 
-def empty_tally(skeleton: Skeleton) -> Tally:
+def empty_tally(skeleton: Skeleton) -> Touched:
     n_entries, n_nodes = len(skeleton.node), len(skeleton.parent)
-    return Tally(
+    return Touched(
         np.zeros(n_entries, np.int32),
         np.zeros(n_entries, np.bool_),
         np.empty(n_entries, np.int32),
@@ -73,7 +73,7 @@ def empty_tally(skeleton: Skeleton) -> Tally:
 
 
 @bare_kernel
-def take(skeleton: Skeleton, tally: Tally, start: int, stop: int) -> None:
+def take(skeleton: Skeleton, tally: Touched, start: int, stop: int) -> None:
     """Make `tally` that of the observations from `start` to `stop`."""
     _clear(tally)
     _add(skeleton, tally, start, stop)
@@ -81,7 +81,7 @@ def take(skeleton: Skeleton, tally: Tally, start: int, stop: int) -> None:
 
 
 @bare_kernel
-def take_all(skeleton: Skeleton, tally: Tally, starts: Ints, stops: Ints) -> None:
+def take_all(skeleton: Skeleton, tally: Touched, starts: Ints, stops: Ints) -> None:
     """Make `tally` that of several stretches together."""
     _clear(tally)
     for which in range(len(starts)):
@@ -90,7 +90,7 @@ def take_all(skeleton: Skeleton, tally: Tally, starts: Ints, stops: Ints) -> Non
 
 
 @bare_inline
-def _clear(tally: Tally) -> None:
+def _clear(tally: Touched) -> None:
     for which in range(tally.sizes[0]):
         entry = uint32(tally.entries[which])
         tally.counts[entry], tally.is_listed[entry] = 0, False
@@ -100,7 +100,7 @@ def _clear(tally: Tally) -> None:
 
 
 @bare_inline
-def _add(skeleton: Skeleton, tally: Tally, start: int, stop: int) -> None:
+def _add(skeleton: Skeleton, tally: Touched, start: int, stop: int) -> None:
     size = tally.sizes[0]
     for observation in range(start, stop):
         entry = int64(skeleton.entry[uint32(observation)])
@@ -117,7 +117,7 @@ def _add(skeleton: Skeleton, tally: Tally, start: int, stop: int) -> None:
 
 
 @bare_inline
-def _fold(skeleton: Skeleton, tally: Tally) -> None:
+def _fold(skeleton: Skeleton, tally: Touched) -> None:
     for which in range(tally.sizes[0] - 1, -1, -1):
         entry = uint32(tally.entries[which])
         if skeleton.above[entry] >= 0:
@@ -135,7 +135,7 @@ def _fold(skeleton: Skeleton, tally: Tally) -> None:
 
 @bare_kernel
 def gain(
-    skeleton: Skeleton, sources: Sources, tally: Tally, source: int, sign: int, commit: bool
+    skeleton: Skeleton, sources: Sources, tally: Touched, source: int, sign: int, commit: bool
 ) -> float:
     """What a source's log evidence gains by taking in the tally (+1) or giving it up (-1)."""
     counts, nodes, changes = sources.counts[source], sources.nodes[source], tally.changes
@@ -179,7 +179,7 @@ def _log_ratio(skeleton: Skeleton, row: int, before: int, after: int) -> float:
 
 @bare_kernel
 def weigh_alone(
-    skeleton: Skeleton, empty: Sources, tally: Tally, starts: Ints, stops: Ints, values: Floats
+    skeleton: Skeleton, empty: Sources, tally: Touched, starts: Ints, stops: Ints, values: Floats
 ) -> None:
     """The log evidence of each stretch as a source of its own."""
     for which in range(len(starts)):

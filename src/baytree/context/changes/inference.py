@@ -9,10 +9,10 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.progress import Report
 from baytree.context.changes import chains
+from baytree.context.changes.change_count import pruned
 from baytree.context.changes.dispersion import FEWEST_OBSERVATIONS, dispersion_of, wary
 from baytree.context.changes.evidence import Skeleton
 from baytree.context.changes.labelling import Cuts, Labelling
-from baytree.context.changes.pruning import pruned
 from baytree.context.changes.result import CLEAR_COUNT, nearest_to
 from baytree.context.changes.search import Search, words_of
 from baytree.context.changes.segments import SegmentPrior, log_count_prior
@@ -74,7 +74,7 @@ def sample(
     starts = [pruned(skeleton, prior, cuts, pulse) for cuts in rivals[: len(generators) - 1]]
     state = Labelling(skeleton, prior, starts[0].largest_first(), pulse)
     draws, log_weights, ess, rhat = chains.sample(
-        chains.Target(skeleton, prior, dispersion, hints, state.n_moves, state.log_slope),
+        chains.LabellingLaw(skeleton, prior, dispersion, hints, state.n_moves, state.log_slope),
         list(zip(generators[1:], cycle(starts), strict=False)),
         n_draws,
         executor,

@@ -10,7 +10,7 @@ from baytree._core.interrupts import uninterrupted
 from baytree._core.limits import check_limit
 from baytree._core.progress import Report
 from baytree._core.slicing import slices
-from baytree.context.changes import evidence, forward_backward
+from baytree.context.changes import evidence, label_posterior
 from baytree.context.changes.evidence import TOTAL, WEIGHTED, Skeleton
 from baytree.context.changes.painting import Canvas, run_moves, weigh
 from baytree.context.changes.segments import (
@@ -138,7 +138,7 @@ class Labelling:
         chances = [
             evidence.drawn_chances(self.skeleton, self.sources, s, rng) for s in chosen.tolist()
         ]
-        chain = forward_backward.Chain(
+        chain = label_posterior.LabelChain(
             self.skeleton.entry,
             np.column_stack(chances),
             popularity * math.exp(log_slope),
@@ -149,12 +149,12 @@ class Labelling:
             np.array([self.n_changes, 0]),
         )
         blocks = self._blocks(cuts, chain.labels, rng)
-        rows = min(forward_backward.BLOCK, self.prior.size) + 1
+        rows = min(label_posterior.BLOCK, self.prior.size) + 1
         scratch = np.empty((rows, 2, len(chosen))), np.empty(rows), np.empty(rows, np.int32)
         work_each = self.prior.size * len(chosen) // len(blocks)
         for part in slices(len(blocks), work_each, report=self.pulse):
             arguments = blocks[part], *scratch, uses[chosen], rng
-            uninterrupted(forward_backward.redraw, chain, self.prior, *arguments)
+            uninterrupted(label_posterior.redraw, chain, self.prior, *arguments)
         labels = np.where(chain.labels >= 0, chosen.astype(np.int32)[chain.labels], cuts.spread())
         self._set_segments(Cuts.of(labels, self.prior))
         self._recount(column >= 0)
@@ -163,7 +163,7 @@ class Labelling:
         """Cut the redrawn observations at the records' ends and on a grid with a random offset."""
         bounds, opens, size = cuts.bounds, self.prior.opens_record, self.prior.size
         is_fixed = np.append(columns[bounds[:-1]] < 0, False)
-        grid = np.arange(rng.integers(forward_backward.BLOCK), size, forward_backward.BLOCK)
+        grid = np.arange(rng.integers(label_posterior.BLOCK), size, label_posterior.BLOCK)
         edges = np.union1d(bounds[opens[bounds] | is_fixed | np.roll(is_fixed, 1)], grid)
         is_redrawn = np.append(columns[edges[:-1]] >= 0, False)
         goes_on = is_redrawn & np.roll(is_redrawn, 1) & ~opens[edges]

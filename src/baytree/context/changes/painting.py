@@ -17,7 +17,7 @@ from baytree.context.changes.evidence import (
     ONLY_WEIGH,
     Skeleton,
     Sources,
-    Tally,
+    Touched,
     gain,
     take,
 )
@@ -45,7 +45,7 @@ class Canvas(NamedTuple):
     prior: SegmentPrior
     segments: Segments
     sources: Sources
-    tally: Tally
+    tally: Touched
 
 
 @bare_kernel

@@ -13,7 +13,7 @@ from baytree._core.progress import Progress, track
 from baytree._core.randomness import Seed, generator
 from baytree.context.comparison.result import SIGNIFICANT, Comparison, Difference
 from baytree.context.comparison.shuffling import Outcome, shuffle_test
-from baytree.context.comparison.tables import FURTHER, Cells, Contexts, tabulate
+from baytree.context.comparison.tables import FURTHER, ContextCells, ContextRuns, tabulate
 from baytree.context.fitting import fit
 from baytree.context.trees.strata import stratify
 from baytree.data.symbols import GAP, Codebook, Sequences, concatenate, encode, encode_many
@@ -167,8 +167,8 @@ def _units(by_group: list[Ints], stretch: int | None) -> tuple[Ints, Bools]:
 
 def _described(
     outcome: Outcome,
-    contexts: Contexts,
-    cells: Cells,
+    contexts: ContextRuns,
+    cells: ContextCells,
     text: Ints,
     positions: Ints,
     alphabet: tuple[Hashable, ...],

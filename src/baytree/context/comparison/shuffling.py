@@ -20,7 +20,7 @@ from baytree._core.jit import bare_inline, bare_kernel, vector_kernel
 from baytree._core.progress import Report
 from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
-from baytree.context.comparison.tables import ABOVE, FURTHER, Cells, Contexts, Visits
+from baytree.context.comparison.tables import ABOVE, FURTHER, ContextCells, ContextRuns, Visits
 from baytree.context.trees.shapes import scramble
 
 _LANES = 64  # Shuffles that are counted side by side.
@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 
 
 def shuffle_test(
-    tables: tuple[Contexts, Cells, Visits], is_first: Bools, seeds: Ints, report: Report
+    tables: tuple[ContextRuns, ContextCells, Visits], is_first: Bools, seeds: Ints, report: Report
 ) -> Outcome:
     """`is_first` tells which units the first group has. There is a shuffle for each seed."""
     [statistic], scores, counts = _evaluate(*tables, is_first.astype(np.int8)[:, None])
@@ -67,7 +67,7 @@ def shuffle_test(
 
 
 def _evaluate(
-    contexts: Contexts, cells: Cells, visits: Visits, labels: Ints
+    contexts: ContextRuns, cells: ContextCells, visits: Visits, labels: Ints
 ) -> tuple[Floats, Floats, Ints]:
     """For each column of `labels`: the statistic, the contexts' scores and the cells' counts."""
     counts = np.zeros((len(cells.total), labels.shape[1]), np.int32)
@@ -102,7 +102,9 @@ def _count(visits: Visits, parent: Ints, labels: Ints, counts: Ints) -> None:
 
 
 @vector_kernel
-def _score(contexts: Contexts, cells: Cells, counts: Ints) -> tuple[Floats, Floats, Floats]:
+def _score(
+    contexts: ContextRuns, cells: ContextCells, counts: Ints
+) -> tuple[Floats, Floats, Floats]:
     """Each context's score, roughly a normal deviate, and each level's weighted sum of X less its
     mean, with the variance of that."""
     n_lanes = counts.shape[1]

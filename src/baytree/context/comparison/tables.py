@@ -19,7 +19,7 @@ _FEWEST_TO_SPLIT = 20
 _MOST_SPLITS = 1024  # In each level below the leaves.
 
 
-class Contexts(NamedTuple):
+class ContextRuns(NamedTuple):
     """Children come before their parents. Each is a run of the sorted observations."""
 
     start: Ints
@@ -29,7 +29,7 @@ class Contexts(NamedTuple):
     level: Ints  # 0 for a leaf of the tree, up to FURTHER below one, or ABOVE.
 
 
-class Cells(NamedTuple):
+class ContextCells(NamedTuple):
     """A cell is a context with a symbol that follows it."""
 
     bounds: Ints  # Context i has the cells from bounds[i] to bounds[i + 1].
@@ -46,7 +46,9 @@ class Visits(NamedTuple):
     times: Ints
 
 
-def tabulate(strata: Strata, unit: Ints, n_symbols: int) -> tuple[Contexts, Cells, Visits]:
+def tabulate(
+    strata: Strata, unit: Ints, n_symbols: int
+) -> tuple[ContextRuns, ContextCells, Visits]:
     """`unit` numbers the unit of each of the sorted observations."""
     starts, n_units = _finest(strata), int(unit.max()) + 1
     check_limit(len(starts) * n_symbols * n_units, 2**62, "contexts by symbols by sequences")
@@ -75,7 +77,7 @@ def _finest(strata: Strata) -> Ints:
     return starts[is_kept]
 
 
-def _nest(strata: Strata, starts: Ints) -> tuple[Contexts, list[int]]:
+def _nest(strata: Strata, starts: Ints) -> tuple[ContextRuns, list[int]]:
     """Join neighbours, those that share most first. Also lists where each round's parents end."""
     size = len(starts)
     start, stop, length, parent = np.zeros((4, 2 * size), np.int64)
@@ -98,10 +100,10 @@ def _nest(strata: Strata, starts: Ints) -> tuple[Contexts, list[int]]:
     leaf = np.searchsorted(strata.bounds, start, side="right") - 1
     level = np.maximum(length - strata.length[leaf], 0)
     level[stop > strata.bounds[leaf + 1]] = ABOVE
-    return Contexts(start, stop, length, parent[:size], level), generations
+    return ContextRuns(start, stop, length, parent[:size], level), generations
 
 
-def _fold(keys: Ints, total: Ints, parent: Ints, generations: list[int], m: int) -> Cells:
+def _fold(keys: Ints, total: Ints, parent: Ints, generations: list[int], m: int) -> ContextCells:
     """Add the cells of the parents to the finest, whose keys are context * m + symbol."""
     all_keys, totals, links = [keys], [total], []
     waiting, size = np.arange(len(keys)), len(keys)
@@ -119,4 +121,4 @@ def _fold(keys: Ints, total: Ints, parent: Ints, generations: list[int], m: int)
         cell_above[cells] = targets
     context, symbol = np.divmod(np.concatenate(all_keys), m)
     bounds = np.searchsorted(context, np.arange(len(parent) + 1))
-    return Cells(bounds, symbol, np.concatenate(totals), cell_above)
+    return ContextCells(bounds, symbol, np.concatenate(totals), cell_above)

@@ -31,8 +31,8 @@ from baytree.smc.filters.state_space import StateSpaceModel, restricted
 from baytree.smc.filters.stepping import advance
 from baytree.smc.normals import QuickNormals
 from baytree.smc.parameters import (
+    ParameterTable,
     Shapes,
-    Summary,
     by_name,
     join_named,
     require_shapes,
@@ -95,7 +95,7 @@ class ParameterChains(Result):
         """Whether every chain moved, and every R-hat is below 1.1."""
         return bool(self.acceptance.all() and self.rhat.max() < _CONVERGED_RHAT)
 
-    def summary(self, level: float = 0.9) -> Summary:
+    def summary(self, level: float = 0.9) -> ParameterTable:
         """A table of each parameter's mean, deviation, median, central interval, ESS and R-hat."""
         draws = np.concatenate(self.draws)
         table = summarise(draws, np.full(len(draws), 1 / len(draws)), self.shapes, level)

@@ -20,7 +20,7 @@ from baytree.smc.pooling import surviving_runs
 from baytree.smc.population import Trace
 from baytree.smc.priors import Prior
 from baytree.smc.static.calls import Function, share_out
-from baytree.smc.static.targets import Points, Target
+from baytree.smc.static.targets import ScoredPoints, Target
 from baytree.smc.static.waste_free import MOST_STEPS, Effort, Sampler
 
 _ROUNDING = 1e-13
@@ -150,7 +150,7 @@ class _Descent(Target):
     best_score = -math.inf
     best_x: Floats
 
-    def evaluate(self, x: Floats, floor: Floats | None = None) -> Points:
+    def evaluate(self, x: Floats, floor: Floats | None = None) -> ScoredPoints:
         points = super().evaluate(x, floor)
         if points.score[best := points.score.argmax()] > self.best_score:
             self.best_score, self.best_x = float(points.score[best]), x[best].copy()

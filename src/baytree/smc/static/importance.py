@@ -17,9 +17,9 @@ import numpy as np
 from baytree._core.arrays import Floats
 from baytree.smc.population import Population
 from baytree.smc.resampling import systematic
-from baytree.smc.static.mixture import StudentMixture
 from baytree.smc.static.scouts import Height, Survey, find_modes, roam
-from baytree.smc.static.targets import Points, Target, finite_rows
+from baytree.smc.static.student_mixture import StudentMixture
+from baytree.smc.static.targets import ScoredPoints, Target, finite_rows
 from baytree.smc.static.waste_free import Sampler
 from baytree.smc.weights import Weights
 
@@ -108,7 +108,7 @@ def combined(sampled: Estimate, weighed: Estimate) -> Estimate:
 
 
 def weigh_afresh(
-    target: Target, points: Points, survey: Survey, rng: np.random.Generator
+    target: Target, points: ScoredPoints, survey: Survey, rng: np.random.Generator
 ) -> Estimate:
     """The importance sampler's estimate. It is not `sound` unless the fit settled."""
     n, space = len(points.x), target.prior.support.near(points.x)

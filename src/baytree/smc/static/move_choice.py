@@ -4,7 +4,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree.smc.static import moves
-from baytree.smc.static.targets import Points, Target
+from baytree.smc.static.targets import ScoredPoints, Target
 
 _LONGEST_JUMP = 3.0
 
@@ -35,7 +35,7 @@ class MoveChoice:
                 moves.CrankNicolson(0.5): 0.05,
                 moves.Climb(2.0): 0.25,
                 moves.Stretch(step): 0.15,
-                moves.Difference(step): 0.1,
+                moves.DifferenceMove(step): 0.1,
             }
         if bounded:
             least_odds[moves.Rescale()] = 0.05
@@ -47,7 +47,7 @@ class MoveChoice:
         self._odds = np.full(len(self._moves), 1 / len(self._moves))
         self._n_applied = 0
 
-    def rescale(self, points: Points) -> None:
+    def rescale(self, points: ScoredPoints) -> None:
         """Measure changes against the distances between these points."""
         values = columns(points)
         distances = np.median(np.abs(values - np.roll(values, len(values) // 2, axis=0)), axis=0)
@@ -76,7 +76,7 @@ class MoveChoice:
         self._odds = np.maximum(odds / odds.sum(), self._least_odds)
 
 
-def columns(points: Points) -> Floats:
+def columns(points: ScoredPoints) -> Floats:
     """What has to mix: the coordinates, then the score."""
     score = np.where(points.score > -np.inf, points.score, 0.0)  # At level 0 it may be -inf.
     return np.concatenate([points.x, score[..., None]], axis=-1)

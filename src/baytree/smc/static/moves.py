@@ -8,7 +8,7 @@ import numpy as np
 from baytree._core.arrays import Bools, Floats
 from baytree.smc.static.geometry import Geometry
 from baytree.smc.static.support import Support
-from baytree.smc.static.targets import Points, Target, finite_rows
+from baytree.smc.static.targets import ScoredPoints, Target, finite_rows
 
 _TRAJECTORY = 1.9  # A Gaussian forgets its start in a time of pi / 2; other shapes need more.
 _MOST_LEAPFROGS = 32
@@ -30,7 +30,7 @@ class Proposal(NamedTuple):
 class Chains:
     """The present state of all chains."""
 
-    def __init__(self, points: Points, target: Target, geometry: Geometry) -> None:
+    def __init__(self, points: ScoredPoints, target: Target, geometry: Geometry) -> None:
         self.points, self.target, self.geometry = points, target, geometry
         self.force: Floats | None = None
 
@@ -43,7 +43,7 @@ class Chains:
         gain = self.target.log_density(new) - self.target.log_density(old)
         gain += np.where(sound, proposal.log_correction, -np.inf)
         accept: Bools = gain + rng.standard_exponential(len(gain)) > 0
-        self.points = Points(
+        self.points = ScoredPoints(
             np.where(accept[:, None], new.x, old.x),
             np.where(accept, new.base, old.base),
             np.where(accept, new.score, old.score),
@@ -94,7 +94,7 @@ class CrankNicolson(Move):
         return Proposal(x + geometry.colour(new - old), correction)
 
 
-class Difference(Move):
+class DifferenceMove(Move):
     """A random walk along differences of other particles, which fit any shape of target."""
 
     def propose(self, chains: Chains, rng: np.random.Generator) -> Proposal:

@@ -11,7 +11,7 @@ from baytree.smc.static.calls import Caller, Function
 from baytree.smc.static.support import Support
 
 
-class Points(NamedTuple):
+class ScoredPoints(NamedTuple):
     """Positions, with the log of the base density and the score at each."""
 
     x: Floats
@@ -43,29 +43,31 @@ class Target:
         self.has_gradient = gradient is not None
         self._scores, self._gradients = [score], [gradient]
 
-    def evaluate(self, x: Floats, floor: Floats | None = None) -> Points:
+    def evaluate(self, x: Floats, floor: Floats | None = None) -> ScoredPoints:
         """Users' functions are called only where the prior has density, of a log above `floor`."""
         base = self.prior.log_density(x, self.step)
         if floor is not None:
             base[base < floor] = -np.inf
         for earlier in self._scores[:-1]:
             base += self._score(earlier, x, base)
-        return Points(x, base, self._score(self._scores[-1], x, base))
+        return ScoredPoints(x, base, self._score(self._scores[-1], x, base))
 
-    def absorb(self, points: Points, score: Function, gradient: Function | None) -> Points:
+    def absorb(
+        self, points: ScoredPoints, score: Function, gradient: Function | None
+    ) -> ScoredPoints:
         """Make the present score part of the base, and start on another."""
         self._scores.append(score)
         self._gradients.append(gradient)
         self.level = 0.0
         base = points.base + points.score
-        return Points(points.x, base, self._score(score, points.x, base))
+        return ScoredPoints(points.x, base, self._score(score, points.x, base))
 
     def forget(self) -> None:
         """Go back to the target as it was before the last `absorb`."""
         del self._scores[-1], self._gradients[-1]
         self.level = 1.0
 
-    def log_density(self, points: Points) -> Floats:
+    def log_density(self, points: ScoredPoints) -> Floats:
         return points.base + self.level * points.score if self.level else points.base
 
     def unbound_log_density(self, z: Floats, support: Support, floor: float = -np.inf) -> Floats:
@@ -115,5 +117,5 @@ class Target:
 class Exceedance(Target):
     """The prior, restricted to where the score is at least the level."""
 
-    def log_density(self, points: Points) -> Floats:
+    def log_density(self, points: ScoredPoints) -> Floats:
         return np.where(points.score >= self.level, points.base, -np.inf)

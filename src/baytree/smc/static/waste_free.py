@@ -24,7 +24,7 @@ from baytree.smc.population import Population
 from baytree.smc.static.geometry import Geometry, Sample
 from baytree.smc.static.move_choice import MoveChoice, columns
 from baytree.smc.static.moves import Chains
-from baytree.smc.static.targets import Points, Target
+from baytree.smc.static.targets import ScoredPoints, Target
 
 MOST_STEPS = 5000
 
@@ -109,7 +109,7 @@ class Sampler:
         Those found are packed into few families, which errs towards a larger standard error.
         """
         n, rounds = self.effort.n_particles, 0
-        found: list[Points] = []
+        found: list[ScoredPoints] = []
         while sum(len(each.x) for each in found) * _KEPT < n and rounds < _MOST_ROUNDS:
             if self.system.step:
                 self.move()
@@ -121,7 +121,7 @@ class Sampler:
         self.points = take(join([*found, dead]), np.arange(n))
         self.system.log_evidence -= math.log(rounds)
 
-    def _draw(self) -> Points:
+    def _draw(self) -> ScoredPoints:
         return self.target.evaluate(self.target.prior.draw(self.effort.n_particles, self.rng))
 
     def refuse_extremes(self) -> None:
@@ -147,15 +147,15 @@ class Sampler:
         sides = [(x[s], score[s], weights[s]) for s in (slice(first, None), slice(last + 1))]
         chains = Chains(starts, self.target, self._geometry(sides, starts))
         kept = self._run(chains)
-        self.points = Points(*(part.reshape(-1, *part.shape[2:])[:n] for part in kept))
+        self.points = ScoredPoints(*(part.reshape(-1, *part.shape[2:])[:n] for part in kept))
         self.system.replace(self.points.x, np.repeat(ancestors, _KEPT)[:n])
         self.target.step = self.system.step
 
-    def _geometry(self, sides: Sequence[Sample], points: Points) -> Geometry:
+    def _geometry(self, sides: Sequence[Sample], points: ScoredPoints) -> Geometry:
         pools = points.x.reshape(2, -1, points.x.shape[1])[::-1].copy()
         return Geometry(sides, pools, self.target.prior.scales)
 
-    def _run(self, chains: Chains) -> Points:
+    def _run(self, chains: Chains) -> ScoredPoints:
         """Run until mixed, giving arrays of shape (chains, kept, ...)."""
         states, accepted = [chains.points], []
         while True:
@@ -163,7 +163,7 @@ class Sampler:
             while len(states) < _KEPT:
                 accepted += [self._mixture.apply(chains, self.rng) for _ in range(self._spacing)]
                 states.append(chains.points)
-            kept = Points(*(np.stack(parts, axis=1) for parts in zip(*states, strict=True)))
+            kept = ScoredPoints(*(np.stack(parts, axis=1) for parts in zip(*states, strict=True)))
             stickiness = _stickiness(kept)
             mixed = stickiness <= 1
             if mixed or 2 * self._spacing * (_KEPT - 1) > self.effort.max_moves:
@@ -200,7 +200,7 @@ def _largest(holds: Callable[[float], bool], limit: float) -> float:
     return math.exp(low)
 
 
-def _stickiness(kept: Points) -> float:
+def _stickiness(kept: ScoredPoints) -> float:
     """The time that the slowest column takes to forget itself, over the time allowed.
 
     It is judged by crossings of the median, which a heavy tail cannot sway.

@@ -25,7 +25,7 @@ START, STOP, JOINS_BEFORE, RUN_AFTER = range(4)
 CHANGES, RUN_BEFORE = range(2)
 
 
-class Chain(NamedTuple):
+class LabelChain(NamedTuple):
     """Sources are numbered here by their column."""
 
     entry: Ints  # Of each observation.
@@ -40,7 +40,7 @@ class Chain(NamedTuple):
 
 @bare_kernel
 def redraw(
-    chain: Chain,
+    chain: LabelChain,
     prior: SegmentPrior,
     blocks: Ints,
     weights: Floats,
@@ -84,7 +84,7 @@ def redraw(
 
 @vector_kernel
 def _filter(
-    chain: Chain, start: int, stop: int, before: int, weights: Floats, totals: Floats
+    chain: LabelChain, start: int, stop: int, before: int, weights: Floats, totals: Floats
 ) -> None:
     """Row t + 1 of `weights` is for observation t, and `totals` sums each row's marked states."""
     entry, chances, openings = chain.entry, chain.chances, chain.openings
@@ -110,7 +110,7 @@ def _filter(
 
 @bare_inline
 def _draw_back(
-    chain: Chain,
+    chain: LabelChain,
     step: int,
     after: int,
     run_after: int,
