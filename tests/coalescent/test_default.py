@@ -290,3 +290,13 @@ def test_progress_rises(rng):
     coalescent.fit(rng.normal(size=(30, 2)), progress=lambda task, share: shares.append(share))
     assert shares == sorted(shares)
     assert 0 < shares[0] < shares[-1] <= 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_with_no_numbers_joins_the_rows_of_its_category(seed):
+    rng, groups = np.random.default_rng(seed), np.repeat(np.arange(3), 60)
+    numbers = rng.normal(size=(180, 5)) + np.array([-8, 0, 8])[groups, None]
+    numbers[[0, 179]] = np.nan
+    rows = [[*row, "abc"[group]] for row, group in zip(numbers.tolist(), groups, strict=True)]
+    clusters = coalescent.fit(rows).cut(3)
+    assert len(set(zip(clusters, groups, strict=True))) == 3

@@ -10,13 +10,14 @@ from baytree.coalescent.model.modelled_table import ModelledTable, state_counts
 from baytree.data.table import MISSING
 
 _MANY = 4  # Numbers swamp categories once they have this many times their variance.
+_PREDICTING_CATEGORIES = 32  # The most evenly split ones help to fill gaps in numbers.
 _FEWEST_VALUES = 30  # Distinct ones, for a column to have a bulk
 
 
 class Points:
     """Centred and weighted coordinates, with each gap at its expected value.
 
-    That is by a regression on the row's other numbers, or for a category by rows like its own.
+    That is by a regression on the row's other cells, or for a category by rows like its own.
 
     Attributes
     ----------
@@ -37,7 +38,11 @@ class Points:
         self._frequencies = state_counts(table) / n_seen[self._columns]
         if np.isnan(table.numeric).any():
             means, variances = modelled.whiten(table.numeric[sample])
-            self._gaussian = Gaussian(np.where(np.isinf(variances), np.nan, means))
+            spreads = self._frequencies * (1 - self._frequencies)
+            self._predicting = np.argsort(-spreads, kind="stable")[:_PREDICTING_CATEGORIES]
+            known = self._indicators(table.codes[sample])[:, self._predicting]
+            numbers = np.where(np.isinf(variances), np.nan, means)
+            self._gaussian = Gaussian(np.hstack([numbers, 2 * known]))  # Even splits: variance 1
 
         weights = modelled.weights / modelled.weights.mean()
         self._scales: Floats = np.sqrt(
@@ -66,21 +71,27 @@ class Points:
         """The points of some rows."""
         modelled = self._modelled
         points, variances = modelled.whiten(modelled.table.numeric[rows])
+        codes, n_numeric = modelled.table.codes[rows], points.shape[1]
+        indicators = self._indicators(codes)
         if self._gaussian is not None:
-            missing = np.broadcast_to(np.isinf(variances), points.shape)
-            points = np.where(missing, 0.0, points - self._gaussian.mean)
-            points += self._gaussian.regress(missing, points[None])[0][0]
+            numbers = np.where(np.isinf(variances), np.nan, points)
+            cells = np.hstack([numbers, 2 * indicators[:, self._predicting]]) - self._gaussian.mean
+            missing, cells = np.isnan(cells), np.nan_to_num(cells)
+            points = (cells + self._gaussian.regress(missing, cells[None])[0][0])[:, :n_numeric]
         if not len(self._columns):
             return np.asarray(points * self._scales)
-        codes, n_numeric = modelled.table.codes[rows], points.shape[1]
-        gaps = (codes == MISSING)[:, self._columns]
-        indicators = np.where(gaps, 0.0, modelled.indicators(codes) - self._frequencies)
         points = np.hstack([points, indicators]) * self._scales
         if len(self._donors):
+            gaps = (codes == MISSING)[:, self._columns]
             gappy = np.flatnonzero(gaps.any(axis=1))
             guesses = self._shares_of_donors(points[gappy]) @ self._donors[:, n_numeric:]
             points[gappy, n_numeric:] += gaps[gappy] * guesses
         return np.asarray(points)
+
+    def _indicators(self, codes: Ints) -> Floats:
+        """Centred, and so zero in a gap."""
+        gaps = (codes == MISSING)[:, self._columns]
+        return np.where(gaps, 0.0, self._modelled.indicators(codes) - self._frequencies)
 
     def _shares_of_donors(self, points: Floats) -> Floats:
         """(points, donors): shares among the few donors at the least angle from each point."""
