@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.result import Result
 from baytree.coalescent import linkages
+from baytree.coalescent.model.modelled_table import ModelledTable
+from baytree.coalescent.storing import check_linkage
 from baytree.data.table import Table
 
 if TYPE_CHECKING:
     from baytree.coalescent.clusters.traits import Cluster
-    from baytree.coalescent.model.modelled_table import ModelledTable
 
 
 class Dendrogram(Result):
@@ -27,11 +28,11 @@ class Dendrogram(Result):
         its number of leaves.
     """
 
-    modelled: "ModelledTable"
+    modelled: ModelledTable
     linkage: Floats
 
     @cached_property
-    def _prepared(self) -> "ModelledTable":
+    def _prepared(self) -> ModelledTable:
         """For what needs no learned parameter. A tree whose heights are still to come sets this."""
         return self.modelled
 
@@ -120,3 +121,12 @@ class Dendrogram(Result):
         from baytree.data.newick import to_newick
 
         return to_newick(self.linkage, self.labels)
+
+    def _state(self) -> dict[str, Any]:
+        return super()._state() | {"modelled": self.modelled.state()}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        modelled = ModelledTable.from_state(state["modelled"])
+        check_linkage(state["linkage"], modelled.n_rows)
+        return super()._from_state(state | {"modelled": modelled})

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from baytree.coalescent.model.messages import pass_up
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.model.processes import Brownian, Mutation
-from baytree.coalescent.storing import check_linkage
 
 if TYPE_CHECKING:
     from baytree.coalescent.imputation.calibrated import Imputer
@@ -234,15 +233,6 @@ class Tree(Dendrogram):
             f"<Tree of {len(table):,} rows by {self.method}: {table.numeric.shape[1]} numeric and "
             f"{len(table.categories)} categorical columns>"
         )
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"modelled": self.modelled.state()}
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        modelled = ModelledTable.from_state(state["modelled"])
-        check_linkage(state["linkage"], modelled.n_rows)
-        return super()._from_state(state | {"modelled": modelled})
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:

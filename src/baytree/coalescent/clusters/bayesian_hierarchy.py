@@ -28,7 +28,6 @@ from baytree.coalescent.dendrogram import Dendrogram
 from baytree.coalescent.greedy import partner_queue as queues
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import check_observed, prepare
-from baytree.coalescent.storing import check_linkage
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,16 +70,12 @@ class BayesianHierarchy(Dendrogram):
             f"clusters, log evidence {self.log_evidence:,.2f}>"
         )
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"modelled": self.modelled.state()}
-
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        modelled = ModelledTable.from_state(state["modelled"])
-        check_linkage(state["linkage"], modelled.n_rows)
-        probabilities = state["merge_probabilities"]
-        require_array(probabilities, "merge_probabilities", "f", modelled.n_rows - 1, low=0, high=1)
-        return super()._from_state(state | {"modelled": modelled})
+        loaded = super()._from_state(state)
+        probabilities, n_merges = loaded.merge_probabilities, len(loaded.linkage)
+        require_array(probabilities, "merge_probabilities", "f", n_merges, low=0, high=1)
+        return loaded
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
