@@ -2,7 +2,9 @@
 
 import logging
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from contextlib import contextmanager
 from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
@@ -119,6 +121,14 @@ def _run_round(
         return parallel_map(partial(_run_chain, target, n_scans), starts, executor)
     shares, lock, stop = [0.0] * len(runs), threading.Lock(), list[BaseException]()
 
+    @contextmanager
+    def stopping_all() -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            stop.append(error)
+            raise
+
     def run(chain: int) -> _Run:
         def pulse(share: float) -> None:
             if stop:
@@ -127,14 +137,12 @@ def _run_round(
                 shares[chain] = share
                 report(sum(shares) / len(shares))
 
-        return _run_chain(target, n_scans, runs[chain], pulse)
+        with stopping_all():  # The caller may be waiting on another chain, and would learn late.
+            return _run_chain(target, n_scans, runs[chain], pulse)
 
     spread = parallel_map if target.prior.size >= WORTH_THREADS else map
-    try:
+    with stopping_all():  # Only this thread hears Ctrl-C.
         return list(spread(run, range(len(runs))))
-    except BaseException as error:  # Such as Ctrl-C, which only this thread hears.
-        stop.append(error)
-        raise
 
 
 def _run_chain(
