@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from baytree.context import ChangePoints
 
 _COMMONEST = 4
+_MOST_SEGMENTS, _MOST_SOURCES = 12, 5
 
 
 def changes(found: "ChangePoints", level: float) -> Summary:
@@ -26,11 +27,9 @@ def changes(found: "ChangePoints", level: float) -> Summary:
         {"Model": f"depth {found.depth:,}"},
         list(_findings(found, level)),
     )
-    if found.n_changes:
-        summary.listings.append(_changes(found, level))
+    summary.listings.append(_segments(found, level))
     if found.sources.max() + 1 < len(found.sources):
         summary.listings.append(_sources(found))
-    summary.listings.append(_segments(found))
     return summary
 
 
@@ -64,18 +63,6 @@ def _record(found: "ChangePoints", number: int | None = None) -> list[str]:
     return [shortened(found.records[number]) if found.records else f"{number + 1:,}"]
 
 
-def _changes(found: "ChangePoints", level: float) -> Listing:
-    records, places = found.locate(found.positions)
-    intervals = found.locate(found.intervals(level))[1].tolist()
-    rows = (
-        [*_record(found, record), f"{place:,}", f"{low:,} to {high:,}"]
-        for record, place, (low, high) in zip(records, places, intervals, strict=True)
-    )
-    title = "Changes: the index, from 0, at which each new segment starts"
-    header = [*_record(found), "position", f"{100 * level:g}% interval"]
-    return Listing.of_first(title, header, "<><"[-len(header) :], rows, found.n_changes)
-
-
 def _sources(found: "ChangePoints") -> Listing:
     spans, uses = found.spans, np.bincount(found.sources)
     lengths = spans[:, 2] - spans[:, 1]
@@ -98,22 +85,32 @@ def _sources(found: "ChangePoints") -> Listing:
         ]
 
     header = ["source", "symbols", "segments", "longest segment", "commonest symbols"]
-    return Listing.of_first("Sources", header, ">>><<", map(row, range(len(uses))), len(uses))
+    rows = map(row, range(len(uses)))
+    return Listing.of_first("Sources", header, ">>><<", rows, len(uses), _MOST_SOURCES)
 
 
-def _segments(found: "ChangePoints") -> Listing:
-    def row(which: int, record: int, start: int, stop: int) -> list[str]:
+def _segments(found: "ChangePoints", level: float) -> Listing:
+    intervals = iter(found.locate(found.intervals(level))[1].tolist())
+
+    def row(source: int, record: int, start: int, stop: int) -> list[str]:
         segment = found._segment(record, start, stop)
         return [
             *_record(found, record),
             f"{start:,} to {stop - 1:,}",
-            f"{found.sources[which]:,}",
-            f"{segment.map_tree.n_leaves:,}",
+            "{:,} to {:,}".format(*next(intervals)) if start else "",
+            f"{source:,}",
             f"{segment.map_tree.depth:,}",
             f"{abs(segment.log_evidence) / max(segment.n_observations, 1) / math.log(2):.3f}",
         ]
 
-    rows = (row(which, *span) for which, span in enumerate(found.spans.tolist()))
-    header = [*_record(found), "segment", "source", "leaves", "depth", "bits a symbol"]
-    title = "Segments, each with its own most probable tree"
-    return Listing.of_first(title, header, "<<>>>>"[-len(header) :], rows, len(found.sources))
+    spans = zip(found.sources.tolist(), found.spans.tolist(), strict=True)
+    start = f"start's {100 * level:g}% interval"
+    header = [*_record(found), "segment", start, "source", "memory", "bits a symbol"]
+    return Listing.of_first(
+        "Segments, by index from 0",
+        header,
+        "<<<>>>"[-len(header) :],
+        (row(source, *span) for source, span in spans),
+        len(found.sources),
+        _MOST_SEGMENTS,
+    )

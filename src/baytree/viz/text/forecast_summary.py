@@ -9,6 +9,8 @@ from baytree.viz.text.summary import Listing, Summary
 if TYPE_CHECKING:
     from baytree.context import Autoregression, Forecast, RegressionTree
 
+_MOST_STEPS, _MOST_LEAVES = 14, 6
+
 
 def forecast(posterior: "Autoregression", ahead: "Forecast") -> Summary:
     interval, dates = f"{100 * ahead.level:g}% interval", ahead.dates
@@ -30,13 +32,13 @@ def forecast(posterior: "Autoregression", ahead: "Forecast") -> Summary:
         )
     )
     columns = ["date" if dates else "index", "mean", interval, *["observed"] * is_backtest]
-    listings = [Listing.of_first("Forecasts", columns, ">><>", rows, len(ahead))]
+    listings = [Listing.of_first("Forecasts", columns, ">><>", rows, len(ahead), _MOST_STEPS)]
     if _has_tree(posterior):
-        listings.insert(0, _leaves(posterior.map_tree))
+        listings.append(_leaves(posterior.map_tree))
     return Summary(
         {"Values": f"{len(posterior.series):,}, of which {posterior.n_observations:,} are scored"},
-        {"Model": _model(posterior)},
-        [finding, f"The log evidence is {posterior.log_evidence:,.2f} nats."],
+        {"Model": _model(posterior), "Evidence": f"{posterior.log_evidence:,.2f} nats"},
+        [finding],
         listings,
     )
 
@@ -74,4 +76,6 @@ def _leaves(tree: "RegressionTree") -> Listing:
     lags = [f"{tree.variable}[t-{lag + 1}]" for lag in range(tree.coefficients.shape[1])]
     header = ["when", "seen", "intercept", *lags, "noise"]
     title = f"The most probable tree (posterior {chance(tree.log_posterior)})"
-    return Listing.of_first(title, header, "<" + ">" * len(header), rows, tree.n_leaves)
+    return Listing.of_first(
+        title, header, "<" + ">" * len(header), rows, tree.n_leaves, _MOST_LEAVES
+    )

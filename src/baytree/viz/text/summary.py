@@ -25,10 +25,16 @@ class Listing:
 
     @classmethod
     def of_first(
-        cls, title: str, header: list[str], align: str, rows: Iterable[list[str]], total: int
+        cls,
+        title: str,
+        header: list[str],
+        align: str,
+        rows: Iterable[list[str]],
+        total: int,
+        most: int = _SCREENFUL,
     ) -> "Listing":
-        """As many of `total` rows as suit a screen."""
-        shown = list(islice(rows, _SCREENFUL))
+        """The first `most` of `total` rows; by default, what suits a screen with no other table."""
+        shown = list(islice(rows, most))
         part = f" (the first {len(shown)} of {total:,})" if len(shown) < total else ""
         return cls(title + part, header, align, shown)
 
@@ -46,7 +52,7 @@ def _padded(cell: str, width: int, align: str) -> str:
 
 @dataclass
 class Summary:
-    """How the input was read, the settings, the finding in plain words, and tables of detail."""
+    """The finding in plain words, tables of detail, how the input was read and the settings."""
 
     reading: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
@@ -57,9 +63,9 @@ class Summary:
         facts = self.reading | self.settings
         width = max(map(len, facts), default=0) + 2
         blocks = [
-            [_wrapped(fact, f"{name:{width}}") for name, fact in facts.items()],
             [_wrapped(finding) for finding in self.findings],
             *(listing.lines() for listing in self.listings),
+            [_wrapped(fact, f"{name:{width}}") for name, fact in facts.items()],
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
