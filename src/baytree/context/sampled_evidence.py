@@ -28,10 +28,11 @@ class SampledEvidence:
     """Takes a newly built index. Call it with a concentration and log(1 - beta).
 
     A difference of less than `doubt` nats may be the sample's luck. That is 0 if it is exact.
+    Each P_e is raised to `power`.
     """
 
-    def __init__(self, index: Index, counts: Rows) -> None:
-        self._index, self._counts = index, counts
+    def __init__(self, index: Index, counts: Rows, power: float = 1.0) -> None:
+        self._index, self._counts, self._power = index, counts, power
         branching = np.flatnonzero(index.depth < index.max_depth).astype(np.int32)
         group = min(len(branching) // _EXACT_NODES, _MOST_TO_A_GROUP)
         self.doubt = _DOUBT_PER_SUBTREE * group * (group >= _FEWEST_TO_A_GROUP)
@@ -69,7 +70,7 @@ class SampledEvidence:
         offsets = self._usual_scores - (values[self._tops] - values[self._stand_ins])
         if self._depth:
             ctw.to_gains(index, self._order, values, log_lone)
-        return log_root, values[self._order], offsets
+        return self._power * log_root, self._power * values[self._order], self._power * offsets
 
     def __call__(self, concentration: float, log_split: float) -> float:
         index, values = self._index, self._values
