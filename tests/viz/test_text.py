@@ -32,10 +32,13 @@ def test_an_interval_keeps_its_digits_at_any_offset():
 
 
 def test_context_names():
-    assert context_name((0,) * 44 + (1,), (0, 1)) == "0⁴⁴1"
-    assert context_name((1, 1), tuple(range(12))) == "1 1"
-    assert context_name(("run", "rest"), ("rest", "run")) == "run rest"
-    assert context_name((" ", "\n"), (" ", "\n")) == "␣\\n"
+    assert context_name((0,) * 44 + (1,), (0, 1)) == "...10⁴⁴"
+    assert context_name((1, 1), tuple(range(12))) == "... 1 1"
+    assert context_name(("run", "rest"), ("rest", "run")) == "... rest run"
+    assert context_name((" ", "\n"), (" ", "\n")) == "...\\n␣"
+    one, other = (context_name("ab" * 50 + oldest, "abc") for oldest in "ac")
+    assert one != other
+    assert (len(one), one[-4:]) == (48, "baba")
 
 
 def test_branch_lines():
@@ -66,13 +69,13 @@ def test_an_outline_is_the_top_of_its_tree(text, most, seed):
 def test_differences():
     posterior = context.fit("aab" * 20, depth=3)
     trees = [posterior.tree(leaves) for leaves in (["aa", "ab", "b"], ["a", "ba", "bb"])]
-    assert differences(trees) == ["splits b; prunes a"]
+    assert differences(trees) == ["splits ...b; prunes ...a"]
 
 
 def test_a_large_alphabet_lists_the_likeliest_symbols():
     tree = context.fit(np.tile(np.arange(300), 200), depth=1, concentration=0.5).map_tree
     lines = context_summary.tree_listing(tree).lines()
-    assert lines[3].split()[:5] == ["├", "0", "200", "1", "57%"]
+    assert lines[3].split()[:6] == ["├", "...", "0", "200", "1", "57%"]
     assert lines[-1].strip() == "└ (260 others)"
 
 

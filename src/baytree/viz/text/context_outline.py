@@ -65,7 +65,7 @@ def outline(tree: "ContextTree | Chain", most: int, fold_to: int | None = None) 
         depth = len(node.context)
         close_to(depth)
         kind = "leaf" if node.is_leaf else "split" if n_shown[node.context] else "folded"
-        name = context_name(node.context, alphabet) + (" …" if kind == "folded" else "")
+        name = context_name(node.context, alphabet) + (" +" if kind == "folded" else "")
         law = _law(
             node.weights, alphabet, tree.concentration if isinstance(tree, ContextTree) else 0.0
         )

@@ -80,13 +80,13 @@ def tree_listing(tree: "ContextTree") -> Listing:
         law = [f"{share:.3f}" for _, share in row.law] if is_small else [law_phrase(row.law)]
         seen = "" if row.seen is None else f"{row.seen:,}"
         cells.append([line + row.name, seen, *(law if row.kind != "split" else [])])
-    title = "The most probable tree: each context, latest symbol first, and what comes next"
+    title = "The most probable tree: what comes next after each history"
     if any(row.kind == "folded" for row in rows):
-        title += " (… splits further)"
+        title += " (+ splits further)"
     if is_small:
         names = list(map(symbol_name, tree.alphabet))
-        return Listing(title, ["context", "seen", *names], "<>" + ">" * len(names), cells)
-    return Listing(title, ["context", "seen", "likeliest next"], "<><", cells)
+        return Listing(title, ["after", "seen", *names], "<>" + ">" * len(names), cells)
+    return Listing(title, ["after", "seen", "likeliest next"], "<><", cells)
 
 
 def depth_listing(fits: list["DepthFit"]) -> Listing:

@@ -8,6 +8,7 @@ from baytree._core.arrays import Floats
 from baytree._core.text import printable
 
 _LONG_RUN = 6
+_LONGEST_NAME = 48
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -67,13 +68,30 @@ def symbol_name(symbol: Hashable) -> str:
 
 
 def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
-    """A context, most recent symbol first. A long run is written as a power."""
+    """The name of a context, which is given as in `leaves`, with the most recent symbol first.
+
+    A long run is written as a power, and a long name loses its middle, since the two ends are
+    what tells it from its neighbours in a tree.
+
+    >>> context_name("GGCC", "ACGT"), context_name(["pay", "view"], ["pay", "view"])
+    ('...CCGG', '... view pay')
+    """
     if not context:
-        return "(any)"
+        return "anything"
     parts = []
-    for symbol, run in groupby(context):
+    for symbol, run in groupby(reversed(context)):
         name, length = symbol_name(symbol), len(list(run))
         is_long = length >= _LONG_RUN
         parts += [name + str(length).translate(_SUPERSCRIPTS)] if is_long else [name] * length
     are_letters = all(len(str(symbol)) == 1 for symbol in (*context, *alphabet[-10:]))
-    return shortened(("" if are_letters else " ").join(parts), 48)
+    name, half = ("" if are_letters else " ").join(["...", *parts]), _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+
+
+def after(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
+    """The same for a sentence or a label that has no heading.
+
+    >>> after("GGCC", "ACGT"), after("", "ACGT")
+    ('after ...CCGG', 'after anything')
+    """
+    return f"after {context_name(context, alphabet)}"
