@@ -54,6 +54,22 @@ def competitions():
 
 
 @case
+def outliers():
+    """The competitions' series in which a value is set aside. Nothing was tuned on their scores."""
+
+    def keeping(seen, steps, period):
+        ahead = context.autoregress(seen, period=period, keep_outliers=True).predict(steps)
+        return ahead.mean, ahead.lower, ahead.upper
+
+    series = [each for name in FIVE_SETS + OTHER_SETS for each in competition(name)]
+    wild = [s for s in series if len(context.autoregress(s[0], period=s[2]).outliers)]
+    for name, method in {"Default": by_baytree, "Kept": keeping, "AutoETS": by_auto_ets}.items():
+        error, held = np.mean([scores(method, *each) for each in wild], axis=0)
+        title = f"{len(wild)} of {len(series):,} series"
+        yield {title: name, "MASE": f"{error:.3f}", "90% intervals hold": f"{held:.0%}"}
+
+
+@case
 def classic_series():
     """Series that come with R, from three origins each. Only AutoETS is told the period."""
 

@@ -28,6 +28,8 @@ class SeriesModel(Options):
     """Whether to model logs. By default the evidence decides."""
     trend: Annotated[bool | None, Parameter(negative="--no-trend")] = None
     """Whether to take out a trend and seasons. By default the evidence decides."""
+    keep_outliers: bool | None = None
+    """Take every value at its word, however wild."""
     order: int | None = None
     """How many lags each leaf regresses on. By default it is chosen by evidence."""
     max_order: int | None = None
@@ -104,7 +106,7 @@ def forecast(
         places = range(ahead.start, ahead.start + len(ahead))
         rows = zip(places, *cells, *dated.values(), strict=True)
         baytree.io.write_csv(csv, ["index", *names, *dated], rows)
-    keys = ("log", "baseline", "periods", "order", "thresholds", "log_evidence")
+    keys = ("log", "baseline", "periods", "order", "thresholds", "outliers", "log_evidence")
     settings = {key: getattr(posterior, key) for key in keys}
     scores = {key: getattr(ahead, key) for key in ("mean_squared_error", "coverage") if backtest}
     to.print(

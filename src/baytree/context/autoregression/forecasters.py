@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from baytree._core.arrays import Floats
+from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import whole_number
 from baytree._core.progress import Report
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
@@ -15,6 +15,7 @@ from baytree.context.autoregression import future_paths, one_step
 from baytree.context.autoregression.baselines import Baseline, Errors, Tracker
 from baytree.context.autoregression.leaf import LeafPrior
 from baytree.context.autoregression.one_step import Laws
+from baytree.context.autoregression.outliers import NO_OUTLIERS, without
 from baytree.context.autoregression.regimes import (
     MAX_BINS,
     MAX_DEPTH,
@@ -35,6 +36,7 @@ class Recipe(NamedTuple):
     baseline: Baseline
     settings: RegimeSettings
     start: int = 0  # It learns nothing from the values before this one.
+    outliers: Ints = NO_OUTLIERS  # It takes these as gaps.
 
     @property
     def is_plain_trend(self) -> bool:
@@ -52,7 +54,8 @@ class Recipe(NamedTuple):
 
     def state(self) -> dict[str, Any]:
         state = dict(zip(_SAVED_SETTINGS, self.settings, strict=True))
-        return state | {"baseline": self.baseline._asdict(), "start": self.start}
+        baseline = self.baseline._asdict()
+        return state | {"baseline": baseline, "start": self.start, "outliers": self.outliers}
 
     @classmethod
     def restored(cls, state: dict[str, Any], series: Floats) -> "Recipe":
@@ -64,22 +67,25 @@ class Recipe(NamedTuple):
         require(-math.inf < log_split < 0 and isinstance(prior, LeafPrior), "priors are proper")
         baseline = Baseline.restored(state["baseline"])
         start = whole_number("the saved start", state["start"], most=len(series))
+        outliers = state["outliers"]
+        require_array(outliers, "outliers", "i", None, low=0, high=len(series) - 1)
+        series = without(series, outliers)
         require(not (baseline.log and (series <= 0).any()), "logs are of positive values")
         values = framed(series[start:])
         if baseline.kind != "none":
             values[np.argmin(np.isnan(values))] = np.nan  # It only sets the level.
         require(n_scored(values, order) > 0, "some value has its lags")
         settings = RegimeSettings(edges.astype(float), order, depth, float(log_split), prior)
-        return cls(baseline, settings, start)
+        return cls(baseline, settings, start, outliers)
 
 
 class TreeForecaster:
     """A context tree of autoregressions, on the errors from one baseline."""
 
     def __init__(self, recipe: Recipe, series: Floats) -> None:
-        baseline, self._settings, start = recipe
+        baseline, self._settings, start, outliers = recipe
         self._tracker, self._lift = Tracker(baseline.with_one_filter()), recipe.lift
-        found = self._tracker.follow(series[start:])
+        found = self._tracker.follow(without(series, outliers)[start:])
         model = Regimes.of_values(framed(found.errors[0]), self._settings)
         self._model: Regimes | None = model
         self._learner, self.log_evidence = one_step.learner_of(model), model.tree_law.log_evidence
@@ -133,7 +139,8 @@ class TrendForecaster:
     """An average over filters, each with independent errors."""
 
     def __init__(self, recipe: Recipe, series: Floats) -> None:
-        baseline, settings, start = recipe
+        baseline, settings, start, outliers = recipe
+        series = without(series, outliers)
         self._tracker, self._log_weights = Tracker(baseline), baseline.log_priors
         self._lift = recipe.lift
         guesses = np.full(len(baseline.filters), settings.prior.noise**2)

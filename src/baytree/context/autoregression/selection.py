@@ -15,6 +15,14 @@ from baytree._core.progress import Report
 from baytree.context.autoregression.baselines import Baseline, Tracker
 from baytree.context.autoregression.forecasters import Recipe
 from baytree.context.autoregression.leaf import LeafPrior
+from baytree.context.autoregression.outliers import (
+    NO_OUTLIERS,
+    Screened,
+    beyond_all_steps,
+    log_odds_of_new_level,
+    screened,
+    without,
+)
 from baytree.context.autoregression.regime_search import MOST_CHOICES, RegimeOptions, RegimeSearch
 from baytree.context.autoregression.regimes import RegimeSettings
 from baytree.context.autoregression.trend_search import (
@@ -38,17 +46,26 @@ _FEWEST_FOR_ALL_TREES = 60  # A shorter series can show a cycle, but little else
 _FEWEST_CROSSINGS, _LONGEST_STAY = 4, 8
 _TREE_NATS = 200.0  # Over the length: a tree that fits a short trend seldom forecasts it.
 _MOST_SEARCHES = 2
+_MOST_ROUNDS = 3
+_LEAST_RATIO_FOR_LOGS = 1.2  # Over a narrower range, logs are all but a change of unit.
 _HOPE = 0.05  # The nats a value by which a line may trail and still be given thresholds.
 
 
 class Space(NamedTuple):
     """The models to weigh."""
 
-    logs: list[bool]
+    log: bool | None
     trend: bool | None  # None weighs models with and without.
     periods: list[float]
     detect: bool  # Whether to look for other periods.
+    screen: bool  # Whether to look for outliers.
     regimes: RegimeOptions
+
+    def logs(self, values: Floats) -> list[bool]:
+        if self.log is not None:
+            return [self.log]
+        is_wide = 0 < _LEAST_RATIO_FOR_LOGS * np.fmin.reduce(values) < np.fmax.reduce(values)
+        return [False, True] if is_wide else [False]
 
 
 Weighed = list[tuple[Recipe, float]]
@@ -98,21 +115,46 @@ def select(series: Floats, space: Space, report: Report) -> Weighed:
     Trends learn from the latest values alone. If a tree that needs none is in the running there,
     it has most to gain from the rest, so it is searched for anew on the whole series.
     """
-    if space.trend is False and len(space.logs) == 1:
-        weighed = _regimes_over(series, Baseline(space.logs[0]), space.regimes)
-    else:
-        wanted = max(_RECENT_VALUES, _RECENT_PERIODS * max(space.periods, default=0))
-        start = recent_start(series, int(wanted))
-        found = _weigh(series[start:], space)
-        weighed = [(recipe._replace(start=start), weight) for recipe, weight in found]
-        report(0.5)
-        top = weighed[0][1]
-        rivals = [each.baseline for each, weight in weighed if weight > top - _NEGLIGIBLE_NATS]
-        if start and (rival := next((each for each in rivals if each.kind != "trend"), None)):
-            whole = _regimes_over(series, rival, space.regimes)
-            spare = [each for each in weighed if rival.log and not each[0].baseline.log][:1]
-            weighed = [(recipe, weight - whole[0][1] + top) for recipe, weight in whole] + spare
-    most = min(max(_AVERAGED_VALUES // len(series), 1), MOST_CHOICES)
+    if space.trend is False and len(logs := space.logs(series)) == 1:
+        return _likeliest(_regimes_over(series, Baseline(logs[0]), space.regimes), len(series))
+    wanted = max(_RECENT_VALUES, _RECENT_PERIODS * max(space.periods, default=0))
+    start = recent_start(series, int(wanted))
+    recent = series[start:]
+    early = beyond_all_steps(series, start) if start and space.screen else NO_OUTLIERS
+
+    def trends_of(values: Floats) -> list[TrendSample]:
+        logs = space.logs(np.concatenate([without(series, early)[:start], values]))
+        return weighed_trends(values, logs, space.periods, detect=space.detect)
+
+    def models_of(found: Screened) -> Weighed:
+        outliers = np.concatenate([early, start + found.outliers])
+        weighed = _models(without(series, outliers), start, found.trends, space)
+        return [(recipe._replace(outliers=outliers), weight) for recipe, weight in weighed]
+
+    rounds = screened(recent, trends_of, _MOST_ROUNDS * space.screen)
+    report(0.5)
+    weighed, last = models_of(rounds[-1]), np.flatnonzero(~np.isnan(recent))[-1]
+    if last in rounds[-1].outliers:
+        trusting, _ = models_of([each for each in rounds if last not in each.outliers][-1])[0]
+        total = np.logaddexp.reduce([weight for _, weight in weighed])
+        weighed.append((trusting, total + log_odds_of_new_level(recent, rounds[-1].outliers)))
+    return weighed
+
+
+def _models(series: Floats, start: int, trends: list[TrendSample], space: Space) -> Weighed:
+    found = _weigh(series[start:], trends, space)
+    weighed = [(recipe._replace(start=start), weight) for recipe, weight in found]
+    top = weighed[0][1]
+    rivals = [each.baseline for each, weight in weighed if weight > top - _NEGLIGIBLE_NATS]
+    if start and (rival := next((each for each in rivals if each.kind != "trend"), None)):
+        whole = _regimes_over(series, rival, space.regimes)
+        spare = [each for each in weighed if rival.log and not each[0].baseline.log][:1]
+        weighed = [(recipe, weight - whole[0][1] + top) for recipe, weight in whole] + spare
+    return _likeliest(weighed, len(series))
+
+
+def _likeliest(weighed: Weighed, length: int) -> Weighed:
+    most = min(max(_AVERAGED_VALUES // length, 1), MOST_CHOICES)
     kept = [each for each in weighed[:most] if each[1] > weighed[0][1] - _NEGLIGIBLE_NATS]
     if all(recipe.baseline.log for recipe, _ in kept):  # One must survive a later value of 0.
         kept += [each for each in weighed if not each[0].baseline.log][:1]
@@ -125,9 +167,8 @@ def _regimes_over(series: Floats, baseline: Baseline, options: RegimeOptions) ->
     return view.choices()
 
 
-def _weigh(series: Floats, space: Space) -> Weighed:
-    trends = weighed_trends(series, space.logs, space.periods, detect=space.detect)
-    best, options = trends[0], space.regimes
+def _weigh(series: Floats, trends: list[TrendSample], space: Space) -> Weighed:
+    best, options, logs = trends[0], space.regimes, sorted({trend.log for trend in trends})
     spare = next((trend for trend in trends if not trend.log), best)
     is_tree_optional = options.thresholds is None and not options.order and 1 in options.bins
     if space.trend is not False and is_tree_optional and options.prior is None:
@@ -135,10 +176,11 @@ def _weigh(series: Floats, space: Space) -> Weighed:
         kept = [trend for trend in trends if trend.log_weight > least or trend is spare]
         weighed = [(_plain_trend(trend), trend.log_weight) for trend in kept]
         if len(series) >= _FEWEST_FOR_ALL_TREES or _keeps_returning(series):
-            weighed += _rival_trees(_views(series, space, [best]), best.log_weight, len(series))
+            views = _views(series, space, logs, [best])
+            weighed += _rival_trees(views, best.log_weight, len(series))
     else:
         weighed = []
-        for view in _views(series, space, list(dict.fromkeys([best, spare]))):
+        for view in _views(series, space, logs, list(dict.fromkeys([best, spare]))):
             view.search.add_thresholds()
             weighed += view.choices()
     top, lift = max(weight for _, weight in weighed), _lift(trends)
@@ -166,10 +208,12 @@ def _rival_trees(views: list[_View], top: float, length: int) -> Weighed:
     return [(recipe, weight) for recipe, weight in found if not recipe.is_plain_trend]
 
 
-def _views(series: Floats, space: Space, trends: list[TrendSample]) -> list[_View]:
+def _views(
+    series: Floats, space: Space, logs: list[bool], trends: list[TrendSample]
+) -> list[_View]:
     is_open = space.trend is None and len(series) >= _FEWEST_FOR_ALL_TREES
-    baselines = [] if space.trend else [Baseline(log) for log in space.logs]
-    baselines += [Baseline.difference(log) for log in space.logs if is_open]
+    baselines = [] if space.trend else [Baseline(log) for log in logs]
+    baselines += [Baseline.difference(log) for log in logs if is_open]
     log_priors = [LOG_PRIOR_OF_LOGS * baseline.log for baseline in baselines]
     if space.trend or (is_open and not repeats_often(series)):
         baselines += [trend.baseline().with_one_filter() for trend in trends]

@@ -22,7 +22,6 @@ from baytree.data.series import as_series
 MAX_CHOSEN_BINS = 10
 
 _AUTO_BINS = range(1, 4)
-_LEAST_RATIO_FOR_LOGS = 1.2  # Over a narrower range, logs are all but a change of unit.
 
 
 def autoregress(
@@ -31,6 +30,7 @@ def autoregress(
     period: float | Sequence[float] | Literal["auto"] | None = "auto",
     log: bool | Literal["auto"] = "auto",
     trend: bool | Literal["auto"] = "auto",
+    keep_outliers: bool = False,
     order: int | Literal["auto"] = "auto",
     thresholds: Any = "auto",
     depth: int = 10,
@@ -59,6 +59,8 @@ def autoregress(
     trend
         True models the errors from a trend and its seasons, and False the values themselves.
         "auto" weighs both, and differences too.
+    keep_outliers
+        True takes every value at its word. By default a few lone wild ones may be taken as gaps.
     order
         How many lags each leaf regresses on, beside an intercept.
     thresholds
@@ -112,7 +114,10 @@ def autoregress(
     if detect := _is_auto(period) and has_trend is not False:
         natural = given.calendar.seasons if given.calendar else ()
         periods = [each for each in natural if each <= min(MAX_PERIOD, len(values))]
-    space = Space(_logs(values, _switch("log", log), is_free), has_trend, periods, detect, regimes)
+    if takes_logs := _switch("log", log):
+        check_positive(values, "the series")
+    takes_logs = takes_logs if is_free else bool(takes_logs)
+    space = Space(takes_logs, has_trend, periods, detect, is_free and not keep_outliers, regimes)
     with track(progress, "Fitting") as report:
         report(0.0)
         recipes, log_weights = zip(*select(values, space, report), strict=True)
@@ -129,15 +134,6 @@ def _switch(name: str, option: Any) -> bool | None:
     if not (_is_auto(option) or isinstance(option, bool | np.bool_)):
         raise InputError(f"{name} must be True, False or 'auto', not {option!r:.60}")
     return None if _is_auto(option) else bool(option)
-
-
-def _logs(values: Floats, log: bool | None, is_free: bool) -> list[bool]:
-    if log:
-        check_positive(values, "the series")
-    if log is not None or not is_free:
-        return [bool(log)]
-    is_wide = 0 < _LEAST_RATIO_FOR_LOGS * np.fmin.reduce(values) < np.fmax.reduce(values)
-    return [False, True] if is_wide else [False]
 
 
 def _periods(period: Any) -> list[float]:

@@ -24,6 +24,7 @@ from baytree.context.autoregression.model_average import (
     mixed_paths,
 )
 from baytree.context.autoregression.one_step import Laws
+from baytree.context.autoregression.outliers import NO_OUTLIERS
 from baytree.context.autoregression.regimes import Regimes
 from baytree.context.autoregression.regression_tree import RegressionTree, tree_of
 from baytree.context.autoregression.values import check_positive, checked, continuing
@@ -116,6 +117,14 @@ class Autoregression(BasePosterior[RegressionTree]):
         return self._series
 
     @property
+    def outliers(self) -> Ints:
+        """The indices of lone wild values, which are taken as gaps.
+
+        If the last value was one, a further choice takes it for a new level.
+        """
+        return self._recipes[0].outliers.copy()
+
+    @property
     def log(self) -> bool:
         """Whether the logs of the values are modelled."""
         return self._recipes[0].baseline.log
@@ -155,7 +164,7 @@ class Autoregression(BasePosterior[RegressionTree]):
                 math.exp(weight),
                 *(baseline.log, baseline.kind, baseline.periods),
             )
-            for (baseline, settings, _), weight in weighed
+            for (baseline, settings, *_), weight in weighed
         ]
         return sorted(listed, key=lambda choice: -choice.probability)
 
@@ -301,7 +310,7 @@ class Autoregression(BasePosterior[RegressionTree]):
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        bare = {"baseline": Baseline()._asdict(), "start": 0}
+        bare = {"baseline": Baseline()._asdict(), "start": 0, "outliers": NO_OUTLIERS}
         return state | {"choices": [each | bare for each in state["choices"]], "calendar": None}
 
     @classmethod

@@ -1,9 +1,12 @@
 """Forecasts, in words and tables."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from baytree.viz.text.phrases import chance, estimate, number
+import numpy as np
+
+from baytree.viz.text.phrases import chance, estimate, listed, number
 from baytree.viz.text.summary import Listing, Summary
 
 if TYPE_CHECKING:
@@ -38,9 +41,20 @@ def forecast(posterior: "Autoregression", ahead: "Forecast") -> Summary:
     return Summary(
         {"Values": f"{len(posterior.series):,}, of which {posterior.n_observations:,} are scored"},
         {"Model": _model(posterior), "Evidence": f"{posterior.log_evidence:,.2f} nats"},
-        [finding],
+        [finding, *_outliers(posterior)],
         listings,
     )
+
+
+def _outliers(posterior: "Autoregression") -> Iterator[str]:
+    def named(at: int) -> str:
+        when = posterior.calendar.labels(at, at + 1)[0] if posterior.calendar else f"index {at:,}"
+        return f"{posterior.series[at]:,.10g} at {when}"
+
+    if outliers := posterior.outliers.tolist():
+        yield f"Set aside as wild: {listed(map(named, outliers), 3)}. --keep-outliers keeps all."
+        if np.isnan(posterior.series[outliers[-1] + 1 :]).all():
+            yield "The last value may instead be a new level, and the forecasts allow for that."
 
 
 def _has_tree(posterior: "Autoregression") -> bool:
