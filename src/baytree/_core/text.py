@@ -2,8 +2,8 @@
 
 import re
 
-# Control characters, line separators, direction overrides and lone surrogates.
-_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+# Control characters, line separators, direction overrides, and what XML forbids.
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def printable(text: object) -> str:

@@ -147,7 +147,7 @@ def _fit_whole(
             Model.of_text(whole._text, settings), whole.alphabet, records.options
         )
 
-    options = {"beta": beta, "concentration": concentration}
+    options: dict[str, Any] = {"beta": beta, "concentration": concentration, "backoff": False}
     whole = fit(records, depth, start="marker" if start == "auto" else start, **options)
     if beta is None and concentration is None:
         whole = fitted(_moderated(whole._model))

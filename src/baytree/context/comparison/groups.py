@@ -78,7 +78,7 @@ def compare(
     groups = [_encoded(*each, alphabet) for each in zip((first, second), names, strict=True)]
     both = concatenate(groups)
     options: dict[str, Any] = {"beta": beta, "concentration": concentration, "start": start}
-    model = fit(both, depth, progress=progress, **options)._model
+    model = fit(both, depth, backoff=False, progress=progress, **options)._model
     strata = stratify(model, FURTHER if depth == "auto" else 0)
 
     is_scored = np.zeros(model.index.length + 1, np.bool_)

@@ -57,7 +57,7 @@ def regression_tree(result: RegressionTree, ax: Axes | None) -> Axes:
     ]
     ax.set_yticks(range(len(shown)), names, fontsize=7)
     ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="coefficient", ylabel="bins, latest first")
+    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="coefficient", ylabel="after the bins")
     some = f"{len(shown)} of " if len(shown) < result.n_leaves else ""
     heading = f"{some}{result.n_leaves:,} leaves, posterior {chance(result.log_posterior)}"
     edges = listed(map(number, result.thresholds), 4)
