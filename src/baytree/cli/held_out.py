@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from baytree.io import Sequences
 
 Ends = Annotated[bool | None, Parameter(group=MODEL, negative="--no-ends")]
+Strands = Annotated[Literal["one", "both"] | None, Parameter(group=MODEL)]
 Backoff = Annotated[bool | None, Parameter(group=MODEL, negative="--no-backoff")]
 
 

@@ -147,12 +147,12 @@ def _fit_class(
     data: Sequences, deepest: int, depth: Any = "auto", **options: Any
 ) -> ContextPosterior:
     """An automatic depth gives way to the table's, if that keeps nearly all the evidence."""
-    posterior = fit(data, depth, **options)
+    posterior = fit(data, depth, backoff=False, **options)
     if depth != "auto" or posterior.start != "marker":
         return posterior
     if not _SHORTEST_CUT <= deepest < posterior.depth:
         return posterior
-    shallow = fit(data, deepest, **options)
+    shallow = fit(data, deepest, backoff=False, **options)
     affordable = max(_SHARE_CUT * posterior._model.tree_law.log_bayes_factor, 1.0)
     return shallow if posterior.log_evidence - shallow.log_evidence < affordable else posterior
 

@@ -13,7 +13,7 @@ from baytree._core.arrays import Array, Floats
 from baytree._core.errors import InputError
 from baytree.context.prediction.calibration import normalised
 from baytree.context.prediction.class_models import ClassModels
-from baytree.context.prediction.scores import as_bases
+from baytree.context.strands import as_bases, is_nucleotides
 from baytree.data.symbols import Sequences, encode_many
 
 
@@ -69,7 +69,7 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise InputError("ContextClassifier requires y to be passed, but the target y is None")
         data, labels = _encode(X, self.alphabet), column_or_1d(y, warn=True)
-        if self.alphabet is None:
+        if self.alphabet is None and is_nucleotides(data.alphabet):
             data = as_bases(data)
         if len(labels) != len(data):
             raise InputError(f"there are {len(data):,} sequences but {len(labels):,} labels")

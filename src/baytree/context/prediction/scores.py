@@ -1,7 +1,7 @@
 """Held-out sequences, laid out for a frozen model, and their scores."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from baytree._core.result import Result
 from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
 from baytree.context.index.nodes import check_length, text_type
+from baytree.context.strands import base_code, is_nucleotides
 from baytree.data.symbols import GAP, Codebook, Sequences, abridged, encode, encode_many
 
 END = "<end>"
@@ -23,7 +24,6 @@ END = "<end>"
 UNKNOWN = GAP - 1
 """The code of a symbol outside the model's alphabet. As context it matches nothing."""
 
-_BASES, _AMBIGUOUS_BASES = frozenset("ACGTU"), frozenset("NRYSWKMBDHV")
 _LEAST_KNOWN_SHARE = 0.1
 _FEWEST_TO_JUDGE = 10
 
@@ -122,29 +122,15 @@ def lay_out(data: Sequences, book: Codebook, *, ends: bool, unseen: int = UNKNOW
     return HeldOut(text, starts, n_scored + ends, n_unseen, data.names)
 
 
-def _is_nucleotides(symbols: tuple[Hashable, ...]) -> bool:
-    letters = {symbol.upper() if isinstance(symbol, str) else symbol for symbol in symbols}
-    return len(letters & _BASES) >= 4 and letters <= _BASES | _AMBIGUOUS_BASES | {END.upper(), "-"}
-
-
-def as_bases(data: Sequences) -> Sequences:
-    """Nucleotides as a file of them is read: in upper case, with gaps for N and the like."""
-    if not _is_nucleotides(data.alphabet):
-        return data
-    book = Codebook.of({str(symbol).upper() for symbol in data.alphabet} - _AMBIGUOUS_BASES)
-    table = np.array([*_codes_in(book, data.alphabet), GAP], data.codes.dtype)
-    return replace(data, codes=table[data.codes], alphabet=book.symbols)
-
-
 def _codes_in(book: Codebook, symbols: tuple[Hashable, ...]) -> list[int]:
-    """Symbols also match by spelling, as a file's "1" does 1, and bases match in either case."""
+    """Symbols also match by spelling, as a file's "1" does 1, and bases as a file's are read."""
     if all(symbol in book for symbol in symbols):
         return [book[symbol] for symbol in symbols]
-    spelt = {str(symbol): code for symbol, code in book.items()}
-    if _is_nucleotides(book.symbols):
-        spelt = dict.fromkeys(_AMBIGUOUS_BASES, GAP) | {s.upper(): c for s, c in spelt.items()}
-        spelt |= {letter.lower(): code for letter, code in spelt.items()}
-    return [book.get(symbol, spelt.get(str(symbol), UNKNOWN)) for symbol in symbols]
+    key: Callable[[Hashable], Hashable] = str
+    if is_nucleotides(symbol for symbol in book if symbol != END):
+        key = base_code
+    alike = {key(symbol): code for symbol, code in book.items()} | {GAP: GAP, None: UNKNOWN}
+    return [book.get(symbol, alike.get(key(symbol), UNKNOWN)) for symbol in symbols]
 
 
 def novelty(counts: Ints) -> float:
