@@ -13,11 +13,9 @@ from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 
 if TYPE_CHECKING:
     from baytree.context import ContextTree
-    from baytree.io import Sequences
     from baytree.viz.text.summary import Summary
 
 _MOST_LEAVES_LISTED = 200_000
-_FEW_SYMBOLS = 8
 
 
 def context(
@@ -31,6 +29,7 @@ def context(
     stream: bool = False,
     scheduler: str | None = None,
     ends: held_out.Ends = None,
+    strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
@@ -58,13 +57,17 @@ def context(
         As --stream, on the Dask cluster at this address. Its workers read the files.
     ends
         Also model where each sequence ends, as for sessions that `score` will judge.
+    strands
+        'both' also learns from the reverse complement of DNA or RNA.
     backoff
         Let each context lean on shorter ones. The default if only that finds memory.
     """
     from baytree.viz.text import context_summary
 
     to = Destinations(output, files := [file, *more_files], report)
-    posterior, source = _fit(files, model, reading, stream, scheduler, ends, backoff)
+    posterior, source = _fit(
+        files, model, reading, stream, scheduler, ends=ends, strands=strands, backoff=backoff
+    )
     if isinstance(posterior, baytree.context.BackoffPosterior):
         if figure == "top":
             raise InputError("with back-off there are no top trees to draw; give --no-backoff")
@@ -82,8 +85,8 @@ def context(
         return said
 
     def document() -> dict[str, Any]:
-        keys = ("alphabet", "depth", "beta", "concentration", "start", "ends", "n_observations")
-        found = {key: getattr(posterior, key) for key in (*keys, "log_evidence")}
+        keys = ("alphabet", "depth", "beta", "concentration", "start", "ends", "strands")
+        found = {key: getattr(posterior, key) for key in (*keys, "n_observations", "log_evidence")}
         found["backoff"], found["trees"] = False, list(map(_tree_document, trees))
         if depths:
             found["by_depth"] = [
@@ -126,24 +129,13 @@ def _show_backoff(
     )
 
 
-def _whichever_finds_memory(data: "Sequences", options: dict[str, Any]) -> Any:
-    """With many symbols, a tree can afford no split even where the past matters."""
-    trees = baytree.context.fit(data, **options)
-    if trees.map_tree.depth or len(trees.alphabet) <= _FEW_SYMBOLS:
-        return trees
-    options = options | {"backoff": "auto"}
-    other: Any = baytree.context.fit(data, **options)
-    return other if type(other) is not type(trees) and other._has_memory else trees
-
-
 def _fit(
     files: list[str],
     model: ContextModel,
     reading: SequenceReading,
     stream: bool,
     scheduler: str | None,
-    ends: bool | None,
-    backoff: bool | None,
+    **others: Any,
 ) -> tuple[Any, Inputs]:
     if any(map(baytree.io.is_saved, files)):
         from baytree.context.trees.symbol_posterior import SymbolPosterior
@@ -151,13 +143,11 @@ def _fit(
         if len(files) > 1:
             raise InputError("a saved result cannot be fitted with other files; give the data")
         kinds = (SymbolPosterior, baytree.context.BackoffPosterior)
-        return sources.loaded(files[0], kinds, model, reading, ends=ends, backoff=backoff)
-    options: dict[str, Any] = model.given() | {"ends": bool(ends), "progress": shows_progress()}
-    options["backoff"] = bool(backoff)
+        return sources.loaded(files[0], kinds, model, reading, **others)
+    options: dict[str, Any] = model.given() | {"progress": shows_progress()}
+    options |= {name: value for name, value in others.items() if value is not None}
     if not stream and scheduler is None:
         data, source = sources.read_sequences(files, reading)
-        if backoff is None:
-            return _whichever_finds_memory(data, options), source
         return baytree.context.fit(data, **options), source
     if unused := reading.given().keys() - {"format", "lines", "alphabet", "encoding"}:
         raise InputError(f"--{min(unused)} is for tables, which cannot be read in blocks")

@@ -13,21 +13,22 @@ import numpy as np
 from baytree._core.arrays import Ints
 from baytree._core.errors import InputError, one_of, whole_number
 from baytree._core.progress import Progress, Report, track
+from baytree.context.backoff.choosing import if_better, may_hide_memory
 from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
 from baytree.context.posterior import ContextPosterior
 from baytree.context.prediction.forecaster import closed_text, symbols_given
 from baytree.context.prediction.scores import END
 from baytree.context.prior import log_split_of
-from baytree.context.tuning import DECISIVE_GAIN, Learn, sufficient_depth, with_learned_priors
+from baytree.context.strands import Strands, as_bases
+from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
 from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
+    from baytree.context.backoff.posterior import BackoffPosterior
     from baytree.context.sharded.sharded_fit import ShardedPosterior
 
 _CONCENTRATION_LIMITS = (1e-100, 1e6)
-_TRIAL_SYMBOLS = 1 << 17
-_LEAST_SAVING = 0.01
 
 
 @overload
@@ -36,8 +37,17 @@ def fit(
     depth: Any = "auto",
     *,
     files: None = None,
+    backoff: Literal[False] | None = None,
     **options: Any,
 ) -> ContextPosterior: ...
+@overload
+def fit(
+    sequence: Any = None, depth: Any = "auto", *, backoff: Literal[True], **options: Any
+) -> "BackoffPosterior": ...
+@overload
+def fit(
+    sequence: Any = None, depth: Any = "auto", *, backoff: bool | Literal["auto"], **options: Any
+) -> "ContextPosterior | BackoffPosterior": ...
 @overload
 def fit(
     *, files: Iterable[Any] | PathLike[str], depth: int, **options: Any
@@ -53,7 +63,8 @@ def fit(  # type: ignore[misc]
     alphabet: Iterable[Hashable] | None = None,
     start: Literal["marker", "context"] = "marker",
     ends: bool = False,
-    backoff: bool | Literal["auto"] = False,
+    strands: Strands = "one",
+    backoff: bool | Literal["auto"] | None = None,
     executor: Executor | None = None,
     progress: Progress = False,
 ) -> Any:
@@ -86,10 +97,14 @@ def fit(  # type: ignore[misc]
     ends
         Also model where each sequence ends, as one more symbol, `context.END`. Use this for whole
         sessions, words or careers, so that one cut short is surprising.
+    strands
+        "both" learns from nucleotides and their reverse complement, so that a read scores the same
+        on either strand. Case is ignored, U is T, and N and other ambiguity codes are gaps.
     backoff
         Centre each context's law on that of the next shorter context. This predicts text, and logs
         with many kinds of event, far better, but has no single best tree. The depth is then 16
         unless given. "auto" does so if it predicts the data better and the other options allow it.
+        By default it must also find memory where the trees find none, as among words.
     executor
         A `concurrent.futures` executor, such as Dask's, on which to fit the shards. Workers read
         `files` themselves. It is not used if the depth is "auto", which needs the whole index.
@@ -113,28 +128,35 @@ def fit(  # type: ignore[misc]
     if _is_file(sequence) or _is_file(sequences):
         raise InputError("read a file with io.read_sequences, or stream it with files=")
     one_of("start", start, ("marker", "context"))
+    one_of("strands", strands, ("one", "both"))
     chosen_depth = None if _is_auto(depth) else whole_number("depth", depth, most=MAX_DEPTH)
     if beta is None and concentration is None and start == "marker":
         learn = Learn(concentration=True, beta=True, is_default=True)
     else:
         learn = Learn(_is_auto(concentration), _is_auto(beta))
-    if not _is_auto(backoff) and not isinstance(backoff, bool | np.bool_):
+    if not _is_auto(backoff) and not isinstance(backoff, bool | np.bool_ | None):
         raise InputError(f"backoff must be True, False or 'auto', not {backoff!r}")
     for_trees = {"beta": beta, "concentration": concentration, "files": files, "executor": executor}
     unusable = [f"{name}=" for name, value in for_trees.items() if value is not None]
-    unusable += ["start='context'"] * (start == "context")
+    unusable += ["start='context'"] * (start == "context") + ["strands='both'"] * (
+        strands == "both"
+    )
     if unusable and backoff and not _is_auto(backoff):
         raise InputError(
             f"{unusable[0]} does not go with backoff, which learns settings of its own from "
             "every symbol in turn, in memory"
         )
+    if strands == "both" and (ends or files is not None or executor is not None):
+        name = "ends=True" if ends else "files=" if files is not None else "executor="
+        raise InputError(f"strands='both' does not go with {name}")
     is_given = concentration is not None and not learn.concentration
     first_concentration = _checked(concentration) if is_given else 0.5
 
     def settings_for(symbols: tuple[Hashable, ...]) -> Settings:
         log_split = log_split_of(None if learn.beta else beta, len(symbols))
         depth = chosen_depth or 0
-        return Settings(len(symbols), depth, log_split, first_concentration, start, ends=bool(ends))
+        settings = Settings(len(symbols), depth, log_split, first_concentration, start)
+        return settings._replace(ends=bool(ends), strands=strands)
 
     def in_shards(sources: Any, symbols: tuple[Hashable, ...], report: Report) -> Any:
         from baytree.context.sharded.sharded_fit import fit_in_shards
@@ -159,6 +181,7 @@ def fit(  # type: ignore[misc]
 
     check_length(length_hint(sequence))  # Before encoding takes its memory.
     data = symbols_given(sequence, sequences, alphabet)
+    data = as_bases(data, alphabet) if strands == "both" else data
     symbols, options, text = data.alphabet, data.options, text_of(data)
     _check_scored(text, 0)
     if ends:
@@ -172,31 +195,26 @@ def fit(  # type: ignore[misc]
             sharded = in_shards([BlockSource([text], symbols)], symbols, report)
             return ContextPosterior._of_shards(sharded, text, options)
         report(0.0)
-        if backoff and not unusable:
+
+        def backed_off(text: Ints) -> "BackoffPosterior":
             from baytree.context.backoff.posterior import BackoffPosterior
 
-            def backed_off(text: Ints) -> BackoffPosterior:
-                return BackoffPosterior(text, symbols, chosen_depth, bool(ends), options, report)
+            return BackoffPosterior(text, symbols, chosen_depth, bool(ends), options, report)
 
-            if not _is_auto(backoff):
-                return backed_off(text)
-            if BackoffPosterior._takes(text, chosen_depth):
-                trial = backed_off(some := text[np.argmax(text != GAP) - 1 :][:_TRIAL_SYMBOLS])
-                trees = _at_depth(some, settings_for(symbols)._replace(depth=trial.depth), learn)
-                if _is_better(trial.log_evidence, trees.tree_law.log_evidence):
-                    return trial if len(some) == len(text) else backed_off(text)
+        settings = settings_for(symbols)
+        if backoff and not _is_auto(backoff):
+            return backed_off(text)
+        if backoff and not unusable and (found := if_better(backed_off, text, settings, learn)):
+            return found
         if chosen_depth is None:
-            model = _at_sufficient_depth(text, settings_for(symbols), learn, report)
+            model = _at_sufficient_depth(text, settings, learn, report)
         else:
-            model = _at_depth(text, settings_for(symbols), learn)
+            model = _at_depth(text, settings, learn)
         posterior = ContextPosterior(model, symbols, options)
+        if backoff is None and not unusable and may_hide_memory(model):
+            return if_better(backed_off, text, settings, learn, must_remember=True) or posterior
         report(1.0)
     return posterior
-
-
-def _is_better(backoff: float, trees: float) -> bool:
-    """Trees can be read and are quicker, so they keep a near tie."""
-    return backoff - trees > max(DECISIVE_GAIN, -_LEAST_SAVING * trees)
 
 
 def _at_depth(text: Ints, settings: Settings, learn: Learn) -> Model:

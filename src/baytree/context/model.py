@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Ints
+from baytree._core.arrays import Floats, Ints
 from baytree._core.interrupts import interruptible
 from baytree.context.dirichlet import leaf_scores
 from baytree.context.index.counts import counts_of, index_and_count
@@ -13,6 +13,7 @@ from baytree.context.index.nodes import ROOT, Index
 from baytree.context.index.symbol_rows import Rows, entries
 from baytree.context.prediction.sequential import Learner
 from baytree.context.prior import tree_prior
+from baytree.context.strands import Strands, with_reverse
 from baytree.context.trees.context_tree import CountedTree
 from baytree.context.trees.shapes import Shape
 from baytree.context.trees.tree_law import TreeLaw
@@ -28,6 +29,12 @@ class Settings(NamedTuple):
     start: str
     n_leading: int = 0  # Symbols at the very start that serve only as context.
     ends: bool = False  # Whether the last symbol is the one that closes each sequence.
+    strands: Strands = "one"
+
+    @property
+    def power(self) -> float:
+        """Of each P_e. On both strands a base is counted twice, but is evidence only once."""
+        return 0.5 if self.strands == "both" else 1.0
 
     @property
     def history(self) -> int:
@@ -42,8 +49,15 @@ class Model:
     @classmethod
     def of_text(cls, text: Ints, settings: Settings) -> "Model":
         m, depth, first = settings.n_symbols, settings.depth, settings.n_leading + 1
+        text = with_reverse(text) if settings.strands == "both" else text
         job = partial(index_and_count, text, m, depth, settings.history, first)
         return cls(*interruptible(job, len(text)), settings)
+
+    @property
+    def text(self) -> Ints:
+        """As it was given, without the other strand."""
+        length = self.index.length
+        return self.index.text[length - int(length * self.settings.power) : length]
 
     def with_priors(self, concentration: float, log_split: float) -> "Model":
         settings = self.settings._replace(concentration=concentration, log_split=log_split)
@@ -53,7 +67,7 @@ class Model:
     def tree_law(self) -> TreeLaw:
         index, settings = self.index, self.settings
         prior = tree_prior(settings.n_symbols, settings.depth, settings.log_split)
-        scores = partial(leaf_scores, index, self.counts, settings.concentration)
+        scores = partial(_leaf_scores, index, self.counts, settings)
         held = index.children.values.nbytes + self.counts.values.nbytes + 22 * index.n_nodes
         lean = self.counts.width > 0 and held > _ROOMY_BYTES_PER_SYMBOL * max(index.length, 1 << 18)
         return TreeLaw(index, prior, scores, lean=lean)
@@ -64,7 +78,7 @@ class Model:
 
     @property
     def n_observations(self) -> int:
-        return int(entries(self.counts, np.array([ROOT]))[2].sum())
+        return int(entries(self.counts, np.array([ROOT]))[2].sum() * self.settings.power)
 
     def fill(
         self, shape: Shape, log_posterior: float | None = None, tree_law: TreeLaw | None = None
@@ -77,3 +91,10 @@ class Model:
             shape.log_prior(self.settings.n_symbols, tree_law.prior),
             tree_law.log_posterior(shape) if log_posterior is None else log_posterior,
         )
+
+
+def _leaf_scores(index: Index, counts: Rows, settings: Settings) -> tuple[Floats, Floats]:
+    log_pe, log_lone = leaf_scores(index, counts, settings.concentration)
+    if settings.power != 1.0:
+        log_pe *= settings.power
+    return log_pe, log_lone * settings.power

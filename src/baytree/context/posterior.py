@@ -62,7 +62,7 @@ class ContextPosterior(SymbolPosterior, Forecaster):
     ) -> None:
         super().__init__(alphabet, model.settings)
         self.read_options = read_options
-        self._model, self._text = model, model.index.text[: model.index.length]
+        self._model, self._text = model, model.text
         self.log_evidence = model.tree_law.log_evidence
 
     @classmethod
@@ -194,6 +194,11 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         """
         from baytree.context.entropy.estimation import estimate_entropy
 
+        if self.strands == "both":  # Either strand has the same rate, and one is all the data.
+            one = Model.of_text(self._text, self._settings._replace(strands="one"))
+            return ContextPosterior(one, self.alphabet, {}).entropy(
+                draws, rng=rng, progress=progress
+            )
         return estimate_entropy(self, draws, rng, progress)
 
     @locked
@@ -220,9 +225,8 @@ class ContextPosterior(SymbolPosterior, Forecaster):
 
         most = whole_number("max_contexts", max_contexts, least=1, most=MAX_CONTEXTS)
         contexts, options = heaviest_contexts(self._learner, most), dict(self.read_options)
-        return Predictor(
-            contexts, self.alphabet, self.concentration, self.start == "marker", self.ends, options
-        )
+        a, has_markers = self.concentration, self.start == "marker"
+        return Predictor(contexts, self.alphabet, a, has_markers, self.ends, options, self.strands)
 
     @locked
     def update(
@@ -234,7 +238,8 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         interrupted, the posterior stays as it was.
         """
         codes = self._codes_to_learn(continuation, sequences)
-        if len(codes) > max(len(self._text) // 4, 4096):  # Sorting afresh is quicker.
+        # Sorting afresh is quicker for a long block. The other strand would grow at its start.
+        if len(codes) > max(len(self._text) // 4, 4096) or self.strands == "both":
             model = Model.of_text(np.concatenate([self._text, codes]), self._settings)
             self._become(model, model.tree_law.log_evidence)
             return
@@ -250,9 +255,8 @@ class ContextPosterior(SymbolPosterior, Forecaster):
 
     def _become(self, model: Model, log_evidence: float) -> None:
         vars(self).pop("_learner", None)
-        text = model.index.text[: model.index.length]
         self._replace(
-            _model=model, _text=text, log_evidence=log_evidence, _is_lent=False, _shards=None
+            _model=model, _text=model.text, log_evidence=log_evidence, _is_lent=False, _shards=None
         )
 
     def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:

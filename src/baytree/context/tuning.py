@@ -66,7 +66,7 @@ def with_learned_priors(model: Model, learn: Learn) -> Model:
     if not any(learn):
         return model
     given = model.settings.concentration, model.settings.log_split
-    evidence = SampledEvidence(model.index, model.counts)
+    evidence = SampledEvidence(model.index, model.counts, model.settings.power)
     chosen = _best_priors(evidence, given, learn)
     if learn.is_default:
         chosen = _if_decisive(evidence, given, chosen)

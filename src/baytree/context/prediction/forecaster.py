@@ -15,6 +15,7 @@ from baytree._core.randomness import Seed, generator
 from baytree.context.index.nodes import MAX_LENGTH, text_of
 from baytree.context.prediction.scores import END, Scores, held_out, lay_out
 from baytree.context.prediction.sequential import Outputs, new_outputs
+from baytree.context.strands import Bases, Strands, surprise_on
 from baytree.context.trees.base_posterior import locked
 from baytree.context.trees.context_tree import MAX_CELLS
 from baytree.data.symbols import GAP, Codebook, Sequences, decode, encode, encode_many
@@ -31,6 +32,10 @@ class Forecaster(ABC):
     @abstractmethod
     def ends(self) -> bool: ...
 
+    @property
+    def strands(self) -> Strands:
+        return "one"
+
     @abstractmethod
     def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:
         """Frozen, at each position of a text that starts with a gap. A gap's surprise is 0."""
@@ -41,7 +46,7 @@ class Forecaster(ABC):
 
     @cached_property
     def _book(self) -> Codebook:
-        return Codebook.of(self.alphabet)
+        return (Bases if self.strands == "both" else Codebook).of(self.alphabet)
 
     @locked
     def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
@@ -60,7 +65,10 @@ class Forecaster(ABC):
         """
         laid = held_out(sequences, self._book, ends=self.ends)
         with track(progress, "Scoring") as report:
-            return laid.scores(self._predict_each(laid.text, report).surprise)
+            surprise = surprise_on(
+                self.strands, lambda text: self._predict_each(text, report).surprise, laid.text
+            )
+        return laid.scores(surprise)
 
     def forecast(self, continuation: Any, *, progress: Progress = False) -> Floats:
         """The law of each symbol of `continuation` given all before it, as an (n, m) array.

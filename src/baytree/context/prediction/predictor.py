@@ -22,6 +22,7 @@ from baytree.context.prediction.scores import (
     lay_out,
     novelty,
 )
+from baytree.context.strands import Strands, saved_strands, surprise_on
 from baytree.data.symbols import GAP, Codebook, abridged, encode_many
 
 MAX_CONTEXTS = 1 << 24
@@ -52,6 +53,7 @@ class FrozenModel(Result, ABC):
     depth: int
     """How many symbols back a prediction can look."""
 
+    strands: Strands = "one"
     _depths: Ints  # Of each context.
 
     def __init__(
@@ -81,7 +83,8 @@ class FrozenModel(Result, ABC):
         """Score each sequence from its own start, as `ContextPosterior.score` does."""
         laid = held_out(sequences, self._book, ends=self.ends)
         with track(progress, "Scoring") as report:
-            return laid.scores(self._surprise(laid.text, report))
+            each = surprise_on(self.strands, lambda text: self._surprise(text, report), laid.text)
+        return laid.scores(each)
 
     def __repr__(self) -> str:
         size = f"n_contexts={self.n_contexts:,}, depth={self.depth}"
@@ -99,7 +102,7 @@ class Predictor(FrozenModel):
 
     Attributes
     ----------
-    alphabet, ends, read_options
+    alphabet, ends, strands, read_options
         As for the posterior.
 
     Examples
@@ -120,9 +123,10 @@ class Predictor(FrozenModel):
         has_markers: bool,
         ends: bool,
         read_options: dict[str, Any],
+        strands: Strands = "one",
     ) -> None:
         super().__init__(alphabet, ends, read_options)
-        self._contexts = contexts
+        self._contexts, self.strands = contexts, strands
         size, (which, symbols, counts) = len(contexts.parent), contexts.counts.T
         edges = np.lexsort((contexts.symbol[1:], contexts.parent[1:])) + 1
         self._trie = Trie(
@@ -175,6 +179,7 @@ class Predictor(FrozenModel):
             "concentration": self._trie.concentration,
             "has_markers": self._trie.has_markers,
             "ends": self.ends,
+            "strands": self.strands,
             "read_options": self.read_options,
         }
 
@@ -201,7 +206,7 @@ class Predictor(FrozenModel):
         )
         require(0 < state["concentration"] < math.inf, "the concentration is positive")
         rest = ("alphabet", "concentration", "has_markers", "ends", "read_options")
-        return cls(contexts, *(state[key] for key in rest))
+        return cls(contexts, *(state[key] for key in rest), saved_strands(state))
 
 
 def _narrowed(values: Ints) -> Ints:

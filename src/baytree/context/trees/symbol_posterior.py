@@ -9,6 +9,7 @@ from baytree._core.errors import whole_number
 from baytree._core.stored import require
 from baytree.context.index.nodes import MAX_DEPTH
 from baytree.context.model import Model, Settings
+from baytree.context.strands import Strands, saved_strands
 from baytree.context.trees.base_posterior import BasePosterior, locked
 from baytree.context.trees.context_tree import ContextTree, CountedTree
 from baytree.context.trees.shapes import Shape
@@ -36,6 +37,10 @@ class SymbolPosterior(BasePosterior[ContextTree]):
     def ends(self) -> bool:
         """Whether the fit models where sequences end. The last symbol is then `context.END`."""
         return self._settings.ends
+
+    @property
+    def strands(self) -> Strands:
+        return self._settings.strands
 
     @locked
     def top(self, k: int) -> list[ContextTree]:
@@ -71,11 +76,12 @@ class SymbolPosterior(BasePosterior[ContextTree]):
             "start": self.start,
             "n_leading": self._settings.n_leading,
             "ends": self.ends,
+            "strands": self.strands,
         }
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        return state | {"ends": False}
+        return state | {"ends": False, "strands": "one"}
 
     @staticmethod
     def _settings_in(state: dict[str, Any]) -> Settings:
@@ -84,7 +90,7 @@ class SymbolPosterior(BasePosterior[ContextTree]):
         require(-math.inf < state["log_one_minus_beta"] < 0, "beta lies between 0 and 1")
         require(0 < state["concentration"] < math.inf, "the concentration is positive")
         keys = ("depth", "log_one_minus_beta", "concentration", "start", "n_leading", "ends")
-        return Settings(len(state["alphabet"]), *(state[key] for key in keys))
+        return Settings(len(state["alphabet"]), *(state[key] for key in keys), saved_strands(state))
 
 
 def _fill(model: Model, log_posterior: float, unfold: Callable[[], Shape]) -> CountedTree:

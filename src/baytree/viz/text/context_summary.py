@@ -22,6 +22,7 @@ def describe_fit(posterior: "SymbolPosterior | BackoffPosterior") -> Summary:
     if isinstance(posterior, SymbolPosterior):
         beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
         model = f"beta {beta}, concentration {posterior.concentration:.4g}, start {posterior.start}"
+        model += ", both strands" * (posterior.strands == "both")
     else:
         model = "backing off to shorter contexts"
     return Summary(
