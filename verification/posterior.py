@@ -32,6 +32,8 @@ def calibration(n_rows=50, models=MODELS):
             data = coalescent.simulate(truth, model, n_columns=n_columns, rng=rng)
             given = None if name.endswith("learned") else model
             tree = coalescent.sample(data, model=given, n_particles=400, rng=rng).consensus()
+            if tree.support is None:  # The chains did not mix, so nothing is claimed.
+                continue
             supports += tree.support[:-1].tolist()
             truths += map(set(clades(truth)).__contains__, clades(tree.linkage))
             covered.append(tree.intervals[-1, 0] <= truth[-1, 2] <= tree.intervals[-1, 1])
@@ -40,7 +42,9 @@ def calibration(n_rows=50, models=MODELS):
         for index in np.unique(bins):
             band = f"support {BINS[index - 1]:.2f} to {BINS[index]:.2f}"
             yield claimed(name, band, supports[bins == index], truths[bins == index])
-        yield claimed(name, "90% interval of the root", np.full(n_tables, 0.9), np.array(covered))
+        yield claimed(
+            name, "90% interval of the root", np.full(len(covered), 0.9), np.array(covered)
+        )
 
 
 def claimed(model, claim, chances, truths):

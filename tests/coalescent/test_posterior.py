@@ -26,7 +26,8 @@ CASE = example(2, 9, n_numeric=2, n_categorical=3, gaps=0.2, noise=0.1)
     scope="module", params=["postpost", pytest.param("mcmc", marks=pytest.mark.compiled)]
 )
 def post(request):
-    return coalescent.sample(CASE.table, method=request.param, model=CASE.model, n_particles=160)
+    post = coalescent.sample(CASE.table, method=request.param, model=CASE.model, n_particles=160)
+    return dataclasses.replace(post, ess=60.0, rhat=post.rhat and 1.0)  # As if it had converged
 
 
 @pytest.fixture(scope="module")
@@ -86,12 +87,11 @@ def test_co_clustering_counts_the_cuts(post):
 
 
 @pytest.mark.compiled
-def test_a_worthless_sample_gives_the_co_clustering_of_the_prior():
+def test_the_unseen_tree_has_the_co_clustering_of_the_prior():
     post = coalescent.sample([["a"]] * 6, method="priorprior", n_particles=20_000)
     found = dataclasses.replace(post, ess=1e12).co_clustering(3)
-    np.testing.assert_allclose(
-        dataclasses.replace(post, ess=0.0).co_clustering(3), found, atol=0.04
-    )
+    unseen = 61 * dataclasses.replace(post, ess=60.0).co_clustering(3) - 60 * found
+    np.testing.assert_allclose(unseen, found, atol=0.04)
 
 
 @pytest.mark.compiled
@@ -143,19 +143,22 @@ def test_annotate_keeps_the_tree(post):
 
 
 @pytest.mark.compiled
-def test_collapsed_particles_are_never_sure(rng):
+def test_collapsed_particles_give_no_percentages(rng):
     post = coalescent.sample(rng.normal(size=(40, 20)), method="priorprior", n_particles=200)
     assert max(shares_of_clades(post).values()) == pytest.approx(1)
     assert not post.converged
     assert "collapsed" in repr(post)
-    assert post.consensus().support[:-1].max() < 0.6
-    assert post.co_clustering(4)[np.triu_indices(40, 1)].max() < 0.75
+    assert post.consensus().support is None
+    for ask in lambda: post.co_clustering(4), lambda: post.support([0, 1]):
+        with pytest.raises(InputError, match="collapsed, so no support"):
+            ask()
 
 
 @pytest.mark.compiled
 def test_short_chains_are_not_called_converged(rng):
     post = coalescent.sample(rng.normal(size=(20, 3)), model=coalescent.Brownian(), n_particles=8)
     assert not post.converged
+    assert post.consensus().support is None
     assert re.fullmatch(r"The sample has 8 trees .*not mixed.*more trees.*", post.diagnosis)
 
 

@@ -160,9 +160,8 @@ def test_a_full_covariance_is_a_change_of_axes(method, rng):
 @pytest.mark.compiled
 def test_awkward_tables(method, rows):
     post = coalescent.sample(rows, method=method, n_particles=6, n_runs=1)
-    tree = post.consensus()
-    assert np.isfinite([*tree.support, *tree.intervals.flat, post.ess, tree.log_likelihood]).all()
-    assert tree.support[:-1].max(initial=0) < 0.9
+    assert np.isfinite([*post.heights.flat, post.ess, post.consensus().log_likelihood]).all()
+    assert not post.converged
 
 
 @pytest.mark.parametrize(

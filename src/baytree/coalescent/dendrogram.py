@@ -51,6 +51,12 @@ class Dendrogram(Result):
         return self._prepared.transform.treatments(self.table)
 
     @property
+    def annotations(self) -> tuple[Hashable, ...]:
+        """The columns of weight 0, which had no part in the tree and are shown beside it."""
+        weights = zip(self._prepared.names, self._prepared.weights.tolist(), strict=True)
+        return tuple(name for name, weight in weights if not weight)
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Wild cells, and whole numbers that may be codes, in short phrases for a person."""
         return self._prepared.notes()

@@ -76,6 +76,8 @@ class Posterior(Result):
         repeat each other's evidence. See `independent_columns`.
     spent_draws
         MCMC only: the draws that were made, kept or not, unless `n_particles` fixed the length.
+    fitted
+        If `baytree cluster --support` saved this, the tree that it showed, with its support.
     """
 
     modelled: ModelledTable
@@ -91,6 +93,7 @@ class Posterior(Result):
     parameters: dict[str, Floats] = field(default_factory=dict)
     column_worth: Floats | None = None
     spent_draws: int | None = None
+    fitted: Tree | None = None
 
     _axes: ClassVar = {"children": "tm*", "heights": "tm", "weights": "t", "column_worth": "C?"}
 
@@ -127,18 +130,25 @@ class Posterior(Result):
     @property
     def diagnosis(self) -> str:
         """How far to trust the sample, in a sentence or two."""
-        if self._gave_up:
+        if self.converged:
+            return f"The sample has {self._worth}.{self._discount}"
+        if self.spent_draws is not None:
             return (
                 f"The chains had not mixed after {self.spent_draws:,} draws (R-hat "
                 f"{self.rhat:.2f}, worth {self.ess:,.0f} independent), so no support is given. "
                 "Allow more with max_draws, or --draws on the command line."
             )
-        if self.converged:
-            return f"The sample has {self._worth}.{self._discount}"
-        cap = f", so support is at most {self._trust:.0%}" if self.ess < _ENOUGH_ESS else ""
         remedy = "MCMC" if too_wide_for_smc(self.modelled) else "more particles, or MCMC"
         remedy = remedy if self.rhat is None else "more trees, or let the sampler choose how many"
-        return f"The sample has {self._worth}. But {self._trouble}{cap}; use {remedy}."
+        return (
+            f"The sample has {self._worth}. But {self._trouble}, so no support is given; "
+            f"use {remedy}."
+        )
+
+    @property
+    def tree(self) -> Tree:
+        """The one tree that figures and reports show: `fitted`, or else the `consensus`."""
+        return self.consensus() if self.fitted is None else self.fitted
 
     @property
     def independent_columns(self) -> float:
@@ -152,11 +162,6 @@ class Posterior(Result):
         if worth >= 0.9 * n_columns:
             return ""
         return f" The {n_columns:,} columns are correlated, and count as {worth:,.1f}."
-
-    @property
-    def _gave_up(self) -> bool:
-        """Whether the budget ran out, which leaves no figure worth giving."""
-        return self.spent_draws is not None and not self.converged
 
     @property
     def _worth(self) -> str:
@@ -180,16 +185,15 @@ class Posterior(Result):
     @property
     def _trust(self) -> float:
         """One more independent tree might have lacked a clade that every sampled tree has."""
-        if self._gave_up:
+        if not self.converged:
             raise InputError(self.diagnosis)
         return self.ess / (self.ess + 1)
 
     def support(self, rows: Iterable[int]) -> float:
         """The probability that these rows, by index, are all the leaves under one node.
 
-        It is the weight of the trees with that clade, times ess / (ess + 1). A sample that has
-        collapsed to one tree thus gives its clades 50%. One row, or all of them, is a sure clade.
-        It is refused if the chains spent their budget and did not mix.
+        It is the weight of the trees with that clade, times ess / (ess + 1). One row, or all of
+        them, is a sure clade. It is refused unless the sample has `converged`.
         """
         n_rows = self.modelled.n_rows
         if isinstance(rows, str) or not isinstance(rows, Iterable):
@@ -237,12 +241,12 @@ class Posterior(Result):
     def annotate(self, tree: Tree, *, level: float = 0.9) -> Tree:
         """Any tree of the same rows, with the `support` and `intervals` of its merges filled in.
 
-        Both are None if the chains spent their budget and did not mix.
+        Both are None unless the sample has `converged`.
         """
         check_level(level)
         if not isinstance(tree, Tree) or list(map(str, tree.labels)) != list(map(str, self.labels)):
             raise InputError("annotate needs a Tree that was fitted to the same rows, in order")
-        if self._gave_up:
+        if not self.converged:
             return replace(tree, support=None, intervals=None)
         heights, sizes = self._ancestors(tree.children)
         support = self._trust * self.weights @ (sizes == tree.linkage[:, 3])
@@ -349,6 +353,11 @@ class Posterior(Result):
         if post.column_worth is not None:
             require_array(post.column_worth, "column_worth", "f", modelled.n_columns, low=0, high=1)
         require(post.spent_draws is None or post.rhat is not None, "draws are spent by chains")
+        fitted = post.fitted
+        require(
+            fitted is None or (isinstance(fitted, Tree) and len(fitted.labels) == modelled.n_rows),
+            "the fitted tree has the same rows",
+        )
         for name, trace in post.traces.items():
             require_array(trace, name, "f", None, None)
         return post
@@ -356,7 +365,7 @@ class Posterior(Result):
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
         state["modelled"] = ModelledTable.from_version_1(state.pop("problem"))
-        return state | {"column_worth": None, "spent_draws": None}
+        return state | {"column_worth": None, "spent_draws": None, "fitted": None}
 
 
 @dataclass(frozen=True, repr=False)
