@@ -69,6 +69,14 @@ class SequenceReading(_SheetReading):
     """How those times are written, such as %d/%m/%Y."""
     bins: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     """Cut numbers into this many evenly filled ranges, or at edges such as -1,0,1."""
+    spikes: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The file holds spike times: count them in bins this wide, such as 0.005 (seconds) or 5ms."""
+    neurons: str | None = None
+    """With --spikes, the neurons to keep, as a,b. --id and --time name their columns."""
+    trial: str | None = None
+    """With --spikes, the column of trials."""
+    sampling_rate: float | None = None
+    """With --spikes, how many of the file's units of time make a second: 1000 for milliseconds."""
 
 
 @Parameter(name="*", group=_READING)

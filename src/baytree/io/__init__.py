@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from baytree.io.saved import is_saved, load, save
     from baytree.io.sequences.groups import read_groups
     from baytree.io.sequences.sequence_files import read_sequences
+    from baytree.io.sequences.spikes import read_spikes
     from baytree.io.sequences.streams import SequenceStream, stream_sequences
     from baytree.io.series_files import read_series
     from baytree.io.tables.table_files import read_table
@@ -41,6 +42,7 @@ __all__ = [
     "read_network",
     "read_sequences",
     "read_series",
+    "read_spikes",
     "read_table",
     "save",
     "stream_sequences",
@@ -72,6 +74,7 @@ __getattr__, __dir__ = lazy_names(
     read_network="networks",
     read_sequences="sequences.sequence_files",
     read_series="series_files",
+    read_spikes="sequences.spikes",
     read_table="tables.table_files",
     save="saved",
     stream_sequences="sequences.streams",

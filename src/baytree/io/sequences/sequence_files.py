@@ -43,6 +43,10 @@ def read_sequences(
     time: "ColumnNames" = None,
     time_format: str | None = None,
     bins: "Bins" = None,
+    spikes: float | str | None = None,
+    neurons: str | Iterable[Hashable] | None = None,
+    trial: "ColumnNames" = None,
+    sampling_rate: float | None = None,
     alphabet: Iterable[Hashable] | None = None,
     missing: str | Iterable[str] | None = None,
     header: bool | None = None,
@@ -80,6 +84,8 @@ def read_sequences(
         For `datetime.strptime`, if the times are neither numbers nor in a plain form.
     bins
         Cut numbers into this many evenly filled ranges, or at these edges.
+    spikes, neurons, trial, sampling_rate
+        The file holds spike times, to be counted in bins of `spikes` seconds: see `read_spikes`.
     alphabet
         The symbols, in order: a list, a text of characters, or a text with commas between.
     missing, header, delimiter, decimal, quotes, skip_rows, sheet, encoding
@@ -103,6 +109,10 @@ def read_sequences(
         time=time,
         time_format=time_format,
         bins=bins,
+        spikes=spikes,
+        neurons=neurons,
+        trial=trial,
+        sampling_rate=sampling_rate,
         alphabet=alphabet,
         missing=missing,
         header=header,
@@ -113,8 +123,23 @@ def read_sequences(
         sheet=sheet,
         encoding=encoding,
     )
+    if spikes is not None:
+        return finished(read_as_spikes([source], options), options, str(source))
     with open_input(source, encoding) as opened:
         return finished(_read(opened, options), options, opened.name)
+
+
+def read_as_spikes(sources: list[Path], options: dict[str, Any]) -> Sequences:
+    """`read_spikes`, with options that are named as those of `read_sequences` are."""
+    from baytree.io.sequences.spikes import read_spikes
+
+    given = {name: value for name, value in options.items() if value not in (None, "auto")}
+    if "column" in given:
+        given["time"] = given.pop("column")
+    width, _ = given.pop("spikes"), given.pop("alphabet", None)
+    if unusable := given.keys() - (read_spikes.__kwdefaults__ or {}).keys():
+        raise InputError(f"--{min(unusable).replace('_', '-')} does not go with --spikes")
+    return read_spikes(sources, width, **given)
 
 
 def checked_options(**options: Any) -> dict[str, Any]:
@@ -125,7 +150,11 @@ def checked_options(**options: Any) -> dict[str, Any]:
     if one_of("--lines", options["lines"], LINES) == "keep" and options["format"] != "characters":
         raise InputError("--lines keep needs --format characters")
     whole_number("--skip-rows", options["skip_rows"] or 0)
-    lists = {name: _listed(options[name]) for name in ("columns", "time", "bins", "missing")}
+    for name in "neurons", "trial", "sampling_rate":
+        if options[name] is not None and options["spikes"] is None:
+            raise InputError(f"--{name.replace('_', '-')} needs --spikes, with the width of a bin")
+    several = ("columns", "time", "bins", "missing", "neurons", "trial")
+    lists = {name: _listed(options[name]) for name in several}
     return options | lists | {"alphabet": declared_alphabet(options["alphabet"])}
 
 
