@@ -35,6 +35,8 @@ def read_groups(source: Path, by: Hashable, **options: Any) -> dict[str, Sequenc
     {'f': 2, 'm': 1}
     """
     options = checked_options(**(read_sequences.__kwdefaults__ or {}) | options)
+    if options["spikes"] is not None:
+        raise InputError("--by does not go with --spikes; give a file for each group")
     with open_input(source, options["encoding"]) as opened:
         if record_format(opened.head_text()):
             raise InputError(f"--by names a column, and {opened.name} is not a table")
