@@ -29,22 +29,32 @@ def genome(species, strain):
         return "".join(line.strip() for line in lines if line[0] != ">").upper()
 
 
-def genomes_and_reads(each=4000):
-    """The first four fifths of each genome, and reads with their labels from the last."""
+def other_strand(bases):
+    return bases[::-1].translate(str.maketrans("ACGT", "TGCA"))
+
+
+def genomes_and_reads(strains=STRAINS, each=4000):
+    """The first four fifths of each genome, and labelled reads from either strand of the last."""
     rng, train, reads = np.random.default_rng(0), [], []
-    for whole in (genome(*strain) for strain in STRAINS):
+    for whole in (genome(*strain) for strain in strains):
         train.append(whole[: (cut := len(whole) * 4 // 5)])
         reads += [whole[at : at + READ] for at in rng.integers(cut, len(whole) - READ, each)]
+    reads[::2] = map(other_strand, reads[::2])
     return train, reads, np.repeat(range(len(train)), each)
 
 
 class MarkovTable:
-    """A chain of order 5 for each class, in NumPy, over all reads at once."""
+    """A chain of order 5 for each class, in NumPy, over all reads at once.
+
+    It counts both strands, and each window's entry is the mean of its two, which costs no time.
+    """
 
     def __init__(self, genomes):
-        counts = [np.bincount(self.windows([each])[0], minlength=4**6) + 0.5 for each in genomes]
-        counts = np.reshape(counts, (len(genomes), -1, 4))
-        self.logs = np.log(counts / counts.sum(axis=2, keepdims=True)).reshape(len(genomes), -1)
+        counts = np.array([np.bincount(self.windows([g])[0], minlength=4**6) for g in genomes])
+        reverse = np.arange(4**6).reshape([4] * 6).T.ravel()[::-1]
+        counts = np.reshape(counts + counts[:, reverse] + 0.5, (len(genomes), -1, 4))
+        logs = np.log(counts / counts.sum(axis=2, keepdims=True)).reshape(len(genomes), -1)
+        self.logs = (logs + logs[:, reverse]) / 2
 
     @staticmethod
     def windows(reads):

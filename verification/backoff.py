@@ -1,36 +1,63 @@
 """Back-off against PPMd on text, and against a Kneser-Ney 4-gram on event logs."""
 
-import argparse
 import math
+import sysconfig
 from pathlib import Path
-from pydoc_data import topics
 
 import numpy as np
 
 from baytree import context, io
-from benchmarks.harness import best_times, case, shared_path
+from benchmarks.harness import SkipCase, best_times, case, shared_path
 from verification.context_scoring import KneserNey
+
+TUNED_ON = {"argparse.py", "GPL-3", "tutor.de.utf-8", "tutor.ru.utf-8"}
+
+
+def collections():
+    """But for the first, these played no part in the design. Vim's are Debian's vim-runtime."""
+    yield (
+        "alice29, paper1",
+        [shared_path("data", "sequences", f"{name}.txt") for name in ("alice29", "paper1")],
+    )
+    for name, folder, pattern in [
+        ("Vim's tutor, in many languages", "/usr/share/vim", "*/tutor/*.utf-8"),
+        ("Vim's manual", "/usr/share/vim", "*/doc/*.txt"),
+        ("Licences", "/usr/share/common-licenses", "*"),
+        ("Python's library", sysconfig.get_path("stdlib"), "*.py"),
+        ("NumPy's C headers", np.get_include(), "numpy/*.h"),
+    ]:
+        paths = {path.resolve() for path in Path(folder).glob(pattern)}
+        paths = sorted(p for p in paths if p.stat().st_size > 10_000 and p.name not in TUNED_ON)
+        if not paths:
+            raise SkipCase(f"{name} is not installed")
+        yield name, paths[:: len(paths) // 40 + 1]
+
+
+def against_ppmd(data):
+    """Our code length over all 256 bytes, and our time, as ratios to PPMd's at orders 6 and 16."""
+    import pyppmd
+
+    jobs = [
+        lambda: -context.fit(data, alphabet=range(256), backoff=True).log_evidence / math.log(256),
+        lambda: len(pyppmd.compress(data, max_order=6)),
+        lambda: len(pyppmd.compress(data, max_order=16)),
+    ]
+    (ours, *theirs), times = [job() for job in jobs], best_times(*jobs, most=2)
+    return ours / min(theirs), times[0] / times[1], times[0] / times[2]
 
 
 @case
 def text():
-    """Bits a byte, of all 256. Of these texts, only the first played a part in the design."""
-    import pyppmd
-
-    books = (shared_path("data", "sequences", name) for name in ("alice29.txt", "paper1.txt"))
-    for path in (*books, Path(argparse.__file__), Path(topics.__file__)):
-        data = path.read_bytes()
-        jobs = [
-            lambda d=data: -context.fit(d, alphabet=range(256), backoff=True).log_evidence,
-            *(lambda d=data, o=order: len(pyppmd.compress(d, max_order=o)) for order in (6, 16)),
-        ]
-        bits = [jobs[0]() / math.log(2), 8 * jobs[1](), 8 * jobs[2]()]
-        times = best_times(*jobs, most=3)
-        yield {"Text": path.name} | {
-            name: f"{size / len(data):.3f} in {1e3 * taken:.1f} ms"
-            for name, size, taken in zip(
-                ("Back-off", "PPMd 6", "PPMd 16"), bits, times, strict=True
-            )
+    """Medians over the files, with the worst in brackets."""
+    for name, paths in collections():
+        ratios = np.transpose([against_ppmd(path.read_bytes()) for path in paths])
+        size, shallow, deep = ((np.median(each), each.max()) for each in ratios)
+        yield {
+            "Text": name,
+            "Shorter than PPMd": f"{np.sum(ratios[0] <= 1)} of {len(paths)}",
+            "Size": "{:.3f} ({:.3f})".format(*size),
+            "Time, to order 16": "{:.1f}x ({:.1f}x)".format(*deep),
+            "To order 6": "{:.1f}x ({:.1f}x)".format(*shallow),
         }
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from baytree import context, io
 from tests.context.test_backoff import phrases
+from tests.context.test_strands import other_strand
 
 TRAIN = [["login", *["view"] * (1 + case % 20), "logout"] for case in range(40)]
 TEST = [["login", "view", "logout"], ["login", "view"], ["login", "drop", "logout"]]
@@ -37,6 +38,8 @@ def test_score_gives_a_row_for_each_sequence(baytree):
     assert found["n_unseen"] == [0, 0, 1]
     assert [float(row["max_surprise"]) for row in rows_of("rows.csv")] == found["max_surprise"]
     out = baytree("score train.txt test.txt").out
+    assert out.startswith("The oddest of 3 sequences is number 2")
+    assert "at index 2        ... login view" in out
     assert out.index("drop at index 1") < out.index("<end> at index 2")
     assert baytree("score train.txt test.txt --no-ends --json").json()["n_scored"] == [3, 2, 3]
 
@@ -93,6 +96,30 @@ def test_classify_reads(baytree, refusal, rng):
     assert (first["sequence"], float(first["P(rich)"])) == ("'=one", found["probabilities"][0][1])
     assert "lambda 50%, rich 50%" in baytree(line).out
     assert "a file for each class" in refusal("classify reads.fa --train rich.fa")
+
+
+@pytest.mark.compiled
+def test_commands_on_both_strands(baytree, refusal, rng):
+    genome = "".join(rng.choice(list("ACGT"), 8000, p=[0.4, 0.1, 0.35, 0.15]))
+    write("skewed.fa", f">skewed\n{genome}\n")
+    write("reads.fa", f">a\n{genome[:200]}\n>b\n{other_strand(genome[:200])}\n>c\nNNNN\n")
+    line = "classify reads.fa --train lambda.fasta skewed.fa"
+    found = baytree(f"{line} --json").json()
+    assert found["strands"] == "both"
+    assert found["probabilities"][0] == pytest.approx(found["probabilities"][1], abs=1e-5)
+    assert found["class"][2] is None
+    assert "1 sequence had no symbol" in baytree(line).out
+    assert baytree(f"{line} --strands one --json").json()["class"] == ["skewed", "lambda", None]
+    baytree("context skewed.fa --strands both --save both.bt")
+    for model in ("skewed.fa --strands both --predictor small.bt", "both.bt", "small.bt"):
+        first, *options = model.split()
+        scores = baytree(f"score {first} reads.fa {' '.join(options)} --json").json()
+        assert scores["log_probability"][0] == pytest.approx(scores["log_probability"][1])
+    out = baytree("predict skewed.fa --strands both").out
+    assert out.startswith(f"After ...{genome[-10:]} the next")
+    assert "both strands" in out
+    assert "needs nucleotides" in refusal("score train.txt test.txt --strands both")
+    assert "--strands does not apply" in refusal("predict both.bt --strands one")
 
 
 def test_classify_by_a_column(baytree):

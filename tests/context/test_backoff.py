@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from baytree import InputError, context
-from baytree.context.backoff import weighting
+from baytree.context.backoff import choosing, weighting
+from baytree.viz.text import backoff_summary
 
 
 def phrases(n_words, n_phrases, seed=0):
@@ -18,7 +19,7 @@ def phrases(n_words, n_phrases, seed=0):
 
 
 def obvious_surprises(sequences, m, depth, settings):
-    """The formulas of `mixture`, on dictionaries of every context, under fixed settings."""
+    """The formulas of `weighting`, on dictionaries of every context, under fixed settings."""
     counts, novel = defaultdict(Counter), defaultdict(Counter)
     latest, odds = {}, defaultdict(lambda: 1.0)
     for sequence in sequences:
@@ -26,8 +27,11 @@ def obvious_surprises(sequences, m, depth, settings):
             past = (*sequence[:at][::-1], "start")[:depth]
             contexts = [past[:length] for length in range(len(past) + 1)]
             chance, steps, shorter_kinds = 1 / m, [], 2
-            for s in (s for s in contexts if counts[s] or s in ((), ("start",))):
+            known = [s for s in contexts if counts[s] or s in ((), ("start",))]
+            for s in known:
                 t, n, v = len(counts[s]), counts[s], novel[s]
+                if t == shorter_kinds and len(s) > 4 and s != known[-1]:
+                    continue
                 kind = int(shorter_kinds > 1) if t <= 1 else 2 + (t > 3)
                 d, leaf_d, c, leaf_c, r, prior = settings[kind]
                 leaf = n[x] - leaf_d * (x in n) + (leaf_c + leaf_d * t) * chance
@@ -35,7 +39,7 @@ def obvious_surprises(sequences, m, depth, settings):
                 chance, shorter_kinds = inner / (v.total() + c + r), t
                 steps.append((s, leaf / (n.total() + leaf_c), 1 - 1 / (1 + prior * odds[s])))
             for s, leaf, stop in reversed(steps):
-                if len(steps) <= 8 or len(s) >= 4:
+                if len(known) <= 8 or len(s) >= 4:
                     pace = 64 / (64 + counts[s].total())
                     stops = odds[s] * (pace * leaf + (1 - pace) * chance)
                     odds[s] = (stops + 0.03 * pace * chance) / (chance + 0.03 * pace * stops)
@@ -98,6 +102,54 @@ def test_auto_takes_the_better_model():
     assert isinstance(context.fit(phrases(800, 3000), backoff="auto"), context.BackoffPosterior)
     coin = np.random.default_rng(0).integers(2, size=3000)
     assert isinstance(context.fit(coin, backoff="auto"), context.ContextPosterior)
+
+
+@pytest.mark.compiled
+def test_the_default_backs_off_only_where_trees_miss_memory():
+    words = phrases(3000, 2500)
+    assert context.fit(words, backoff=False).map_tree.depth == 0
+    assert isinstance(context.fit(words), context.BackoffPosterior)
+    assert context.fit(words, concentration=0.5).map_tree.depth == 0
+    for seed in range(10):
+        shuffled = np.random.default_rng(seed).permutation(words)[: 500 * seed + 30]
+        assert context.fit(shuffled).map_tree.depth == 0
+    assert context.fit(list(range(20)) * 20).map_tree.depth == 1
+
+
+@pytest.mark.compiled
+def test_auto_keeps_trees_if_the_ngrams_would_not_fit(monkeypatch):
+    monkeypatch.setattr(choosing, "_TRIAL_SYMBOLS", 3000)
+    monkeypatch.setattr(weighting, "MAX_RECORDS", 12_000)
+    words = phrases(800, 10_000)
+    assert isinstance(context.fit(words[:3500], backoff="auto"), context.BackoffPosterior)
+    assert isinstance(context.fit(words, backoff="auto"), context.ContextPosterior)
+    with pytest.raises(InputError, match="n-grams"):
+        context.fit(words, backoff=True)
+
+
+def test_the_commonest_contexts_are_a_tree_with_true_counts():
+    sequences = [phrases(10, 60), phrases(10, 30, seed=1), phrases(10, 20)]
+    fitted = context.fit(sequences=sequences, backoff=True)
+    counts = Counter(
+        tuple(each[at - length : at][::-1])
+        for each in sequences
+        for at in range(len(each))
+        for length in range(min(at, 3) + 1)
+    )
+    rows = backoff_summary.commonest(fitted, 30, 3)
+    assert all(row.seen == counts[row.context] for row in rows)
+    assert sorted(row.seen for row in rows) == sorted(counts.values())[-31:]
+    for at, row in enumerate(rows[1:], 1):
+        assert (rows[row.parent].context, rows[row.parent].kind) == (row.context[:-1], "split")
+        assert rows[at - 1].context[: row.depth - 1] == row.context[:-1]
+
+
+@pytest.mark.parametrize("field", ["count", "novel", "kinds", "total", "novel_total"])
+def test_a_predictor_whose_counts_disagree_is_refused(field):
+    state = context.fit("abracadabra" * 3, backoff=True).predictor()._state()
+    state[field][4] += 1
+    with pytest.raises(ValueError, match="breaks the rule"):
+        context.BackoffPredictor._from_state(state)
 
 
 @pytest.mark.compiled

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from baytree import InputError, context
 from baytree.context.prediction.class_models import _predictor_of
+from tests.context.test_strands import other_strand
 
 STICKY = context.Chain({"a": [0.8, 0.2], "b": [0.2, 0.8]})
 JUMPY = context.Chain({"a": [0.3, 0.7], "b": [0.7, 0.3]})
@@ -55,7 +56,9 @@ def test_deep_memory_is_not_cut_to_fit_the_table(rng):
 
 
 def bases(rng, share, n):
-    return "".join(rng.choice(list("ACGT"), n, p=np.array([share, 1 - share] * 2) / 2))
+    return "".join(
+        rng.choice(list("ACGT"), n, p=np.array([share, 1 - share, 1 - share, share]) / 2)
+    )
 
 
 @pytest.mark.compiled
@@ -80,6 +83,37 @@ def test_probabilities_hold_where_each_sequence_has_a_law_of_its_own(rng):
     )
     is_right = shares.argmax(axis=1) == labels[1000:]
     assert shares.max(axis=1).mean() == pytest.approx(is_right.mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("depth", [0, 1, 3, 12])
+def test_a_read_and_its_reverse_complement_get_the_same_probabilities(rng, depth):
+    train = [bases(rng, 0.2, 50) + "AACGGGTCATTGCAA" * 6, bases(rng, 0.7, 90) + "ACC" * 20]
+    model = context.ContextClassifier(depth, beta=0.4).fit(train, [0, 1])
+    reads = [bases(rng, 0.5, n) for n in (1, 2, 3, 4, 5, 300)] + ["AANcNNAACGGGTCATTGCAaN", ""]
+    found = model.predict_joint_log_proba(reads)
+    assert model.predict_joint_log_proba(list(map(other_strand, reads))) == pytest.approx(found)
+    assert model.predict_joint_log_proba([r.replace("T", "U") for r in reads]) == pytest.approx(
+        found
+    )
+    for label, posterior in enumerate(model.posteriors_):
+        scores = _predictor_of(posterior).score(reads)
+        assert found[:, label] == pytest.approx(np.log(0.5) + scores.log_probability)
+
+
+@pytest.mark.compiled
+def test_examples_that_all_face_one_way_keep_their_strand(rng):
+    genes = ["".join(rng.choice(list("ACGT"), 80, p=[0.4, 0.15, 0.3, 0.15])) for _ in range(100)]
+    texts, labels = [*genes[:50], *map(other_strand, genes[50:])], np.repeat([0, 1], 50)
+    model = context.ContextClassifier().fit(texts[::2], labels[::2])
+    assert model.posteriors_[0].strands == "one"
+    assert model.score(texts[1::2], labels[1::2]) > 0.95
+    assert context.ContextClassifier(strands="both").fit(texts, labels).score(texts, labels) < 0.8
+    assert context.ContextClassifier().fit(texts, [0, 1] * 50).posteriors_[0].strands == "both"
+
+
+def test_both_strands_of_other_symbols_are_refused(labelled):
+    with pytest.raises(InputError, match="strands='both' needs nucleotides"):
+        context.ContextClassifier(strands="both").fit(*labelled)
 
 
 def test_a_class_with_no_symbol_is_refused():

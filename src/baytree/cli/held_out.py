@@ -19,8 +19,15 @@ Strands = Annotated[Literal["one", "both"] | None, Parameter(group=MODEL)]
 Backoff = Annotated[bool | None, Parameter(group=MODEL, negative="--no-backoff")]
 
 
-def or_auto(backoff: bool | None) -> Any:
-    return "auto" if backoff is None else backoff
+def choices(strands: str | None, backoff: bool | None) -> dict[str, Any]:
+    """For a fit whose purpose is to predict."""
+    options: dict[str, Any] = {"backoff": "auto" if backoff is None else backoff}
+    return options if strands is None else options | {"strands": strands}
+
+
+def chosen(model: Any) -> dict[str, Any]:
+    kinds = baytree.context.BackoffPosterior | baytree.context.BackoffPredictor
+    return {"strands": model.strands, "backoff": isinstance(model, kinds)}
 
 
 def is_molecules(options: dict[str, Any]) -> bool:

@@ -24,6 +24,7 @@ def predict(
     *,
     continues: bool = False,
     csv: Annotated[File | None, Parameter(group=OUTPUT)] = None,
+    strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
@@ -41,6 +42,8 @@ def predict(
         TEST is one sequence that goes on from the end of FILE. Learn from it along the way.
     csv
         Write the surprise of each symbol of TEST to this file.
+    strands
+        'both' also learns from the reverse complement of DNA or RNA.
     backoff
         Let each context lean on shorter ones. The default if that predicts better.
     """
@@ -50,13 +53,15 @@ def predict(
     if test is None and (csv or output.plot or continues):
         raise InputError("--csv, --plot and --continues are about a second file; give that too")
     is_for_test = test is not None and baytree.io.is_saved(file)
-    posterior, source = _fitted(file, model, SequenceReading() if is_for_test else reading, backoff)
+    own_reading = SequenceReading() if is_for_test else reading
+    posterior, source = _fitted(file, model, own_reading, strands=strands, backoff=backoff)
+    chosen = held_out.chosen(posterior)
     if test is None:
         law = posterior.predict()
         to.save(posterior)
         to.print(
             source,
-            lambda: {"alphabet": posterior.alphabet, "probabilities": law},
+            lambda: chosen | {"alphabet": posterior.alphabet, "probabilities": law},
             lambda: prediction_summary.next_symbol(posterior, law),
         )
         return
@@ -71,21 +76,28 @@ def predict(
         _write_surprise(csv, later, surprise.tolist())
     to.print(
         source.also("Then", sources.described(test, later.notes)),
-        lambda: {"log_loss": log_loss, "zero_one_loss": errors, "surprise": surprise},
+        lambda: chosen | {"log_loss": log_loss, "zero_one_loss": errors, "surprise": surprise},
         lambda: prediction_summary.scored(posterior, later, surprise, errors),
     )
 
 
 def _fitted(
-    file: str, model: ContextModel, reading: SequenceReading, backoff: bool | None, *kinds: Any
+    file: str,
+    model: ContextModel,
+    reading: SequenceReading,
+    *kinds: Any,
+    strands: str | None = None,
+    backoff: bool | None,
 ) -> tuple[Any, Inputs]:
     """A posterior, or a saved result of one of the other `kinds`."""
     from baytree.context.prediction.forecaster import Forecaster
 
     if baytree.io.is_saved(file):
-        return sources.loaded(file, (Forecaster, *kinds), model, reading, backoff=backoff)
+        return sources.loaded(
+            file, (Forecaster, *kinds), model, reading, strands=strands, backoff=backoff
+        )
     data, source = sources.read_sequences([file], reading)
-    options = model.given() | {"backoff": held_out.or_auto(backoff)}
+    options = model.given() | held_out.choices(strands, backoff)
     return baytree.context.fit(data, **options, progress=shows_progress()), source
 
 
@@ -130,7 +142,7 @@ def simulate(
         Let each context lean on shorter ones. The default if that predicts better.
     """
     baytree.io.check_output(out, [file])
-    law, source = _fitted(file, model, reading, backoff, baytree.context.Chain)
+    law, source = _fitted(file, model, reading, baytree.context.Chain, backoff=backoff)
     symbols = law.simulate(length, rng=seed)
     if not json and out.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         baytree.io.write_csv(out, ["symbol"], ([symbol] for symbol in symbols))

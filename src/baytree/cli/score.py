@@ -26,6 +26,7 @@ def score(
     ends: held_out.Ends = None,
     csv: Written = None,
     predictor: Written = None,
+    strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     output: Output = Output(),
@@ -45,6 +46,8 @@ def score(
         Write a row for each sequence to this file.
     predictor
         Save a small model, which does not hold the training sequences, to this file.
+    strands
+        'both' also learns from the reverse complement of DNA or RNA, and scores it alike.
     backoff
         Let each context lean on shorter ones. The default if that predicts better.
     """
@@ -56,12 +59,15 @@ def score(
     fitted: Any
     if baytree.io.is_saved(train):
         kinds: Any = (Forecaster, FrozenModel)
-        fitted, source = sources.loaded(train, kinds, model, ends=ends, backoff=backoff)
+        fitted, source = sources.loaded(
+            train, kinds, model, ends=ends, strands=strands, backoff=backoff
+        )
     else:
         data, source = sources.read_sequences([train], reading)
         if ends is None:
-            ends = len(data) >= _FEWEST_FOR_ENDS and not held_out.is_molecules(data.options)
-        options: Any = model.given() | {"ends": ends, "backoff": held_out.or_auto(backoff)}
+            are_molecules = strands == "both" or held_out.is_molecules(data.options)
+            ends = len(data) >= _FEWEST_FOR_ENDS and not are_molecules
+        options: Any = model.given() | held_out.choices(strands, backoff) | {"ends": ends}
         fitted = baytree.context.fit(data, **options, progress=shows_progress())
     later = held_out.read(test, fitted.read_options, reading)
     scores = fitted.score(later, progress=shows_progress())
@@ -77,7 +83,7 @@ def score(
         _write_columns(csv, columns)
     to.print(
         source.also("Scored", sources.described(test, later.notes)),
-        lambda: {"ends": fitted.ends} | columns,
+        lambda: {"ends": fitted.ends} | held_out.chosen(fitted) | columns,
         lambda: prediction_summary.each_scored(fitted, later, scores),
     )
 
@@ -90,6 +96,7 @@ def classify(
     by: str | None = None,
     csv: Written = None,
     json: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     reading: SequenceReading = SequenceReading(),
@@ -108,13 +115,15 @@ def classify(
         Write each sequence's class, and the probability of every class, to this file.
     json
         Print the result as JSON, for programs.
+    strands
+        'both', the default for DNA and RNA, gives a read and its reverse complement one class.
     backoff
         Let each context lean on shorter ones. The default if that predicts better.
     """
     import numpy as np
 
     from baytree.context.prediction.calibration import normalised
-    from baytree.context.prediction.class_models import ClassModels
+    from baytree.context.prediction.class_models import fit_classes
     from baytree.data.symbols import concatenate
     from baytree.viz.text import prediction_summary
 
@@ -123,26 +132,23 @@ def classify(
     labels, parts = list(classes), list(classes.values())
     later = held_out.read(file, parts[0].options, reading)
     members = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    models = ClassModels(
-        concatenate(parts),
-        members,
-        labels,
-        shows_progress(),
-        held_out.or_auto(backoff),
-        **model.given(),
-    )
-    shares = np.exp(normalised(models.log_likelihood(later) + models.log_prior))
-    names, best = _names(later), [labels[which] for which in shares.argmax(axis=1).tolist()]
+    options = model.given() | held_out.choices(strands, backoff) | {"progress": shows_progress()}
+    models = fit_classes(concatenate(parts), members, labels, **options)
+    log_likelihood = models.log_likelihood(later)
+    shares = np.exp(normalised(log_likelihood + models.log_prior))
+    codes = np.where(log_likelihood.any(axis=1), shares.argmax(axis=1), -1)  # -1: all gaps.
+    names, best = _names(later), np.array([*labels, None], object)[codes].tolist()
     if csv is not None:
         each = {
             f"P({label})": column for label, column in zip(labels, shares.T.tolist(), strict=True)
         }
         _write_columns(csv, {"sequence": names, "class": best} | each)
+    found = {"classes": labels, "sequence": names, "class": best, "probabilities": shares}
     shared = [note for note in parts[0].notes if all(note in part.notes for part in parts)]
     to.print(
         sources.described(train, shared).also("Then", sources.described(file, later.notes)),
-        lambda: {"classes": labels, "sequence": names, "class": best, "probabilities": shares},
-        lambda: prediction_summary.classified(labels, np.exp(models.log_prior), names, shares),
+        lambda: held_out.chosen(models.posteriors[0]) | found,
+        lambda: prediction_summary.classified(models, labels, names, codes, shares),
     )
 
 

@@ -18,7 +18,7 @@ from baytree.data.symbols import GAP, Codebook, Sequences, abridged
 
 Strands: TypeAlias = Literal["one", "both"]
 
-_DNA, _RNA = tuple("ACGT"), tuple("ACGU")  # In both, the complement of code c is 3 - c.
+ALPHABETS = _DNA, _RNA = tuple("ACGT"), tuple("ACGU")  # The complement of code c is 3 - c.
 _CODES = {"A": 0, "C": 1, "G": 2, "T": 3, "U": 3} | dict.fromkeys("NRYSWKMBDHV-", GAP)
 _CODES |= {letter.lower(): code for letter, code in _CODES.items()}
 
@@ -49,7 +49,7 @@ def as_bases(data: Sequences, declared: Iterable[Hashable] | None = None) -> Seq
             "strands='both' needs nucleotides, as the letters ACGT or ACGU, but the symbols are "
             f"{abridged(data.alphabet)}"
         )
-    if declared is not None and data.alphabet not in (_DNA, _RNA):
+    if declared is not None and data.alphabet not in ALPHABETS:
         raise InputError("with strands='both' the alphabet is ACGT or ACGU, in that order")
     return data.recode(Bases.of(_RNA if "U" in letters and "T" not in letters else _DNA))
 
@@ -70,6 +70,6 @@ def surprise_on(strands: Strands, surprise_of: Callable[[Ints], Floats], text: I
 
 
 def saved_strands(state: dict[str, Any]) -> Strands:
-    is_both = state["strands"] == "both" and tuple(state["alphabet"]) in (_DNA, _RNA)
+    is_both = state["strands"] == "both" and tuple(state["alphabet"]) in ALPHABETS
     require(is_both or state["strands"] == "one", "strands is 'one', or 'both' over ACGT")
     return "both" if is_both else "one"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baytree._core.arrays import Ints
+from baytree._core.errors import InputError
 from baytree.context.model import Model, Settings
 from baytree.context.tuning import DECISIVE_GAIN, Learn, with_learned_priors
 from baytree.data.symbols import GAP
@@ -50,4 +51,7 @@ def if_better(
     trees = model.tree_law.log_evidence
     if trial.log_evidence - trees <= max(DECISIVE_GAIN, -_LEAST_SAVING * trees):
         return None
-    return trial if len(some) == len(text) else backed_off(text)
+    try:
+        return trial if len(some) == len(text) else backed_off(text)
+    except InputError:  # Too many n-grams.
+        return None

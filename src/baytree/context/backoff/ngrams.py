@@ -98,24 +98,44 @@ def pruned(records: Array, most: int) -> Array:
     is_dropped[ROOT], records = False, records.copy()
     for field in ("first", "kinds", "total", "novel_total", "latest"):
         records[field][is_dropped] = 0
-    is_kept = lengths(records) >= 0
+    is_kept = ancestry(records)[1] >= 0
     renamed, records = np.cumsum(is_kept) - 1, records[is_kept]
     for link in ("first", "even", "odd"):
         records[link] = renamed[records[link]]
     return records
 
 
-def lengths(records: Array) -> Ints:
-    """Of each n-gram, or -1 if no link leads to it."""
-    found = np.full(len(records), -1, np.int32)
-    found[: START + 1] = 0, 0, 1
-    _follow_links(records, found)
+def commonest(records: Array, most: int, longest: int) -> dict[tuple[int, ...], int]:
+    """Contexts that recur, latest symbol first, with their counts. Each comes after its parent."""
+    contexts, lengths = ancestry(records)
+    fitting = np.flatnonzero((lengths <= longest) & (records["total"] > 1))
+    found = {(): int(records["total"][ROOT])}
+    for record in fitting[np.lexsort((lengths[fitting], -records["total"][fitting]))].tolist():
+        if len(found) > most:
+            break
+        at, codes = record, []
+        while at > START:
+            codes.append(int(records["symbol"][at]))
+            at = contexts[at]
+        if at == ROOT:
+            found[tuple(codes)] = int(records["total"][record])
     return found
 
 
+def ancestry(records: Array) -> tuple[Ints, Ints]:
+    """The context that each n-gram follows, and its length, which is -1 if no link leads to it."""
+    contexts, lengths = np.zeros(len(records), np.int32), np.full(len(records), -1, np.int32)
+    lengths[: START + 1] = 0, 0, 1
+    _follow_links(records, contexts, lengths)
+    return contexts, lengths
+
+
 @bare_kernel
-def _follow_links(records: Array, found: Ints) -> None:
-    for at in range(len(records)):
-        if found[at] >= 0:
-            found[records[at]["even"]] = found[records[at]["odd"]] = found[at]
-            found[max(records[at]["first"], NONE)] = found[at] + 1
+def _follow_links(records: Array, contexts: Ints, lengths: Ints) -> None:
+    for at in range(ROOT, len(records)):
+        if lengths[at] >= 0:
+            for other in (records[at]["even"], records[at]["odd"]):
+                if other != NONE:
+                    contexts[other], lengths[other] = contexts[at], lengths[at]
+            if records[at]["first"] > NONE:
+                contexts[records[at]["first"]], lengths[records[at]["first"]] = at, lengths[at] + 1

@@ -1,7 +1,7 @@
 """A back-off model fitted to sequences, and all that can be asked of it."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -15,8 +15,9 @@ from baytree._core.progress import Progress, Report, track
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
 from baytree.context.backoff import ngrams, weighting
+from baytree.context.backoff.choosing import MAX_DEPTH, MAX_SYMBOLS
 from baytree.context.backoff.predictor import BackoffPredictor
-from baytree.context.backoff.weighting import MAX_DEPTH, Cursor, Mixture
+from baytree.context.backoff.weighting import Cursor, Mixture
 from baytree.context.index.nodes import text_of
 from baytree.context.posterior import ContextPosterior
 from baytree.context.prediction.forecaster import NOTHING, Forecaster
@@ -26,7 +27,6 @@ from baytree.context.trees.base_posterior import locked
 from baytree.context.tuning import DECISIVE_GAIN
 from baytree.data.symbols import GAP, abridged, code_type, encode
 
-MAX_SYMBOLS = 1 << 24
 _DEFAULT_DEPTH = 16
 _DEPTHS_TRIED = (0, 1, 2, 3, 4, 6, 8, 12, 16, 32)
 _SAVED = ("alphabet", "depth", "ends", "read_options")
@@ -72,10 +72,6 @@ class BackoffPosterior(Result, Forecaster):
         self.alphabet, self._ends, self.read_options = alphabet, ends, read_options
         self._text, self.log_evidence, self._lock = text[:0], 0.0, threading.RLock()
         self._learn(text, report)
-
-    @staticmethod
-    def _takes(text: Ints, depth: int | None) -> bool:
-        return len(text) <= MAX_SYMBOLS and (depth or 0) <= MAX_DEPTH
 
     @property
     def ends(self) -> bool:
@@ -139,16 +135,19 @@ class BackoffPosterior(Result, Forecaster):
         without = BackoffPosterior(self._text, self.alphabet, 0, self.ends, {})
         return self.log_evidence > without.log_evidence + DECISIVE_GAIN
 
-    @locked
-    def _commonest(self, most: int) -> list[tuple[tuple[Hashable, ...], int, Floats]]:
-        """The empty context and the commonest of one symbol, each with its count and its law."""
-        model = self._learned[0]
-        counts = np.bincount(self._text[self._text != GAP], minlength=len(self.alphabet))
-        codes = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
-        return [((), int(counts.sum()), counts / counts.sum())] + [
-            ((self.alphabet[code],), int(counts[code]), weighting.next_law(model, np.array([code])))
-            for code in codes.tolist()
-        ]
+    def _commonest(
+        self, most: int, longest: int
+    ) -> Iterator[tuple[tuple[Hashable, ...], int, Floats]]:
+        """The root and the commonest contexts in preorder, each with its count and its law."""
+        model, cursor = self._learned
+        counts = ngrams.commonest(model.records[: cursor.sizes[1]], most, longest)
+        ranks = {codes: rank for rank, codes in enumerate(counts)}
+        for codes in sorted(counts, key=lambda c: [ranks[c[: n + 1]] for n in range(len(c))]):
+            if codes:
+                law = weighting.next_law(model, np.array(codes[::-1]))
+            else:  # The root's own law is for symbols that no longer context expects.
+                law = np.bincount(self._text + 1, minlength=model.n_symbols + 1)[1:] / counts[()]
+            yield tuple(self.alphabet[code] for code in codes), counts[codes], law
 
     def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:
         return weighting.predict_each(self._learned[0], text, report, **wanted)

@@ -11,7 +11,8 @@ from baytree._core.errors import whole_number
 from baytree._core.progress import Report
 from baytree._core.stored import require, require_array
 from baytree.context.backoff import ngrams, weighting
-from baytree.context.backoff.weighting import FIRST_SETTINGS, MAX_DEPTH, Mixture
+from baytree.context.backoff.choosing import MAX_DEPTH
+from baytree.context.backoff.weighting import FIRST_SETTINGS, Mixture
 from baytree.context.prediction.predictor import FrozenModel
 from baytree.data.symbols import GAP
 
@@ -28,7 +29,7 @@ class BackoffPredictor(FrozenModel):
     @cached_property
     def _depths(self) -> Ints:  # type: ignore[override]
         records = self._mixture.records
-        return ngrams.lengths(records)[records["total"] > 0]
+        return ngrams.ancestry(records)[1][records["total"] > 0]
 
     def _next_law(self, text: Ints) -> Floats:
         return weighting.next_law(self._mixture, text)
@@ -58,9 +59,19 @@ class BackoffPredictor(FrozenModel):
         for link in (state["first"], state["even"], state["odd"]):
             is_forward = (np.arange(size) < link) & (link < size)
             require((is_forward | (link == ngrams.NONE)).all(), "links point forward")
-        require((ngrams.lengths(records) >= 0).all(), "each n-gram is linked")
+        contexts, lengths = ngrams.ancestry(records)
+        require((lengths >= 0).all(), "each n-gram is linked")
+        is_follower, count, novel = contexts != ngrams.NONE, state["count"], state["novel"]
+        require(
+            ((novel > 0) == is_follower).all() and (novel <= count).all(), "counts are in range"
+        )
+        for name, parts in (("kinds", is_follower), ("total", count), ("novel_total", novel)):
+            require((np.bincount(contexts, parts, size) == state[name]).all(), f"{name} adds up")
         require_array(settings := state["settings"], "settings", "f", *FIRST_SETTINGS.shape, low=0)
         require((settings[:, : weighting.LEAF_D + 1] < 1).all(), "discounts are below 1")
+        require(
+            settings[:, : weighting.RECENT].all() and settings.max() < 1e6, "settings are in range"
+        )
         depth = whole_number("the saved depth", state["depth"], most=MAX_DEPTH)
         kept = Mixture(m, depth, np.array([GAP], np.int32), records, settings.astype(float))
         return cls(kept, state["alphabet"], state["ends"], state["read_options"])

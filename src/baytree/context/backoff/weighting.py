@@ -1,7 +1,7 @@
 """Back-off laws, mixed along a context's path by CTW's weights, with settings learned on the way.
 
-Let x follow context s n(x) times out of n, and let t different symbols do so. With s' the context
-one symbol shorter, and the uniform law above the root,
+Let x follow context s n(x) times out of n, and let t different symbols do so. With s' the next
+shorter context, and the uniform law above the root,
 
     leaf_s(x)  = (n(x) - d [n(x) > 0] + (c + d t) inner_s'(x)) / (n + c)
     inner_s(x) = (v(x) - d [v(x) > 0] + (c + d t) inner_s'(x) + r [x came last]) / (v + c + r)
@@ -14,6 +14,9 @@ where s is common, and can always switch back. The settings (d and c of each law
 odds of w) are shared by contexts alike in length and in t, and climb the gradient of the log
 probability, by AdaGrad. Nothing is used before it is predicted, so the sum of the surprises is a
 true code length.
+
+Past 4 symbols, a context with as many followers as the next shorter one says little that is new.
+It is counted, but left out of these formulas unless it is the longest.
 """
 
 import math
@@ -35,7 +38,6 @@ from baytree.context.prediction.scores import UNKNOWN, in_threads, novelty
 from baytree.context.prediction.sequential import Outputs, most_probable, new_outputs
 from baytree.data.symbols import GAP
 
-MAX_DEPTH = 64
 MAX_RECORDS = 1 << 26
 
 INNER_D, LEAF_D, INNER_C, LEAF_C, RECENT, STOP_ODDS = range(6)
@@ -52,13 +54,16 @@ FIRST_SETTINGS = np.array(
 # A longer path is likely inside a copy. What that teaches would not suit new text, so it has
 # settings of its own, and leaves the weights of short contexts alone.
 _LONG_PATH = 8
+_ALWAYS_WEIGHED = 4
 _SWITCH = 0.03
 _STEADY = 64.0  # Past this count weights move ever less, lest the last few symbols decide them.
 _BATCH, _RATE, _FIRST_SQUARES = 16, 0.8, 0.5
+_EXPECTED, _ONE_IN = 0.7, 8  # A symbol this probable teaches little, so one stands for several.
 _FARTHEST = 12.0  # For the logs of settings, and the log odds of discounts.
 
+_LINK = np.dtype([("context", np.int64), ("follower", np.int64)])
 _STEP = np.dtype(
-    [(name, np.int64) for name in ("context", "follower", "row", "kinds", "is_latest")]
+    [(name, np.int64) for name in ("length", "context", "row", "kinds", "is_seen", "is_latest")]
     + [(name, float) for name in ("shorter", "inner", "leaf", "longer", "stop")]
     + [(name, float) for name in ("per_inner", "per_leaf", "inner_share", "leaf_share")]
 )
@@ -78,7 +83,8 @@ class Cursor(NamedTuple):
     """The path of the next symbol and, for learning, the rest of what changes with each."""
 
     path: Array
-    sizes: Ints  # Of the path, and of the records in use.
+    steps: Array  # The contexts on it that are weighed.
+    sizes: Ints  # Of the path, of the records in use, and of the steps.
     slopes: Floats
     squares: Floats
     visits: Ints
@@ -91,11 +97,12 @@ def blank(n_symbols: int, depth: int) -> Mixture:
 
 
 def new_cursor(mixture: Mixture) -> Cursor:
-    path, shape = np.zeros(mixture.depth + 2, _STEP), mixture.settings.shape
+    path, shape = np.zeros(mixture.depth + 2, _LINK), mixture.settings.shape
     path["context"][0] = ROOT
     return Cursor(
         path,
-        np.array([1, len(mixture.records)]),
+        np.zeros(len(path), _STEP),
+        np.array([1, len(mixture.records), 0]),
         np.zeros(shape),
         np.full(shape, _FIRST_SQUARES),
         np.zeros(shape[0], np.int64),
@@ -179,8 +186,10 @@ def _learn(
                 chance = _weigh(mixture, cursor, symbol)
         outputs.surprise[row] = np.nan if symbol == GAP else -math.log(chance)
         if symbol != GAP:
-            _share_out(mixture, cursor, 1.0 / chance)
-            _tune(mixture, cursor)
+            if chance < _EXPECTED or (first + row) % _ONE_IN == 0:
+                _share_out(mixture, cursor, (1.0 if chance < _EXPECTED else _ONE_IN) / chance)
+                _tune(mixture, cursor)
+            _reweigh(mixture, cursor)
             _count(mixture, cursor, symbol, first + row)
         _advance(mixture, cursor, symbol)
     return stop
@@ -213,28 +222,37 @@ def _predict(
 
 @bare_inline
 def _weigh(mixture: Mixture, cursor: Cursor, symbol: int) -> float:
-    """The probability of `symbol`, by the formulas above. Its parts are left on the path."""
-    records, chance, shorter_kinds = mixture.records, 1.0 / mixture.n_symbols, int64(2)
-    for length in range(cursor.sizes[0]):
-        step = cursor.path[uint32(length)]
-        own = records[uint32(max(step["context"], NONE))]
-        place = ~int64(min(step["context"], own["first"]))
+    """The probability of `symbol`, by the formulas above. Its parts are left in the steps."""
+    records, size = mixture.records, cursor.sizes[0]
+    for length in range(size):  # In a loop of their own, look-ups wait for memory together.
+        link = cursor.path[uint32(length)]
+        place = ~int64(min(link["context"], records[uint32(max(link["context"], NONE))]["first"]))
         if place >= 0:  # Seen just once, so the text says what followed.
-            latest = symbol_at(mixture.text, place)
+            is_same = symbol != GAP and symbol_at(mixture.text, place) == symbol
+            link["context"], link["follower"] = ~place, ~(place + 1) * is_same
+        else:
+            link["follower"] = follower(records, link["context"], symbol)
+    chance, kinds, n_steps = 1.0 / mixture.n_symbols, int64(2), 0
+    for length in range(size):
+        link, shorter_kinds = cursor.path[uint32(length)], kinds
+        own = records[uint32(max(link["context"], NONE))]
+        if link["context"] < 0:
+            latest = symbol_at(mixture.text, ~link["context"])
             kinds = total = novel_total = int64(latest != GAP)
-            count = novel = kinds * (latest == symbol)
-            step["context"], step["follower"] = ~place, ~(place + 1) * count
+            count = novel = int64(link["follower"] != NONE)
         else:
             latest, kinds = int64(own["latest"]), int64(own["kinds"])
             total, novel_total = int64(own["total"]), int64(own["novel_total"])
-            step["follower"] = follower(records, step["context"], symbol)
-            found = records[uint32(step["follower"])]
+            found = records[uint32(link["follower"])]
             count, novel = int64(found["count"]), int64(found["novel"])
+        if kinds == shorter_kinds and _ALWAYS_WEIGHED < length < size - 1:
+            continue
+        step, n_steps = cursor.steps[uint32(n_steps)], n_steps + 1
         kind = int64(shorter_kinds > 1) if kinds <= 1 else 2 + int64(kinds > 3)
         tier = min(length, 7) + int64(length > 8) + int64(length > 11)
-        tier = (10 if length == mixture.depth else tier) + 11 * int64(cursor.sizes[0] > _LONG_PATH)
-        step["row"] = 4 * tier + kind
-        step["kinds"], step["is_latest"], shorter_kinds = kinds, latest == symbol, kinds
+        tier = (10 if length == mixture.depth else tier) + 11 * int64(size > _LONG_PATH)
+        step["length"], step["context"], step["row"] = length, link["context"], 4 * tier + kind
+        step["kinds"], step["is_seen"], step["is_latest"] = kinds, count > 0, latest == symbol
         mine, spread = mixture.settings[uint32(step["row"])], kinds * chance - (count > 0)
         step["per_inner"] = 1.0 / (novel_total + mine[INNER_C] + mine[RECENT])
         step["per_leaf"] = 1.0 / (total + mine[LEAF_C])
@@ -244,8 +262,9 @@ def _weigh(mixture: Mixture, cursor: Cursor, symbol: int) -> float:
         step["inner"] = chance = (inner + mine[RECENT] * step["is_latest"]) * step["per_inner"]
         odds = mine[STOP_ODDS] * own["odds"]
         step["stop"] = odds / (1.0 + odds)
-    for length in range(cursor.sizes[0] - 1, -1, -1):
-        step = cursor.path[uint32(length)]
+    cursor.sizes[2] = n_steps
+    for which in range(n_steps - 1, -1, -1):
+        step = cursor.steps[uint32(which)]
         step["longer"] = chance
         chance += step["stop"] * (step["leaf"] - chance)
     return chance
@@ -254,12 +273,12 @@ def _weigh(mixture: Mixture, cursor: Cursor, symbol: int) -> float:
 @bare_inline
 def _share_out(mixture: Mixture, cursor: Cursor, whole: float) -> float:
     """What a count of each law on the path adds to `whole`. Returns the uniform law's share."""
-    for length in range(cursor.sizes[0]):
-        step = cursor.path[uint32(length)]
+    for which in range(cursor.sizes[2]):
+        step = cursor.steps[uint32(which)]
         step["leaf_share"] = whole * step["stop"] * step["per_leaf"]
         whole *= 1.0 - step["stop"]
-    for length in range(cursor.sizes[0] - 1, -1, -1):
-        step = cursor.path[uint32(length)]
+    for which in range(cursor.sizes[2] - 1, -1, -1):
+        step = cursor.steps[uint32(which)]
         mine = mixture.settings[uint32(step["row"])]
         step["inner_share"] = whole * step["per_inner"]
         whole = step["inner_share"] * (mine[INNER_C] + mine[INNER_D] * step["kinds"])
@@ -272,8 +291,7 @@ def _fill_law(mixture: Mixture, cursor: Cursor, law: Floats) -> None:
     records, floor = mixture.records, _share_out(mixture, cursor, 1.0) / len(law)
     for symbol in range(len(law)):
         law[symbol] = floor
-    for length in range(cursor.sizes[0]):
-        step = cursor.path[length]
+    for step in cursor.steps[: cursor.sizes[2]]:
         context, inner, leaf = step["context"], step["inner_share"], step["leaf_share"]
         mine = mixture.settings[step["row"]]
         discount = inner * mine[INNER_D] + leaf * mine[LEAF_D]
@@ -311,11 +329,11 @@ def _give_followers(mixture: Mixture, cursor: Cursor) -> None:
 @bare_inline
 def _tune(mixture: Mixture, cursor: Cursor) -> None:
     """Add up the gradient, and move each row of settings after a batch of visits."""
-    for length in range(cursor.sizes[0]):
-        step = cursor.path[uint32(length)]
+    for which in range(cursor.sizes[2]):
+        step = cursor.steps[uint32(which)]
         row, inner, leaf = uint32(step["row"]), step["inner_share"], step["leaf_share"]
         slopes = cursor.slopes[row]
-        spread = step["kinds"] * step["shorter"] - (step["follower"] != NONE)
+        spread = step["kinds"] * step["shorter"] - step["is_seen"]
         slopes[INNER_D] += inner * spread
         slopes[LEAF_D] += leaf * spread
         slopes[INNER_C] += inner * (step["shorter"] - step["inner"])
@@ -344,20 +362,26 @@ def _climb(settings: Floats, slopes: Floats, squares: Floats) -> None:
 
 
 @bare_inline
+def _reweigh(mixture: Mixture, cursor: Cursor) -> None:
+    for which in range(cursor.sizes[2]):
+        step = cursor.steps[uint32(which)]
+        if cursor.sizes[0] <= _LONG_PATH or 2 * step["length"] >= _LONG_PATH:
+            own = mixture.records[uint32(step["context"])]
+            pace, goes_on = _STEADY / (_STEADY + own["total"]), step["longer"]
+            stops = own["odds"] * (goes_on + pace * (step["leaf"] - goes_on))
+            own["odds"] = (stops + pace * _SWITCH * goes_on) / (goes_on + pace * _SWITCH * stops)
+
+
+@bare_inline
 def _count(mixture: Mixture, cursor: Cursor, symbol: int, place: int) -> None:
     records, is_novel = mixture.records, 1
     for length in range(cursor.sizes[0] - 1, -1, -1):
-        step = cursor.path[uint32(length)]
-        own = records[uint32(step["context"])]
-        pace, goes_on = _STEADY / (_STEADY + own["total"]), step["longer"]
-        stops = own["odds"] * (goes_on + pace * (step["leaf"] - goes_on))
-        if cursor.sizes[0] <= _LONG_PATH or 2 * length >= _LONG_PATH:
-            own["odds"] = (stops + pace * _SWITCH * goes_on) / (goes_on + pace * _SWITCH * stops)
-        if step["follower"] == NONE:
-            add_follower(records, cursor.sizes[1], step["context"], symbol, place)
+        link = cursor.path[uint32(length)]
+        if link["follower"] == NONE:
+            add_follower(records, cursor.sizes[1], link["context"], symbol, place)
             cursor.sizes[1] += 1
         else:
-            found = records[uint32(step["follower"])]
+            own, found = records[uint32(link["context"])], records[uint32(link["follower"])]
             found["count"] += 1
             found["novel"] += is_novel
             own["total"] += 1

@@ -1,15 +1,17 @@
 """A frozen model for each class of sequences, and the probability of new ones under each."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, Literal
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.errors import InputError
+from baytree._core.errors import InputError, one_of
 from baytree._core.progress import Progress, track
+from baytree.context.backoff.choosing import FEW_SYMBOLS
 from baytree.context.backoff.posterior import BackoffPosterior
 from baytree.context.fitting import fit
 from baytree.context.index.counts import counts_of
@@ -21,21 +23,56 @@ from baytree.context.prediction.predictor import Predictor
 from baytree.context.prediction.pruning import heaviest_contexts
 from baytree.context.prediction.scores import HeldOut, check_overlap, lay_out
 from baytree.context.prediction.window_table import WindowTable, deepest_table
+from baytree.context.strands import ALPHABETS, as_bases, is_nucleotides, surprise_on
 from baytree.context.tuning import DECISIVE_GAIN
 from baytree.data.symbols import GAP, Sequences
 
 _MOST_CONTEXTS = 1 << 18
 _SHORTEST_CUT = 5
-_MOST_FOR_A_TABLE = 8  # Symbols.
 _SHARE_CUT = 0.05  # Of what memory adds to the evidence.
 _LONGEST_EXAMPLES = 5000
 _FOLDS = 5
 _FEWEST_HELD_OUT = 30
 _ENOUGH_HELD_OUT = 1000
+_DECISIVE_ERRORS = 12
+
+
+def fit_classes(
+    data: Sequences,
+    members: Ints,
+    labels: Sequence[Hashable],
+    *,
+    strands: str = "auto",
+    alphabet: Iterable[Hashable] | None = None,
+    **options: Any,
+) -> "ClassModels":
+    """Sequence i is of class ``labels[members[i]]``. The options are those of `fit`.
+
+    Reads come from either strand. Short examples may instead all face one way, as splice sites do,
+    which shows if one strand halves the errors on those held out.
+    """
+    one_of("strands", strands, ("auto", "one", "both"))
+    if strands == "both" or (alphabet is None and is_nucleotides(data.alphabet)):
+        data = as_bases(data, alphabet)
+    on = partial(ClassModels, data, members, labels, **options)
+    if strands != "auto":
+        return on(strands=strands)
+    if data.alphabet not in ALPHABETS or options.get("backoff") is True:
+        return on(strands="one")
+    both = on(strands="both")
+    if _are_sources(data) or both.n_errors < _DECISIVE_ERRORS:
+        return both
+    one = on(strands="one")
+    return one if both.n_errors - one.n_errors >= max(one.n_errors, _DECISIVE_ERRORS) else both
+
+
+def _are_sources(data: Sequences) -> bool:
+    """As genomes are. What will be labelled is then pieces of such."""
+    return len(data.codes) > _LONGEST_EXAMPLES * len(data)
 
 
 class ClassModels:
-    """Sequence i is of class ``labels[members[i]]``. The options are those of `fit`."""
+    """What `fit_classes` returns. `n_errors` is of the training sequences that were held out."""
 
     def __init__(
         self,
@@ -49,7 +86,7 @@ class ClassModels:
         self.posteriors: list[Any] = []
         if backoff == "auto":  # All classes or none, lest the better model pass for a better match.
             largest = data.chosen(members == np.bincount(members, np.diff(data.bounds)).argmax())
-            is_large = len(data.alphabet) > _MOST_FOR_A_TABLE and (largest.codes != GAP).any()
+            is_large = len(data.alphabet) > FEW_SYMBOLS and (largest.codes != GAP).any()
             trial = fit(largest, backoff="auto", **options) if is_large else None
             backoff = isinstance(trial, BackoffPosterior)
         deepest = deepest_table(len(data.alphabet), len(labels))
@@ -66,13 +103,12 @@ class ClassModels:
                 report((which + 1) / len(labels))
         self._new_scorer = _BackoffScorer if backoff else _Scorer
         self._scorer, sizes = self._new_scorer(self.posteriors), np.bincount(members)
-        if len(data.codes) > _LONGEST_EXAMPLES * len(data):
-            # These are sources, as genomes are, and what will be labelled is pieces of such.
+        if _are_sources(data):
             bounds = cut_into_pieces(data.bounds)
             members = members[np.searchsorted(data.bounds, bounds[:-1], side="right") - 1]
             data, sizes = Sequences(data.codes, bounds, data.alphabet), np.ones_like(sizes)
         self.log_prior = np.log(sizes / sizes.sum())
-        self.trust = self._cross_validate(data, members)
+        self.trust, self.n_errors = self._cross_validate(data, members)
 
     def log_likelihood(self, data: Sequences) -> Floats:
         """Calibrated, as (sequences, classes). A symbol that no class has seen is a gap."""
@@ -81,7 +117,7 @@ class ClassModels:
         check_overlap(laid, data, book)
         return self.trust.applied(-self._scorer.surprise(laid), laid.n_scored)
 
-    def _cross_validate(self, data: Sequences, members: Ints) -> Trust:
+    def _cross_validate(self, data: Sequences, members: Ints) -> tuple[Trust, int]:
         fold = np.full(len(data), -1)
         for member in np.flatnonzero(np.bincount(members) >= _FOLDS):
             own = np.flatnonzero(members == member)
@@ -98,10 +134,12 @@ class ClassModels:
             if (which + 1) * np.count_nonzero(held) >= _ENOUGH_HELD_OUT:
                 break
         if not tried:
-            return Trust()
+            return Trust(), 0
         log_likelihood, lengths, truth = map(np.concatenate, zip(*tried, strict=True))
         some = slice(None, None, len(truth) // (5 * _ENOUGH_HELD_OUT) + 1)
-        return best_trust(log_likelihood[some], lengths[some], truth[some], self.log_prior)
+        trust = best_trust(log_likelihood[some], lengths[some], truth[some], self.log_prior)
+        guesses = (trust.applied(log_likelihood, lengths) + self.log_prior).argmax(axis=1)
+        return trust, int(np.count_nonzero(guesses != truth))
 
 
 class _Scorer:
@@ -119,8 +157,9 @@ class _Scorer:
         if self._table is not None:
             totals[:, self._is_shallow] = self._table.totals(laid)
         for which in np.flatnonzero(~self._is_shallow):
-            each = self._predictors[which]._surprise(laid.text, lambda share: None)
-            totals[:, which] = laid.totals(each)
+            each = self._predictors[which]
+            surprise_of = partial(each._surprise, report=lambda share: None)
+            totals[:, which] = laid.totals(surprise_on(each.strands, surprise_of, laid.text))
         return totals
 
 
@@ -169,4 +208,4 @@ def _predictor_of(posterior: ContextPosterior) -> Predictor:
     apart -= math.lgamma(first.sum() + m * a) - math.lgamma(m * a)
     has_markers = apart - first @ np.log(everywhere / everywhere.sum()) > DECISIVE_GAIN
     contexts = heaviest_contexts(posterior._learner, _MOST_CONTEXTS)
-    return Predictor(contexts, posterior.alphabet, a, has_markers, False, {})
+    return Predictor(contexts, posterior.alphabet, a, has_markers, False, {}, posterior.strands)

@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from baytree._core.arrays import Array, Floats
 from baytree._core.errors import InputError
 from baytree.context.prediction.calibration import normalised
-from baytree.context.prediction.class_models import ClassModels
-from baytree.context.strands import as_bases, is_nucleotides
+from baytree.context.prediction.class_models import fit_classes
 from baytree.data.symbols import Sequences, encode_many
 
 
@@ -32,6 +31,9 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The symbols. By default those seen in training; any other is then read as a gap, since it
         favours no class, and bases match in either case. With a declared alphabet, any other symbol
         is an error.
+    strands
+        As for `fit`. "auto" takes both for nucleotides, so that a read and its reverse complement
+        get the same class, unless one strand halves the errors on short training sequences.
     backoff
         As for `fit`, in all classes or none. "auto" tries it past 8 symbols, on the largest class.
 
@@ -57,26 +59,27 @@ class ContextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         beta: float | Literal["auto"] | None = None,
         concentration: float | Literal["auto"] | None = None,
         alphabet: Iterable[Hashable] | None = None,
+        strands: Literal["auto", "one", "both"] = "auto",
         backoff: bool | Literal["auto"] = False,
     ) -> None:
         self.depth = depth
         self.beta = beta
         self.concentration = concentration
         self.alphabet = alphabet
+        self.strands = strands
         self.backoff = backoff
 
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
             raise InputError("ContextClassifier requires y to be passed, but the target y is None")
         data, labels = _encode(X, self.alphabet), column_or_1d(y, warn=True)
-        if self.alphabet is None and is_nucleotides(data.alphabet):
-            data = as_bases(data)
         if len(labels) != len(data):
             raise InputError(f"there are {len(data):,} sequences but {len(labels):,} labels")
         check_classification_targets(labels)
         classes, members = np.unique(labels, return_inverse=True)
-        options = {"depth": self.depth, "beta": self.beta, "concentration": self.concentration}
-        self._models = ClassModels(data, members, classes.tolist(), False, self.backoff, **options)
+        keys = ("depth", "beta", "concentration", "alphabet", "strands", "backoff")
+        options = {key: getattr(self, key) for key in keys}
+        self._models = fit_classes(data, members, classes.tolist(), **options)
         self.classes_, self.class_log_prior_ = classes, self._models.log_prior
         self.posteriors_ = self._models.posteriors
         return self

@@ -43,6 +43,8 @@ class WindowTable:
         self._surprise = np.zeros((2 << self._bits * width, len(predictors)), np.float32)
         for column, each in enumerate(predictors):
             _tabulate(each._trie, self._bits, window, *each._new_path(), self._surprise, column)
+            if each.strands == "both":
+                _average_strands(self._surprise[:, column], width)
 
     def totals(self, laid: HeldOut) -> Floats:
         """Each sequence's surprise under each predictor. The text holds no unknown symbol."""
@@ -55,6 +57,20 @@ class WindowTable:
 
         parallel_map(job, spans(len(laid.text), smallest=_SYMBOLS_PER_THREAD))
         return sums
+
+
+def _average_strands(surprise: Floats, width: int) -> None:
+    """Make one predictor's rows add up to the mean of a read's totals on its two strands.
+
+    A base added to a read goes in front of its reverse complement. That changes only the total of
+    the first window there, so the change can be tabulated too.
+    """
+    totals = reverse_totals = np.zeros(1)
+    for length in range(1, width + 1):
+        rows, shorter = surprise[4**length : 2 * 4**length], reverse_totals
+        totals = totals.repeat(4) + rows
+        reverse_totals = totals.reshape([4] * length).T.ravel()[::-1]
+        rows[:] = (rows + reverse_totals - shorter.repeat(4)) / 2
 
 
 @bare_kernel
@@ -87,9 +103,8 @@ def _add_rows(table: Floats, bits: int, text: Ints, starts: Ints, rows: Ints, su
                 digits = (digits << bits | symbol) & 0xFFFFFFFF
                 lead = 1 if symbol == GAP else min(lead << bits, longest)
                 rows[uint64(step)] = digits & lead - 1 | lead
-            rows[size] = rows[size + 1] = rows[size + 2] = (
-                1  # A gap's row, of zeros, fills the last four.
-            )
+            # A gap's row, of zeros, fills the last four.
+            rows[size] = rows[size + 1] = rows[size + 2] = 1
             for column in range(table.shape[1]):
                 total = np.float64(0.0)
                 for step in range(0, size, 4):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from baytree._core.arrays import Floats
 from baytree._core.text import counted
 from baytree.context import BackoffPosterior
 from baytree.context.tuning import DECISIVE_GAIN
@@ -13,6 +14,7 @@ from baytree.viz.text.phrases import context_name
 from baytree.viz.text.summary import Listing, Summary
 
 _MOST_OF_THE_GAIN = 0.95
+_LIKELIEST = 4
 
 
 def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summary:
@@ -25,20 +27,21 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
         enough = next(d for d in evidence if evidence[d] - evidence[0] >= _MOST_OF_THE_GAIN * gain)
         finding = (
             f"Each symbol depends on those before it. They save {gain / unit:.3g} bits a symbol, "
-            f"and the last {counted(enough, 'symbol')} give nearly all of that."
+            f"and a memory of {counted(enough, 'symbol')} gives nearly all of that."
         )
     summary.findings = [
         finding,
         f"The log evidence is {posterior.log_evidence:,.2f} nats, "
         f"which is {bits[posterior.depth]:.4g} bits a symbol.",
     ]
-    contexts = [
-        [row.name, f"{row.seen:,}", law_phrase(row.law)] for row in commonest(posterior, 10)
-    ]
+    contexts = [[row.name, f"{row.seen:,}", law_phrase(row.law)] for row in commonest(posterior, 7)]
     depths = [[str(depth), f"{evidence[depth]:,.2f}", f"{bits[depth]:.4f}"] for depth in evidence]
     summary.listings = [
         Listing(
-            "After the commonest symbols", ["context", "seen", "likeliest next"], "<><", contexts
+            "What follows the commonest symbols",
+            ["after", "seen", "likeliest next"],
+            "<><",
+            contexts,
         ),
         Listing(
             "Evidence at each depth", ["depth", "log evidence", "bits a symbol"], ">>>", depths
@@ -47,13 +50,21 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
     return summary
 
 
-def commonest(posterior: BackoffPosterior, most: int) -> list[Row]:
-    """The root, and the commonest contexts of one symbol."""
-    rows, alphabet = [], posterior.alphabet
-    for context, seen, law in posterior._commonest(most):
-        is_small = len(alphabet) <= FEW_SYMBOLS
-        shown = range(len(law)) if is_small else np.argsort(-law, kind="stable")[:4].tolist()
+def commonest(posterior: BackoffPosterior, most: int, longest: int = 1) -> list[Row]:
+    """The root and the commonest contexts of up to `longest` symbols, in preorder."""
+    rows: list[Row] = []
+    alphabet, row_of = posterior.alphabet, {}
+    for context, seen, law in posterior._commonest(most, longest):
+        shown = range(len(law)) if len(law) <= FEW_SYMBOLS else _likeliest(law)
         shares = tuple((alphabet[code], float(law[code])) for code in shown)
-        name, kind = context_name(context, alphabet), "folded" if context else "split"
-        rows.append(Row(len(context) - 1, len(context), name, kind, context, seen, shares))
+        parent, row_of[context] = row_of.get(context[:-1], -1), len(rows)
+        if context:
+            rows[parent] = rows[parent]._replace(kind="split")
+        name = context_name(context, alphabet)
+        rows.append(Row(parent, len(context), name, "folded", context, seen, shares))
     return rows
+
+
+def _likeliest(law: Floats) -> list[int]:
+    codes = np.argpartition(-law, _LIKELIEST)[:_LIKELIEST].tolist()
+    return sorted(codes, key=lambda code: (-law[code], code))
