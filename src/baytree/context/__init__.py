@@ -8,7 +8,8 @@
 `fit` sorts the positions of the data by context into a path-compressed tree (`index`). A leaf model
 (`dirichlet`) scores each node. Passes up that tree give the evidence (`ctw`) and the best trees
 (`mapt`, `k_mapt`). Single trees are read off it from the root (`trees`), and new symbols walk one
-path through it (`prediction`). `backoff` is a second model, for large alphabets.
+path through it (`prediction`). `given` weaves other streams into the text, so that they are
+context too. `backoff` is a second model, for large alphabets.
 """
 
 from typing import TYPE_CHECKING
@@ -32,12 +33,14 @@ if TYPE_CHECKING:
     from baytree.context.comparison.result import Comparison
     from baytree.context.entropy.result import EntropySummary
     from baytree.context.fitting import fit
+    from baytree.context.given.posterior import ConditionalPosterior
     from baytree.context.posterior import ContextPosterior, DepthFit
     from baytree.context.prediction.classifier import ContextClassifier
     from baytree.context.prediction.predictor import Predictor
     from baytree.context.prediction.scores import END, Scores
     from baytree.context.sharded.sharded_fit import ShardedPosterior
     from baytree.context.trees.context_tree import ContextTree, TreeNode
+    from baytree.context.trees.leaves import Question
     from baytree.context.trees.metropolis import TreeSample
 
 __all__ = [
@@ -48,6 +51,7 @@ __all__ = [
     "Chain",
     "ChangePoints",
     "Comparison",
+    "ConditionalPosterior",
     "ContextClassifier",
     "ContextPosterior",
     "ContextTree",
@@ -56,6 +60,7 @@ __all__ = [
     "Forecast",
     "LeafPrior",
     "Predictor",
+    "Question",
     "RegressionTree",
     "Scores",
     "ShardedPosterior",
@@ -75,6 +80,7 @@ __getattr__, __dir__ = lazy_names(
     Chain="chain",
     ChangePoints="changes.result",
     Comparison="comparison.result",
+    ConditionalPosterior="given.posterior",
     ContextClassifier="prediction.classifier",
     ContextPosterior="posterior",
     ContextTree="trees.context_tree",
@@ -82,6 +88,7 @@ __getattr__, __dir__ = lazy_names(
     EntropySummary="entropy.result",
     Forecast="autoregression",
     LeafPrior="autoregression",
+    Question="trees.leaves",
     RegressionTree="autoregression",
     END="prediction.scores",
     Predictor="prediction.predictor",

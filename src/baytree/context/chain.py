@@ -12,7 +12,14 @@ from baytree._core.randomness import Seed, generator
 from baytree._core.result import Result
 from baytree._core.slicing import slices
 from baytree.context.index.nodes import MAX_LENGTH
-from baytree.context.trees.leaves import Codes, Context, context_codes, splits_above
+from baytree.context.trees.leaves import (
+    Codes,
+    Context,
+    Question,
+    context_codes,
+    own_past,
+    splits_above,
+)
 from baytree.data.symbols import GAP, Codebook, abridged, decode, encode
 
 _BURN_IN = 1000
@@ -59,6 +66,11 @@ class Chain(Result):
         self.depth = max(map(len, leaves))
         self._branches = _branches(leaves, book.symbols)
         self.probabilities = _laws(probabilities, len(book))
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        """What a split at each depth asks: the symbol 1, 2, ... steps back."""
+        return own_past(self.alphabet, self.depth)
 
     def simulate(self, n: int, *, history: Any = None, rng: Seed = None) -> Any:
         """Draw `n` symbols: a str if they are characters, an array if numbers, and else a list.

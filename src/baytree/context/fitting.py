@@ -17,7 +17,7 @@ from baytree.context.backoff.choosing import if_better, may_hide_memory
 from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
 from baytree.context.posterior import ContextPosterior
-from baytree.context.prediction.forecaster import closed_text, symbols_given
+from baytree.context.prediction.forecaster import closed_text, symbols_given, without_ends
 from baytree.context.prediction.scores import END
 from baytree.context.prior import log_split_of
 from baytree.context.strands import Strands, as_bases
@@ -58,6 +58,8 @@ def fit(  # type: ignore[misc]
     *,
     sequences: Any = None,
     files: Any = None,
+    given: Any = None,
+    period: int | None = None,
     beta: float | Literal["auto"] | None = None,
     concentration: float | Literal["auto"] | None = None,
     alphabet: Iterable[Hashable] | None = None,
@@ -84,6 +86,14 @@ def fit(  # type: ignore[misc]
         Paths of FASTA, FASTQ or plain letters, in place of `sequence`. They are read in blocks
         and fitted in shards, in bounded memory. The depth cannot then be "auto", and priors are
         learned from the first 8 million symbols.
+    given
+        Other streams, aligned with the sequence, whose pasts are context too: one, or a dict or
+        frame of several. With `sequences`, each has a stream or one fixed value for each sequence.
+        The depth counts steps back in any stream, and "auto" looks up to 64 back in these. The
+        order in which trees ask about them, `questions`, is learned whenever a prior is.
+    period
+        Let the law also depend on the phase: a symbol's index in its sequence, modulo this. It is
+        3 for genes.
     beta, concentration
         The prior chance that a context is a leaf, and the a of each leaf's prior, Dirichlet(a, ...,
         a). The papers' values are 1 - 2^(1-m) for m symbols, and 1/2. By default both are learned
@@ -115,7 +125,8 @@ def fit(  # type: ignore[misc]
     -------
     ContextPosterior
         Or, from `files`, a `ShardedPosterior`, which has the evidence and the best trees.
-        With back-off, a `BackoffPosterior`, which predicts and scores.
+        With back-off, a `BackoffPosterior`, which predicts and scores. With `given` or
+        `period`, a `ConditionalPosterior`.
 
     Examples
     --------
@@ -138,17 +149,19 @@ def fit(  # type: ignore[misc]
         raise InputError(f"backoff must be True, False or 'auto', not {backoff!r}")
     for_trees = {"beta": beta, "concentration": concentration, "files": files, "executor": executor}
     unusable = [f"{name}=" for name, value in for_trees.items() if value is not None]
-    unusable += ["start='context'"] * (start == "context") + ["strands='both'"] * (
-        strands == "both"
-    )
+    beside = ["given="] * (given is not None) + ["period="] * (period is not None)
+    unusable += ["start='context'"] * (start == "context") + beside
+    unusable += ["strands='both'"] * (strands == "both")
     if unusable and backoff and not _is_auto(backoff):
         raise InputError(
             f"{unusable[0]} does not go with backoff, which learns settings of its own from "
             "every symbol in turn, in memory"
         )
-    if strands == "both" and (ends or files is not None or executor is not None):
-        name = "ends=True" if ends else "files=" if files is not None else "executor="
-        raise InputError(f"strands='both' does not go with {name}")
+    sharding = ["files="] * (files is not None) + ["executor="] * (executor is not None)
+    if strands == "both" and (others := ["ends=True"] * bool(ends) + sharding + beside):
+        raise InputError(f"strands='both' does not go with {others[0]}")
+    if beside and sharding:
+        raise InputError(f"{beside[0]} needs the data in memory, so not {sharding[0]}")
     is_given = concentration is not None and not learn.concentration
     first_concentration = _checked(concentration) if is_given else 0.5
 
@@ -186,7 +199,17 @@ def fit(  # type: ignore[misc]
     _check_scored(text, 0)
     if ends:
         symbols = (*(symbol for symbol in symbols if symbol != END), END)
-        text = closed_text(data.recode(symbols))
+        text = closed_text(data := without_ends(data.recode(symbols)))
+    if beside:
+        from baytree.context.given.fitting import fit_given, laid_out
+        from baytree.context.given.posterior import ConditionalPosterior
+
+        layout, columns, bounds = laid_out(data, given, period, ends=bool(ends))
+        pasts = [stream.alphabet for stream in layout.streams if not stream.is_fixed]
+        settings = settings_for(max(pasts, key=len))._replace(n_symbols=len(symbols), layout=layout)
+        with track(progress, "Fitting") as report:
+            model = fit_given(columns, bounds, settings, chosen_depth, learn, report)
+        return ConditionalPosterior(model, symbols, options)
     del data
     with track(progress, "Fitting") as report:
         if executor is not None and chosen_depth is not None:

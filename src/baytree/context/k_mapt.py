@@ -45,7 +45,7 @@ def best_trees(
 
     def within(context: str, node: int, slack: float, *, reverse_top: bool) -> list[_Reversal]:
         """The cheapest reversals in the best subtree, if they cost less than `slack`."""
-        guide = guide_to([()] * reverse_top, index.n_symbols)
+        guide = guide_to([()] * reverse_top, index.marker)
         start = (node, len(context))
         shape, log_odds = unfold(
             index, prior, best, BEST, guide=guide, start=start, unseen_leaves=k

@@ -41,7 +41,7 @@ def maximise(index: Index, prior: TreePrior, order: Ints, values: Floats) -> Non
         top = index.depth[node] + 1
         if top < prior.depth:
             unseen = prior.best_unseen[top]
-            total = values[node] + index.n_symbols * unseen
+            total = values[node] + prior.n_children[top - 1] * unseen
             for slot in slots(index.children, node):
                 child = int64(index.children.values[slot])
                 foot = min(depth_of(index, child), prior.depth)

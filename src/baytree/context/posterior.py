@@ -23,7 +23,7 @@ from baytree.context.prediction.frozen import predict_each
 from baytree.context.prediction.sequential import Learner, Outputs
 from baytree.context.trees.base_posterior import locked
 from baytree.context.trees.context_tree import ContextTree, CountedTree
-from baytree.context.trees.leaves import context_codes, splits_above
+from baytree.context.trees.leaves import Codes, context_codes, splits_above
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.data.symbols import GAP, Sequences, encode
 
@@ -98,11 +98,15 @@ class ContextPosterior(SymbolPosterior, Forecaster):
     @locked
     def tree(self, leaves: Iterable[Any]) -> ContextTree:
         """Score the tree with these leaves: tuples of symbols, the most recent first, or strs."""
-        contexts = [context_codes(leaf, self._book) for leaf in leaves]
-        splits = splits_above(contexts, self.alphabet)
-        if (longest := max(map(len, contexts))) > self.depth:
-            raise InputError(f"a leaf has length {longest}, but this fit has depth={self.depth}")
+        contexts = list(map(self._codes_of, leaves))
+        splits, most = splits_above(contexts, self.alphabet, self._questions), self._settings.depth
+        if (longest := max(map(len, contexts))) > most:
+            limit = f"only {most} questions" if self._questions else f"depth={most}"
+            raise InputError(f"a leaf has length {longest}, but this fit has {limit}")
         return self._tree(self._model.tree_law.given(splits))
+
+    def _codes_of(self, context: Any) -> Codes:
+        return context_codes(context, self._book, self._questions)
 
     def by_depth(self, *, progress: Progress = False) -> list[DepthFit]:
         """The evidence and MAP tree for each greatest depth from 0 on, scoring the same symbols."""
@@ -123,14 +127,14 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         """The posterior probability that the tree holds `context` and splits it."""
         from baytree.context.trees.marginals import context_probabilities
 
-        return context_probabilities(self._model.tree_law, context_codes(context, self._book))[1]
+        return context_probabilities(self._model.tree_law, self._codes_of(context))[1]
 
     @locked
     def leaf_probability(self, context: Any) -> float:
         """The posterior probability that `context` is a leaf."""
         from baytree.context.trees.marginals import context_probabilities
 
-        return context_probabilities(self._model.tree_law, context_codes(context, self._book))[0]
+        return context_probabilities(self._model.tree_law, self._codes_of(context))[0]
 
     @locked
     def memory_length(self) -> Floats:
@@ -172,7 +176,7 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         """
         from baytree.context.trees.metropolis import run_chains
 
-        frozen = ContextPosterior(self._lend(), self.alphabet, self.read_options)
+        frozen = type(self)(self._lend(), self.alphabet, self.read_options)
         frozen._is_lent = True
         options: dict[str, Any] = {"rng": rng, "executor": executor, "progress": progress}
         return run_chains(frozen, n, jump=jump, k=k, burn_in=burn_in, chains=chains, **options)
@@ -226,7 +230,8 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         most = whole_number("max_contexts", max_contexts, least=1, most=MAX_CONTEXTS)
         contexts, options = heaviest_contexts(self._learner, most), dict(self.read_options)
         a, has_markers = self.concentration, self.start == "marker"
-        return Predictor(contexts, self.alphabet, a, has_markers, self.ends, options, self.strands)
+        kind = self.ends, options, self.strands, self._settings.layout
+        return Predictor(contexts, self.alphabet, a, has_markers, *kind)
 
     @locked
     def update(
@@ -237,17 +242,21 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         The result equals a fresh fit with the same depth, alphabet and priors. If this fails or is
         interrupted, the posterior stays as it was.
         """
-        codes = self._codes_to_learn(continuation, sequences)
+        self._learn(self._codes_to_learn(continuation, sequences), None, progress)
+
+    def _learn(self, codes: Ints, places: Ints | None, progress: Progress) -> None:
         # Sorting afresh is quicker for a long block. The other strand would grow at its start.
         if len(codes) > max(len(self._text) // 4, 4096) or self.strands == "both":
             model = Model.of_text(np.concatenate([self._text, codes]), self._settings)
             self._become(model, model.tree_law.log_evidence)
             return
         learner = sequential.copied(self._learner, 64) if self._is_lent else self._learner
-        outputs = sequential.new_outputs(len(codes), len(self.alphabet))
+        outputs = sequential.new_outputs(
+            len(codes if places is None else places), len(self.alphabet)
+        )
         del self._learner, self._model  # They are rebuilt from the text if this is cut short.
         with track(progress, "Updating") as report:
-            learner = sequential.take_in(learner, codes, outputs, report)
+            learner = sequential.take_in(learner, codes, outputs, report, places)
         surprise = outputs.surprise[~np.isnan(outputs.surprise)].sum()
         model = Model(learner.index, learner.counts, self._settings)
         self._become(model, self.log_evidence - float(surprise))
@@ -260,7 +269,7 @@ class ContextPosterior(SymbolPosterior, Forecaster):
         )
 
     def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:
-        return predict_each(self._learner, text, report, **wanted)
+        return predict_each(self._learner, text, report, sequential.EVERYWHERE, **wanted)
 
     def _learn_on_copy(self, codes: Ints, outputs: Outputs, report: Report) -> Ints:
         is_drawn = len(outputs.uniforms)  # Then any context may be met.

@@ -3,7 +3,8 @@
     pi_D(T) = alpha^(|T| - 1) beta^(|T| - L_D(T)),    beta = 1 - alpha^(m - 1)
 
 T has |T| leaves, L_D(T) of them at depth D. Put as a process: each context shorter than D is a leaf
-with chance beta, and otherwise splits into m children.
+with chance beta, and otherwise splits into m children. Where contexts draw on several streams, m
+is the size of the alphabet that a split at that depth asks about.
 """
 
 import math
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Floats
+from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 
 
@@ -23,6 +24,7 @@ class TreePrior(NamedTuple):
     log_halt: Floats  # By length: the chance of a leaf somewhere in a run of contexts.
     best_unseen: Floats  # By depth: the log prior of the best subtree below an unseen context.
     run_cost: Floats  # By depth: a running sum of the cost of splitting along a run.
+    n_children: Ints  # By depth, of a split.
 
 
 def log_split_of(beta: object, n_symbols: int) -> float:
@@ -34,7 +36,10 @@ def log_split_of(beta: object, n_symbols: int) -> float:
     return math.log1p(-float(beta))
 
 
-def tree_prior(n_symbols: int, depth: int, log_split: float) -> TreePrior:
+def tree_prior(m: int | Ints, depth: int, log_split: float) -> TreePrior:
+    """`m` is one number for all depths, or else one for each."""
+    n_children = np.ones(depth + 1, np.int64)
+    n_children[:depth] = m[:depth] if isinstance(m, np.ndarray) else m
     log_halt = np.full(depth + 2, -np.inf)
     log_halt[1:] = np.log(-np.expm1(log_split * np.arange(1, depth + 2)))
     log_stop = float(log_halt[1])
@@ -43,6 +48,6 @@ def tree_prior(n_symbols: int, depth: int, log_split: float) -> TreePrior:
     level, full = depth, 0.0
     while level >= 0 and full >= log_stop:
         best_unseen[level] = full
-        level, full = level - 1, log_split + n_symbols * full
-    run_cost = np.cumsum(np.append(0.0, log_split + (n_symbols - 1) * best_unseen[1:]))
-    return TreePrior(depth, log_stop, log_split, log_halt, best_unseen, run_cost)
+        level, full = level - 1, log_split + int(n_children[level - 1]) * full
+    run_cost = np.cumsum(np.append(0.0, log_split + (n_children[:-1] - 1) * best_unseen[1:]))
+    return TreePrior(depth, log_stop, log_split, log_halt, best_unseen, run_cost, n_children)

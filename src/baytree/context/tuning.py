@@ -102,7 +102,7 @@ def _suit_only_copies(model: Model, learned: Priors, papers: Priors) -> bool:
     A few copies can outweigh all else in the evidence, and teach it to expect nothing new.
     """
     index, text = model.index, model.index.text[: model.index.length]
-    if index.n_symbols < _FEWEST_SYMBOLS_FOR_COPIES or index.max_depth < 4:
+    if index.n_symbols < _FEWEST_SYMBOLS_FOR_COPIES or index.max_depth < 4 or len(index.offsets):
         return False
     starts = np.flatnonzero((text[:-1] == GAP) & (text[1:] != GAP))
     if not _FEWEST_TO_JUDGE <= len(starts) <= len(text) / _SHORTEST_FOR_COPIES:

@@ -111,7 +111,7 @@ class RegressionTree(Result):
 def tree_of(model: Regimes, shape: Shape, log_posterior: float, variable: str) -> RegressionTree:
     n_bins, leaf = model.index.n_symbols, model.settings.leaf
     check_limit(shape.n_leaves(n_bins), MAX_LEAVES, "leaves", "raise beta")
-    leaves, places = zip(*shape.leaves(range(n_bins)), strict=True)
+    leaves, places = zip(*shape.leaves([range(n_bins)] * model.tree_law.prior.depth), strict=True)
     nodes = np.append(shape.node, UNSEEN).astype(np.int64)[list(places)]
     table = estimates(leaf, model.values, model.moments, nodes)
     coefficients = table[:, 1:-2].copy()
@@ -122,7 +122,7 @@ def tree_of(model: Regimes, shape: Shape, log_posterior: float, variable: str) -
         leaf.centre * (1 - coefficients.sum(axis=1)) + leaf.scale * table[:, 0],
         coefficients,
         leaf.scale * table[:, -2],
-        shape.log_prior(n_bins, model.tree_law.prior),
+        shape.log_prior(model.tree_law.prior),
         log_posterior,
         variable,
     )

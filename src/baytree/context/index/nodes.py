@@ -1,7 +1,8 @@
 """The path-compressed tree of the contexts in a text.
 
 The text is all the sequences end to end, with a gap before each. The context of position p is
-``text[p - 1], text[p - 2], ...``; at a gap it ends in the marker, child number `n_symbols`.
+``text[p - 1], text[p - 2], ...``; at a gap it ends in the marker, which is the last child. Where
+other streams are context too, they are woven into the text, and `offsets` say where to read.
 
 Only contexts at which the observations part ways are stored. A node stands for the *run* of
 contexts from just below its parent down to its own depth, which all hold the same observations.
@@ -18,7 +19,7 @@ from baytree._core.casts import int64, uint32
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.limits import check_limit
 from baytree.context.index import symbol_rows
-from baytree.context.index.sorting import sort_contexts
+from baytree.context.index.sorting import OWN_PAST, offset_at, sort_contexts
 from baytree.context.index.symbol_rows import Rows, append, get, padded, reserve, span
 from baytree.data.symbols import GAP, Sequences
 
@@ -30,13 +31,15 @@ NODES, SORTED_NODES, TEXT = range(3)
 
 
 class Index(NamedTuple):
-    n_symbols: int
+    n_symbols: int  # That can be observed.
     max_depth: int
     text: Ints
     depth: Ints  # Of the last context in each node's run. UNSEEN counts as terminal.
     position: Ints  # Of one observation in each node: its context spells the node's.
     children: Rows
     filled: Ints  # Nodes in use, nodes in bottom-up order, and length of the text in use.
+    marker: int  # Its number as a child: that of the symbols in the largest alphabet of the text.
+    offsets: Ints = OWN_PAST
 
     @property
     def n_nodes(self) -> int:
@@ -91,13 +94,21 @@ def _list_scored(text: Ints, history: int, first: int, positions: Ints) -> int:
 
 
 def build_index(
-    text: Ints, n_symbols: int, depth: int, positions: Ints, weights: Ints | None = None
+    text: Ints,
+    n_symbols: int,
+    depth: int,
+    positions: Ints,
+    weights: Ints | None = None,
+    *,
+    offsets: Ints = OWN_PAST,
+    marker: int | None = None,
 ) -> tuple[Index, SortedPositions]:
     """Index the observations at `positions` (int32, at least one) by their contexts.
 
     ``weights[p]``, if given, is the number of observations that position p stands for.
     """
-    order, common = sort_contexts(text, n_symbols, depth, positions)
+    marker = marker or n_symbols
+    order, common = sort_contexts(text, marker, depth, positions, offsets)
     del positions
     lone = np.zeros(0, np.bool_) if weights is None else weights[order] == 1
     most = 2 * int(np.count_nonzero(common[1:-1] < depth)) + 3  # Twice the distinct contexts.
@@ -108,10 +119,12 @@ def build_index(
         text,
         np.empty(most, np.int16),
         np.empty(most, np.int32),
-        symbol_rows.empty_rows(most, n_symbols + 1, n_symbols, 2 * len(order) + 2, np.int32),
+        symbol_rows.empty_rows(most, marker + 1, marker, 2 * len(order) + 2, np.int32),
         np.array([0, 0, len(text)]),
+        marker,
+        offsets,
     )
-    stack = np.empty((min(len(order), (depth + 1) * (n_symbols + 1)) + 1, 3), np.int32)
+    stack = np.empty((min(len(order), (depth + 1) * (marker + 1)) + 1, 3), np.int32)
     _link(index, order, common, lone, stack, np.empty((depth + 2, 2), np.int32))
     index.depth.resize(index.n_nodes, refcheck=False)
     index.position.resize(index.n_nodes, refcheck=False)
@@ -168,24 +181,24 @@ def _adopt(
 ) -> None:
     if not index.children.width:
         reserve(index.children, node, stop - first)
-    marker = int64(UNSEEN)
+    marker, back = int64(UNSEEN), offset_at(index.offsets, depth)
     for which in range(uint32(first), uint32(stop)):
         child = int64(waiting[which, 0])
-        symbol = int64(index.text[uint32(waiting[which, 1] - depth - 1)])
+        symbol = int64(index.text[uint32(waiting[which, 1] - back)])
         home[uint32(waiting[which, 2] if child < 0 else len(home) - 1)] = node
         if symbol == GAP:
             marker = child
         else:
             append(index.children, node, symbol, child)
     if marker != UNSEEN:
-        append(index.children, node, index.n_symbols, marker)
+        append(index.children, node, index.marker, marker)
 
 
 @bare_inline
 def symbol_at(index: Index, position: int, depth: int) -> int:
     """Which child the observation at `position` enters from its context of length `depth`."""
-    symbol = int64(index.text[position - depth - 1])
-    return index.n_symbols if symbol == GAP else symbol
+    symbol = int64(index.text[position - offset_at(index.offsets, depth)])
+    return index.marker if symbol == GAP else symbol
 
 
 @bare_inline

@@ -1,6 +1,9 @@
 """Sort the positions of a text by their contexts, most recent symbol first.
 
 A context that runs out, at a gap or at the start of a sequence, sorts before its extensions.
+
+The symbol at depth d of the context of position p is ``text[p - offsets[d]]``. With `OWN_PAST` for
+the offsets it is ``text[p - d - 1]``, and one context overlaps the next, which saves work.
 """
 
 import numpy as np
@@ -10,11 +13,21 @@ from baytree._core.casts import int64, uint64
 from baytree._core.jit import bare_inline, bare_kernel, leading_zeros
 from baytree.data.symbols import GAP
 
+OWN_PAST = np.zeros(0, np.int32)
+
 _LENGTH_BITS = 6
 _SUFFIX_ARRAY_COST = 30  # Symbol comparisons that take as long as one entry of a suffix array.
 
 
-def sort_contexts(text: Ints, n_symbols: int, depth: int, positions: Ints) -> tuple[Ints, Ints]:
+@bare_inline
+def offset_at(offsets: Ints, depth: int) -> int:
+    """How far before an observation the symbol at `depth` of its context lies."""
+    return int64(offsets[uint64(depth)]) if len(offsets) else depth + 1
+
+
+def sort_contexts(
+    text: Ints, n_symbols: int, depth: int, positions: Ints, offsets: Ints = OWN_PAST
+) -> tuple[Ints, Ints]:
     """Return the sorted positions, and how long a context each shares with the one before.
 
     Contexts that agree to `depth`, or to their common end, share `depth`. The second array has
@@ -28,13 +41,16 @@ def sort_contexts(text: Ints, n_symbols: int, depth: int, positions: Ints) -> tu
     reach = min(depth, (63 - _LENGTH_BITS - position_bits) // bits)
     common = np.empty(len(positions) + 2, np.int32)
     common[-2] = -1
-    if reach == depth or not _is_repetitive(text, positions, reach):
+    if reach == depth or len(offsets) or not _is_repetitive(text, positions, reach):
         keys, order = np.empty(len(positions), np.int64), np.empty(len(positions), np.int32)
-        _pack(text, positions, bits, reach, position_bits, keys)
+        if len(offsets):
+            _pack_apart(text, positions, bits, offsets[:reach], position_bits, keys)
+        else:
+            _pack(text, positions, bits, reach, position_bits, keys)
         keys.sort()
         _unpack(keys, bits, reach, position_bits, depth, order, common)
-        budget = _SUFFIX_ARRAY_COST * len(text)
-        if reach == depth or _break_ties(text, reach, depth, order, common, keys, budget):
+        budget = 1 << 62 if len(offsets) else _SUFFIX_ARRAY_COST * len(text)
+        if reach == depth or _break_ties(text, offsets, reach, depth, order, common, keys, budget):
             return order, common
         del keys, order
     return _by_suffix_array(text, n_symbols, depth, positions, common), common
@@ -67,6 +83,22 @@ def _pack(
         read = position
 
 
+@bare_kernel
+def _pack_apart(
+    text: Ints, positions: Ints, bits: int, offsets: Ints, position_bits: int, keys: Ints
+) -> None:
+    """The same keys, for contexts that do not overlap."""
+    for which in range(len(positions)):
+        position, symbols, length = int64(positions[which]), int64(0), int64(0)
+        for offset in offsets:
+            symbol = int64(text[uint64(position - offset)])
+            if symbol == GAP:
+                break
+            symbols, length = symbols << bits | symbol, length + 1
+        symbols <<= bits * (len(offsets) - length)
+        keys[which] = (symbols << _LENGTH_BITS | length) << position_bits | position
+
+
 @bare_inline
 def _shift_in(symbols: int, length: int, symbol: int, bits: int, reach: int) -> tuple[int, int]:
     if symbol == GAP or reach == 0:
@@ -92,11 +124,15 @@ def _unpack(
 
 @bare_inline
 def first_difference(
-    text: Ints, one: int, other_text: Ints, other: int, known: int, depth: int
+    text: Ints, one: int, other_text: Ints, other: int, offsets: Ints, known: int, depth: int
 ) -> int:
     """How far two contexts agree, given that their first `known` symbols do and are no gaps."""
-    while known < depth and text[one - known - 1] == other_text[other - known - 1]:
-        if text[one - known - 1] == GAP:
+    while known < depth:
+        back = offset_at(offsets, known)
+        symbol = text[uint64(one - back)]
+        if symbol != other_text[uint64(other - back)]:
+            break
+        if symbol == GAP:
             return depth
         known += 1
     return known
@@ -104,7 +140,14 @@ def first_difference(
 
 @bare_kernel
 def _break_ties(
-    text: Ints, reach: int, depth: int, order: Ints, common: Ints, spare: Ints, budget: int
+    text: Ints,
+    offsets: Ints,
+    reach: int,
+    depth: int,
+    order: Ints,
+    common: Ints,
+    spare: Ints,
+    budget: int,
 ) -> bool:
     """Merge-sort each group of equal keys. False if that takes over `budget` comparisons.
 
@@ -118,8 +161,8 @@ def _break_ties(
         width = 1
         while width < stop - start:
             for low in range(start, stop - width, 2 * width):
-                high = min(low + 2 * width, stop)
-                budget -= _merge(text, reach, depth, order, common, spare, low, low + width, high)
+                runs = low, low + width, min(low + 2 * width, stop)
+                budget -= _merge(text, offsets, reach, depth, order, common, spare, runs)
                 if budget < 0:
                     return False
             width *= 2
@@ -130,15 +173,15 @@ def _break_ties(
 @bare_inline
 def _merge(
     text: Ints,
+    offsets: Ints,
     reach: int,
     depth: int,
     order: Ints,
     common: Ints,
     spare: Ints,
-    low: int,
-    middle: int,
-    high: int,
+    runs: tuple[int, int, int],
 ) -> int:
+    low, middle, high = runs
     left, right, work = low, middle, 4 * (high - low)
     left_shares = right_shares = reach  # With the context last put out.
     for out in range(low, high):
@@ -146,9 +189,10 @@ def _merge(
         shared = left_shares if take_left else right_shares
         if left < middle and right < high and left_shares == right_shares:
             one, other = int64(order[left]), int64(order[right])
-            agree = first_difference(text, one, text, other, shared, depth)
+            agree = first_difference(text, one, text, other, offsets, shared, depth)
             work += agree - shared
-            take_left = agree == depth or text[one - agree - 1] < text[other - agree - 1]
+            back = offset_at(offsets, min(agree, depth - 1))
+            take_left = agree == depth or text[one - back] < text[other - back]
             left_shares = right_shares = agree
         spare[out] = shared << 32 | int64(order[left if take_left else right])
         if take_left:

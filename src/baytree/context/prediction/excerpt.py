@@ -9,7 +9,7 @@ import numpy as np
 from baytree._core.arrays import Ints
 from baytree._core.jit import bare_kernel
 from baytree.context.index import symbol_rows
-from baytree.context.index.nodes import ROOT, UNSEEN, Index, position_of
+from baytree.context.index.nodes import ROOT, UNSEEN, position_of
 from baytree.context.prediction.path import Path, find_path, new_path
 from baytree.context.prediction.sequential import Learner, copied
 from baytree.data.symbols import GAP
@@ -23,7 +23,7 @@ def scratch_for(learner: Learner, codes: Ints) -> Learner:
     """A learner that takes in `codes` as this one would, and leaves this one as it is."""
     index = learner.index
     cost = _COST_OF_A_CALL + _COST_OF_A_STEP * len(codes) * (index.max_depth + 2)
-    if cost < index.n_nodes + index.length // 32:
+    if cost < index.n_nodes + index.length // 32 and not len(index.offsets):
         learner = _excerpt(learner, codes)
     return copied(learner, min(len(codes), index.length))
 
@@ -50,14 +50,12 @@ def _excerpt(learner: Learner, codes: Ints) -> Learner:
     children.values[:] = np.where(visited[place] == children.values, renamed[place], UNSEEN)
     filled = np.array([len(nodes), 0, len(text)])
     return learner._replace(
-        index=Index(
-            index.n_symbols,
-            index.max_depth,
-            text,
-            index.depth[nodes],
-            position[is_node],
-            children,
-            filled,
+        index=index._replace(
+            text=text,
+            depth=index.depth[nodes],
+            position=position[is_node],
+            children=children,
+            filled=filled,
         ),
         log_ratio=learner.log_ratio[nodes],
         counts=symbol_rows.taken(learner.counts, nodes),

@@ -13,20 +13,23 @@ from baytree.context.index.nodes import ROOT
 from baytree.context.prediction import sequential
 from baytree.context.prediction.path import Path, find_path, new_path
 from baytree.context.prediction.scores import UNKNOWN, in_threads, novelty
-from baytree.context.prediction.sequential import Learner, Outputs
+from baytree.context.prediction.sequential import EVERYWHERE, Learner, Outputs
 from baytree.data.symbols import GAP
 
 
-def predict_each(learner: Learner, text: Ints, report: Report, **wanted: bool) -> Outputs:
-    """The outputs at each position of a text that starts with a gap. A gap's surprise is 0."""
-    m, depth = learner.index.n_symbols, learner.prior.depth
-    outputs = sequential.new_outputs(len(text), m, **wanted)
+def predict_each(
+    learner: Learner, text: Ints, report: Report, places: Ints = EVERYWHERE, **wanted: bool
+) -> Outputs:
+    """The outputs at `places` in a text that starts with a gap. A gap's surprise is 0."""
+    m, depth, size = learner.index.n_symbols, learner.prior.depth, len(places) or len(text)
+    outputs = sequential.new_outputs(size, m, **wanted)
     new = novelty(counts_of(learner.index, learner.counts, np.array([ROOT]))[2])
 
     def job(part: slice) -> None:
-        _predict(learner, new, text, part.start, part.stop, new_path(depth), np.empty(m), outputs)
+        path, law = new_path(depth), np.empty(m)
+        _predict(learner, new, text, places, part.start, part.stop, path, law, outputs)
 
-    in_threads(job, len(text), sequential.work_each(learner, outputs), report)
+    in_threads(job, size, sequential.work_each(learner, outputs), report)
     return outputs
 
 
@@ -35,6 +38,7 @@ def _predict(
     learner: Learner,
     new: float,
     text: Ints,
+    places: Ints,
     start: int,
     stop: int,
     path: Path,
@@ -42,15 +46,16 @@ def _predict(
     outputs: Outputs,
 ) -> None:
     index, a = learner.index, learner.concentration
-    for position in range(start, stop):
+    for row in range(start, stop):
+        position = int64(places[row]) if len(places) else row
         before = max(position, 1)  # The first gap has no context to read.
         length = find_path(index, learner.prior, learner.log_ratio, text, before, path)
         sequential.fall_back(learner, sequential.run_before(learner, text, before), path, length)
         if len(outputs.laws):
-            law = spare_law if len(outputs.guesses) else outputs.laws[position]
+            law = spare_law if len(outputs.guesses) else outputs.laws[row]
             sequential.mix_laws(learner, path, length, law)
             if len(outputs.guesses):
-                outputs.guesses[position] = sequential.most_probable(law)
+                outputs.guesses[row] = sequential.most_probable(law)
         symbol, chance = int64(text[position]), 1.0 / index.n_symbols
         for step in range(length - 1, -1, -1):
             node = path.node[step]
@@ -58,4 +63,4 @@ def _predict(
             own = (seen + a) / urn_mass(index, learner.counts, node, a)
             chance = path.stop[step] * own + path.go_on[step] * chance
         chance = chance * new if symbol == UNKNOWN else chance
-        outputs.surprise[position] = 0.0 if symbol == GAP else -math.log(chance)
+        outputs.surprise[row] = 0.0 if symbol == GAP else -math.log(chance)

@@ -21,7 +21,7 @@ from baytree._core.casts import int64
 from baytree._core.jit import bare_inline
 from baytree.context.ctw import log_weight
 from baytree.context.index.nodes import NODES, ROOT, UNSEEN, Index, depth_of, position_of, symbol_at
-from baytree.context.index.sorting import first_difference
+from baytree.context.index.sorting import first_difference, offset_at
 from baytree.context.index.symbol_rows import get, has_room, put, reserve
 from baytree.context.prior import TreePrior
 from baytree.data.symbols import GAP
@@ -53,9 +53,8 @@ def find_path(
     while True:
         foot = depth = depth_of(index, node)
         if top < foot:
-            depth = first_difference(
-                text, position, index.text, position_of(index, node), top, foot
-            )
+            other = position_of(index, node)
+            depth = first_difference(text, position, index.text, other, index.offsets, top, foot)
         ratio = 0.0
         if foot < index.max_depth:
             ratio = log_ratio[node]
@@ -74,10 +73,10 @@ def find_path(
         length += 1
         if depth < foot:
             return length
-        symbol = text[position - depth - 1]
+        symbol = text[position - offset_at(index.offsets, depth)]
         if symbol < GAP:  # Outside the alphabet.
             return length
-        node = get(index.children, node, index.n_symbols if symbol == GAP else symbol)
+        node = get(index.children, node, index.marker if symbol == GAP else symbol)
         if node == UNSEEN:
             return length
         top = index.max_depth if symbol == GAP else depth + 1

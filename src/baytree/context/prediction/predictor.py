@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,17 +13,24 @@ from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.progress import Progress, Report, track
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
+from baytree.context.index.sorting import OWN_PAST, offset_at
+from baytree.context.prediction.forecaster import refuse_given
 from baytree.context.prediction.pruning import Contexts
 from baytree.context.prediction.scores import (
     UNKNOWN,
+    HeldOut,
     Scores,
     held_out,
     in_threads,
     lay_out,
     novelty,
 )
+from baytree.context.prediction.sequential import EVERYWHERE
 from baytree.context.strands import Strands, saved_strands, surprise_on
 from baytree.data.symbols import GAP, Codebook, abridged, encode_many
+
+if TYPE_CHECKING:
+    from baytree.context.given.layout import Layout
 
 MAX_CONTEXTS = 1 << 24
 
@@ -45,6 +52,8 @@ class Trie(NamedTuple):
     counts: _Rows
     go_on: Floats
     mass: Floats  # The counts' sum, and the prior's.
+    marker: int  # These two are as in an index.
+    offsets: Ints
 
 
 class FrozenModel(Result, ABC):
@@ -54,6 +63,7 @@ class FrozenModel(Result, ABC):
     """How many symbols back a prediction can look."""
 
     strands: Strands = "one"
+    _layout: "Layout | None" = None
     _depths: Ints  # Of each context.
 
     def __init__(
@@ -72,19 +82,28 @@ class FrozenModel(Result, ABC):
     def n_contexts(self) -> int:
         return len(self._depths)
 
-    def predict(self, history: Any = None) -> Floats:
+    def predict(self, history: Any = None, *, given: Any = None) -> Floats:
         """The law of the symbol after `history`, oldest first; by default, of a first symbol."""
         history = () if history is None else history
         is_one = np.isscalar(history) and history in self._book
         data = encode_many([[history] if is_one else history])
-        return self._next_law(lay_out(data, self._book, ends=False).text)
+        text = lay_out(data, self._book, ends=False).text
+        if self._layout is not None:
+            from baytree.context.given.aligning import after_history
 
-    def score(self, sequences: Any, *, progress: Progress = False) -> Scores:
+            return self._next_law(after_history(self._layout, data, text[1:], given)[:-1])
+        refuse_given(given)
+        return self._next_law(text)
+
+    def score(self, sequences: Any, *, given: Any = None, progress: Progress = False) -> Scores:
         """Score each sequence from its own start, as `ContextPosterior.score` does."""
         laid = held_out(sequences, self._book, ends=self.ends)
         with track(progress, "Scoring") as report:
-            each = surprise_on(self.strands, lambda text: self._surprise(text, report), laid.text)
-        return laid.scores(each)
+            return laid.scores(self._surprise_of(laid, given, report))
+
+    def _surprise_of(self, laid: HeldOut, given: Any, report: Report) -> Floats:
+        refuse_given(given)
+        return surprise_on(self.strands, lambda text: self._surprise(text, report), laid.text)
 
     def __repr__(self) -> str:
         size = f"n_contexts={self.n_contexts:,}, depth={self.depth}"
@@ -124,9 +143,10 @@ class Predictor(FrozenModel):
         ends: bool,
         read_options: dict[str, Any],
         strands: Strands = "one",
+        layout: "Layout | None" = None,
     ) -> None:
         super().__init__(alphabet, ends, read_options)
-        self._contexts, self.strands = contexts, strands
+        self._contexts, self.strands, self._layout = contexts, strands, layout
         size, (which, symbols, counts) = len(contexts.parent), contexts.counts.T
         edges = np.lexsort((contexts.symbol[1:], contexts.parent[1:])) + 1
         self._trie = Trie(
@@ -138,10 +158,13 @@ class Predictor(FrozenModel):
             _rows(size, which, symbols, counts),
             contexts.go_on.astype(float),
             np.bincount(which, counts, size) + concentration * len(alphabet),
+            layout.marker if layout else len(alphabet),
+            layout.offsets if layout else OWN_PAST,
         )
         self._depths = np.zeros(size, np.int64)
         _find_depths(contexts.parent.astype(np.int64), self._depths)
-        self.depth = int((self._depths + (self._trie.go_on > 0)).max())
+        self._longest = int((self._depths + (self._trie.go_on > 0)).max())
+        self.depth = int(layout.reach[self._longest]) if layout else self._longest
 
     def _next_law(self, text: Ints) -> Floats:
         trie, (nodes, shares) = self._trie, self._new_path()
@@ -152,17 +175,25 @@ class Predictor(FrozenModel):
             law[trie.counts.symbols[own]] += share * trie.counts.values[own]
         return law
 
-    def _surprise(self, text: Ints, report: Report) -> Floats:
-        surprise = np.empty(len(text))
+    def _surprise(self, text: Ints, report: Report, places: Ints = EVERYWHERE) -> Floats:
+        surprise = np.empty(len(places) or len(text))
 
         def job(part: slice) -> None:
-            _score(self._trie, text, part.start, part.stop, *self._new_path(), surprise)
+            _score(self._trie, text, places, part.start, part.stop, *self._new_path(), surprise)
 
-        in_threads(job, len(text), 4 * (self.depth + 8), report)
+        in_threads(job, len(surprise), 4 * (self._longest + 8), report)
         return surprise
 
+    def _surprise_of(self, laid: HeldOut, given: Any, report: Report) -> Floats:
+        if self._layout is None:
+            return super()._surprise_of(laid, given, report)
+        from baytree.context.given.aligning import beside_laid
+
+        text, places = beside_laid(self._layout, laid, given, ends=self.ends)
+        return self._surprise(text, report, places)
+
     def _new_path(self) -> tuple[Ints, Floats]:
-        return np.empty(self.depth + 1, np.int64), np.empty(self.depth + 1)
+        return np.empty(self._longest + 1, np.int64), np.empty(self._longest + 1)
 
     def _state(self) -> dict[str, Any]:
         parent, symbol, go_on, counts = self._contexts
@@ -181,13 +212,17 @@ class Predictor(FrozenModel):
             "ends": self.ends,
             "strands": self.strands,
             "read_options": self.read_options,
+            "layout": self._layout and self._layout.state(),
         }
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
+        from baytree.context.given.layout import Layout
+
+        layout = state["layout"] and Layout.restored(state["layout"], state["alphabet"])
         m, size, n_counts = len(state["alphabet"]), len(state["symbol"]), len(state["counts"])
         require_array(state["parent_steps"], "parent_steps", "i", size)
-        require_array(state["symbol"], "symbol", "u", size, high=m)
+        require_array(state["symbol"], "symbol", "u", size, high=layout.marker if layout else m)
         require_array(is_split := state["is_split"], "is_split", "b", size)
         require_array(state["go_on"], "go_on", "f", int(is_split.sum()), low=0, high=1)
         require_array(state["n_followers"], "n_followers", "u", size, high=m)
@@ -205,8 +240,9 @@ class Predictor(FrozenModel):
             parent.astype(np.int32), state["symbol"].astype(np.int32), go_on, counts
         )
         require(0 < state["concentration"] < math.inf, "the concentration is positive")
-        rest = ("alphabet", "concentration", "has_markers", "ends", "read_options")
-        return cls(contexts, *(state[key] for key in rest), saved_strands(state))
+        keys = ("alphabet", "concentration", "has_markers", "ends", "read_options")
+        rest: list[Any] = [*(state[key] for key in keys), saved_strands(state), layout]
+        return cls(contexts, *rest)
 
 
 def _narrowed(values: Ints) -> Ints:
@@ -247,13 +283,14 @@ def descend(
     """
     node, length, reach, floor = int64(0), 0, 1.0, 0.0
     while True:
-        symbol = int64(text[position - length - 1]) if length < position else UNKNOWN
+        back = offset_at(trie.offsets, length)
+        symbol = int64(text[position - back]) if back <= position else UNKNOWN
         # Without markers, a history that runs out is served by the longest context that it has.
         go_on = 0.0 if symbol == GAP and not trie.has_markers else trie.go_on[node]
         share = reach * (1.0 - go_on) / trie.mass[node]
         nodes[length], shares[length] = node, share
         length, reach, floor = length + 1, reach * go_on, floor + share * trie.concentration
-        node = _look_up(trie.children, node, trie.n_symbols if symbol == GAP else symbol)
+        node = _look_up(trie.children, node, trie.marker if symbol == GAP else symbol)
         if go_on == 0.0 or node == 0:
             return length, floor + reach / trie.n_symbols
 
@@ -271,10 +308,18 @@ def chance_of(
 
 @bare_kernel
 def _score(
-    trie: Trie, text: Ints, start: int, stop: int, nodes: Ints, shares: Floats, surprise: Floats
+    trie: Trie,
+    text: Ints,
+    places: Ints,
+    start: int,
+    stop: int,
+    nodes: Ints,
+    shares: Floats,
+    surprise: Floats,
 ) -> None:
-    for position in range(start, stop):
-        symbol, surprise[position] = int64(text[position]), 0.0
+    for row in range(start, stop):
+        position = int64(places[row]) if len(places) else row
+        symbol, surprise[row] = int64(text[position]), 0.0
         if symbol != GAP:
             length, floor = descend(trie, text, position, nodes, shares)
-            surprise[position] = -math.log(chance_of(trie, nodes, shares, length, floor, symbol))
+            surprise[row] = -math.log(chance_of(trie, nodes, shares, length, floor, symbol))

@@ -33,7 +33,7 @@ class Contexts(NamedTuple):
 
 
 def heaviest_contexts(learner: Learner, most: int) -> Contexts:
-    room = most + learner.index.n_symbols + 1
+    room = most + learner.index.marker + 1
     table, go_on = np.zeros((4, room), np.int32), np.zeros(room)
     size = _grow(learner, most, table, go_on)
     parent, symbol, node, _ = table[:, :size].copy()
@@ -43,7 +43,7 @@ def heaviest_contexts(learner: Learner, most: int) -> Contexts:
 
 @kernel
 def _grow(learner: Learner, most: int, table: Ints, go_on: Floats) -> int:
-    index, m = learner.index, learner.index.n_symbols
+    index = learner.index
     parents, symbols, nodes, depths = table[0], table[1], table[2], table[3]
     nodes[0], size = ROOT, 1
     heap = [(0.0, 0, 0.0, 0.0)][:0]  # -weight, context, chance of a split, chance of getting there
@@ -62,7 +62,7 @@ def _grow(learner: Learner, most: int, table: Ints, go_on: Floats) -> int:
             if child != UNSEEN:
                 parents[size], symbols[size] = parent, symbol
                 nodes[size], depths[size] = child, depth + 1
-                if symbol < m:  # A marker is always a leaf.
+                if symbol < index.marker:  # A marker is always a leaf.
                     _offer(learner, heap, go_on, size, child, depth + 1, reach * split)
                 size += 1
     return size

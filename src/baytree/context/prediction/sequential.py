@@ -13,6 +13,7 @@ from baytree._core.slicing import slices
 from baytree.context.index import symbol_rows
 from baytree.context.index.counts import copy_counts, draw_from_urn, urn_mass
 from baytree.context.index.nodes import UNSEEN, Index, enlarged, with_text
+from baytree.context.index.sorting import offset_at
 from baytree.context.index.symbol_rows import Rows, add, get, has_room, span, symbol_in
 from baytree.context.prediction.path import (
     Path,
@@ -27,6 +28,9 @@ from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
     from baytree.context.model import Settings
+
+EVERYWHERE = np.zeros(0, np.int32)
+"""In place of a list of the places in a text at which to predict."""
 
 
 class Learner(NamedTuple):
@@ -76,7 +80,7 @@ def empty_learner(text: Ints, settings: "Settings") -> Learner:
     children, filled = symbol_rows.empty_rows(2, m + 1, m, 0, np.int32), np.array([2, 2, len(text)])
     depths, positions = np.array([depth, 0], np.int16), np.zeros(2, np.int32)
     return Learner(
-        Index(m, depth, text, depths, positions, children, filled),
+        Index(m, depth, text, depths, positions, children, filled, m),
         tree_prior(m, depth, settings.log_split),
         np.zeros(2),
         symbol_rows.empty_rows(2, m, m, 0, np.int32),
@@ -85,9 +89,15 @@ def empty_learner(text: Ints, settings: "Settings") -> Learner:
     )
 
 
-def take_in(learner: Learner, codes: Ints, outputs: Outputs, report: Report) -> Learner:
-    """Append `codes` to the text and learn them. The learner given is spent; use the new one."""
-    positions = np.arange(learner.index.length, learner.index.length + len(codes), dtype=np.int32)
+def take_in(
+    learner: Learner, codes: Ints, outputs: Outputs, report: Report, places: Ints | None = None
+) -> Learner:
+    """Append `codes` to the text and learn them, or just those at `places`.
+
+    The learner given is spent; use the new one.
+    """
+    places = np.arange(len(codes), dtype=np.int32) if places is None else places
+    positions = places + np.int32(learner.index.length)
     learner = learner._replace(index=with_text(learner.index, codes))
     return learn_positions(learner, positions, outputs, report)
 
@@ -167,9 +177,9 @@ def count_at(learner: Learner, node: int, symbol: int) -> int:
 
 @bare_inline
 def run_before(learner: Learner, text: Ints, position: int) -> int:
-    """How many symbols precede `position`, up to the number that scoring needs."""
-    run = 0
-    while run < learner.history and text[position - run - 1] != GAP:
+    """How long the context of `position` is, up to the number that scoring needs."""
+    run, offsets = 0, learner.index.offsets
+    while run < learner.history and text[position - offset_at(offsets, run)] != GAP:
         run += 1
     return run
 

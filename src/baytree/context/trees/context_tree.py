@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.floats import check_level
 from baytree._core.limits import check_limit
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
-from baytree.context.trees.leaves import Context
+from baytree.context.trees.leaves import Context, Question, own_past
 from baytree.context.trees.shapes import Shape
 
 if TYPE_CHECKING:
@@ -81,8 +81,9 @@ class ContextTree(Result):
         *,
         seen: Callable[[], CountedTree] | None = None,
         seed: int | None = None,
+        questions: tuple[Question, ...] = (),
     ) -> None:
-        self.alphabet, self.concentration = alphabet, concentration
+        self.alphabet, self.concentration, self._questions = alphabet, concentration, questions
         self._make_whole, self._make_seen, self._seed = whole, seen, seed
 
     @cached_property
@@ -107,8 +108,23 @@ class ContextTree(Result):
         return math.exp(self.log_posterior)
 
     @property
+    def questions(self) -> tuple[Question, ...]:
+        """What a split at each depth asks: without `given=`, the symbol 1, 2, ... steps back."""
+        return self._questions[: self.depth] or own_past(self.alphabet, self.depth)
+
+    def _answers(self, shape: Shape) -> list[tuple[Hashable, ...]]:
+        """By depth, with one to spare."""
+        depth = int(shape.depth.max())
+        return [each.alphabet for each in self._questions] + [self.alphabet] * (depth + 1)
+
+    def _is_marker(self, shape: Shape) -> Bools:
+        sizes = np.array([1, *map(len, self._answers(shape))])
+        return np.asarray(shape.symbol >= sizes[shape.depth])
+
+    @property
     def n_leaves(self) -> int:
-        return self._whole.shape.n_leaves(len(self.alphabet))
+        shape = self._whole.shape
+        return shape.n_leaves(np.array(list(map(len, self._answers(shape)))))
 
     @property
     def depth(self) -> int:
@@ -119,12 +135,13 @@ class ContextTree(Result):
     @cached_property
     def _listing(self) -> tuple[tuple[Context, ...], Ints]:
         self._check_size(self.depth + 16, "list")
-        contexts, places = zip(*self._whole.shape.leaves(self.alphabet), strict=True)
+        shape = self._whole.shape
+        contexts, places = zip(*shape.leaves(self._answers(shape)), strict=True)
         return contexts, np.array(places)
 
     @property
     def leaves(self) -> tuple[Context, ...]:
-        """Every leaf, as symbols with the most recent first, in the order of the alphabet."""
+        """Every leaf, as symbols with the most recent first, or as answers to `questions`."""
         return self._listing[0]
 
     @cached_property
@@ -161,6 +178,11 @@ class ContextTree(Result):
         """The Markov chain with these leaves and `probabilities`."""
         from baytree.context.chain import Chain
 
+        if any(question.stream is not None for question in self.questions):
+            raise InputError(
+                "this tree asks about more than its own past, so it is no Markov chain; the "
+                "posterior's simulate takes given="
+            )
         return Chain(dict(zip(self.leaves, self.probabilities, strict=True)), self.alphabet)
 
     @property
@@ -173,7 +195,7 @@ class ContextTree(Result):
     @property
     def n_parameters(self) -> int:
         """m - 1 for each leaf, and for each start marker that holds observations."""
-        n_markers = np.count_nonzero(self._whole.shape.symbol == len(self.alphabet))
+        n_markers = np.count_nonzero(self._is_marker(self._whole.shape))
         return (self.n_leaves + int(n_markers)) * (len(self.alphabet) - 1)
 
     @property
@@ -196,7 +218,7 @@ class ContextTree(Result):
             np.searchsorted(shape.parent, everyone),
             np.searchsorted(which, everyone),
         )
-        is_shown = (np.diff(entries) > 0) & (shape.symbol < len(self.alphabet))
+        is_shown, answers = (np.diff(entries) > 0) & ~self._is_marker(shape), self._answers(shape)
         stack: list[tuple[int, Context]] = [(0, ())]
         while stack:
             at, context = stack.pop()
@@ -204,9 +226,10 @@ class ContextTree(Result):
             followers = (self.alphabet[code] for code in symbols[own].tolist())
             seen = dict(zip(followers, counts[own].tolist(), strict=True))
             below = children[at] + np.flatnonzero(is_shown[children[at] : children[at + 1]])
-            n_unseen = len(self.alphabet) - len(below) if shape.is_split[at] else 0
+            alphabet = answers[len(context)]
+            n_unseen = len(alphabet) - len(below) if shape.is_split[at] else 0
             yield TreeNode(context, not shape.is_split[at], sum(seen.values()), seen, n_unseen)
-            stack += [(c, (*context, self.alphabet[shape.symbol[c]])) for c in below[::-1].tolist()]
+            stack += [(c, (*context, alphabet[shape.symbol[c]])) for c in below[::-1].tolist()]
 
     def __repr__(self) -> str:
         try:
@@ -224,6 +247,7 @@ class ContextTree(Result):
         return {
             "alphabet": self.alphabet,
             "concentration": self.concentration,
+            "questions": list(map(tuple, self._questions)),
             "parameter_seed": self._seed,
             "parent": shape.parent,
             "symbol": shape.symbol,
@@ -238,7 +262,7 @@ class ContextTree(Result):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         size, m = len(state["parent"]), len(state["alphabet"])
         require_array(state["parent"], "parent", "i", size, low=-1)
-        require_array(state["symbol"], "symbol", "i", size, low=0, high=m)
+        require_array(state["symbol"], "symbol", "i", size, low=0)
         require_array(state["depth"], "depth", "i", size, low=0, high=size)
         require_array(state["is_split"], "is_split", "b", size)
         require_array(state["counts"], "counts", "i", None, 3, low=0)
@@ -254,7 +278,16 @@ class ContextTree(Result):
             shape, which, symbols, counts, state["log_prior"], state["log_posterior"]
         )
         seed = state["parameter_seed"]
-        return cls(state["alphabet"], state["concentration"], lambda: whole, seed=seed)
+        questions = tuple(Question(*each) for each in state["questions"])
+        is_within = not questions or shape.depth[shape.is_split].max(initial=0) < len(questions)
+        require(is_within, "each split has a question")
+        require(questions or shape.symbol.max() <= m, f"symbol is at most {m}")
+        alphabet, concentration = state["alphabet"], state["concentration"]
+        return cls(alphabet, concentration, lambda: whole, seed=seed, questions=questions)
+
+    @classmethod
+    def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
+        return state | {"questions": []}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from_state, (self._state(),)

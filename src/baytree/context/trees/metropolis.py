@@ -112,7 +112,7 @@ class TreeSample(Result, Sequence[ContextTree]):
         require(len(self.histories) == chains, "each chain has a history")
         for history in self.histories:
             parent, changes = history["parent"], history["changes"]
-            size, most = len(parent), len(self.posterior.alphabet) - 1
+            size, most = len(parent), self.posterior._model.index.marker - 1
             require_array(parent, "parent", "i", size, low=-1)
             require((parent < np.arange(size)).all(), "parents come first")
             require_array(history["symbol"], "symbol", "i", size, low=0, high=most)
@@ -220,12 +220,14 @@ class _TreeWalker:
 
     def __init__(self, tree_law: TreeLaw, k: int, uniforms: Iterator[float]) -> None:
         self.tree_law, self.uniform = tree_law, uniforms.__next__
-        self.n_symbols, self.max_depth = tree_law.index.n_symbols, tree_law.prior.depth
+        self.n_children, self.max_depth = tree_law.prior.n_children.tolist(), tree_law.prior.depth
+        self.most_children = max(self.n_children)
         self.contexts = [self._describe(-1, 0, 0, ROOT, 1)]
         self.numbers: dict[tuple[int, int], int] = {}
         self.splits: set[int] = set()
         self.prunable = _Bag()  # Splits whose children are all leaves.
         self.roomy = _Bag()  # Splits whose children are above the greatest depth.
+        self.n_roomy_children = 0
         self.changes: list[int] = []
         self.fingerprint, self.log_posterior = 0, 0.0
         self.best = [(score, self._splits_in(unfold())) for score, unfold in tree_law.top(k)]
@@ -254,7 +256,8 @@ class _TreeWalker:
             n_back = len(self.prunable.items) + (context.parent not in self.prunable.places)
         else:
             change = -context.log_odds
-            n_back = self._n_growable() + 1 - self.n_symbols * (number in self.roomy.places)
+            n_lost = self.n_children[context.depth] * (number in self.roomy.places)
+            n_back = self._n_growable() + 1 - n_lost
         if self._accepts(change + math.log(n_choices / n_back)):
             self._toggle(number)
             self.log_posterior += change
@@ -263,7 +266,7 @@ class _TreeWalker:
         return log_ratio >= 0 or self.uniform() < math.exp(log_ratio)
 
     def _n_growable(self) -> int:
-        return (self.max_depth > 0) + self.n_symbols * len(self.roomy.items) - len(self.splits)
+        return (self.max_depth > 0) + self.n_roomy_children - len(self.splits)
 
     def _pick(self, items: Sequence[Any]) -> Any:
         return items[int(self.uniform() * len(items))]
@@ -271,7 +274,9 @@ class _TreeWalker:
     def _pick_leaf(self) -> int:
         number = 0
         while number in self.splits:
-            number = self._child(self._pick(self.roomy.items), int(self.uniform() * self.n_symbols))
+            parent, symbol = self._pick(self.roomy.items), int(self.uniform() * self.most_children)
+            if symbol < self.n_children[self.contexts[parent].depth]:
+                number = self._child(parent, symbol)
         return number
 
     def _toggle(self, number: int) -> None:
@@ -280,6 +285,7 @@ class _TreeWalker:
         self.prunable.toggle(number)
         if context.depth + 1 < self.max_depth:
             self.roomy.toggle(number)
+            self.n_roomy_children += sign * self.n_children[context.depth]
         if number:
             parent = self.contexts[context.parent]
             parent.n_split_children += sign
@@ -311,7 +317,7 @@ class _TreeWalker:
 
     def _describe(self, parent: int, symbol: int, depth: int, node: int, mark: int) -> _Context:
         prior = self.tree_law.prior
-        new_stops = self.n_symbols * (depth + 1 < prior.depth)
+        new_stops = self.n_children[depth] * (depth + 1 < prior.depth)
         log_odds = prior.log_split + (new_stops - 1) * prior.log_stop
         if node > UNSEEN and self.tree_law.index.depth[node] == depth:
             log_odds += float(self.tree_law.gains[node])

@@ -41,7 +41,7 @@ _TOO_LARGE = (
 class Shape(NamedTuple):
     """A tree's contexts, level by level and in order of symbol. Unseen leaves are left out.
 
-    Markers that hold observations are listed, with the symbol `n_symbols`.
+    Markers that hold observations are listed, with the symbol `Index.marker`.
     """
 
     parent: Ints
@@ -57,19 +57,26 @@ class Shape(NamedTuple):
             which = int(self.parent[which])
         return tuple(reversed(symbols))
 
-    def n_leaves(self, n_symbols: int) -> int:
-        return 1 + (n_symbols - 1) * int(np.count_nonzero(self.is_split))
+    def n_leaves(self, n_children: int | Ints) -> int:
+        """`n_children` is one number for every split, or else one for each depth."""
+        if isinstance(n_children, np.ndarray):
+            return 1 + int((n_children[self.depth[self.is_split]] - 1).sum())
+        return 1 + (n_children - 1) * int(np.count_nonzero(self.is_split))
 
-    def log_prior(self, n_symbols: int, prior: TreePrior) -> float:
+    def log_prior(self, prior: TreePrior) -> float:
         depths = self.depth[self.is_split]
-        at_limit = n_symbols * np.count_nonzero(depths == prior.depth - 1) + (prior.depth == 0)
-        stopped = self.n_leaves(n_symbols) - at_limit
+        at_limit = prior.n_children[depths[depths == prior.depth - 1]].sum() + (prior.depth == 0)
+        stopped = self.n_leaves(prior.n_children) - at_limit
         return float(len(depths) * prior.log_split + stopped * prior.log_stop)
 
-    def leaves(self, alphabet: Sequence[Symbol]) -> Iterator[tuple[tuple[Symbol, ...], int]]:
-        """Every leaf in dictionary order, with its place in this shape or else -1."""
-        n_symbols = len(alphabet)
-        keys = (self.parent.astype(np.int64) * (n_symbols + 1) + self.symbol).tolist()
+    def leaves(
+        self, alphabets: Sequence[Sequence[Symbol]]
+    ) -> Iterator[tuple[tuple[Symbol, ...], int]]:
+        """Every leaf in dictionary order, with its place in this shape or else -1.
+
+        There is an alphabet for each depth at which the tree splits.
+        """
+        keys = zip(self.parent.tolist(), self.symbol.tolist(), strict=True)
         places, is_split = {key: which for which, key in enumerate(keys)}, self.is_split.tolist()
         stack: list[tuple[tuple[Symbol, ...], int]] = [((), 0)]
         while stack:
@@ -77,15 +84,15 @@ class Shape(NamedTuple):
             if which < 0 or not is_split[which]:
                 yield context, which
                 continue
-            for symbol in reversed(range(n_symbols)):
-                place = places.get(which * (n_symbols + 1) + symbol, -1)
-                stack.append(((*context, alphabet[symbol]), place))
+            alphabet = alphabets[len(context)]
+            for symbol in reversed(range(len(alphabet))):
+                stack.append(((*context, alphabet[symbol]), places.get((which, symbol), -1)))
 
 
 class Guide(NamedTuple):
     """A trie of the contexts at which to do the opposite of the rule."""
 
-    edges: Ints  # Sorted: parent * (n_symbols + 1) + symbol.
+    edges: Ints  # Sorted: parent * (marker + 1) + symbol.
     targets: Ints
     is_flipped: Bools
 
@@ -96,13 +103,13 @@ class _Work(NamedTuple):
     noise: Ints
 
 
-def guide_to(contexts: Iterable[Iterable[int]], n_symbols: int) -> Guide:
+def guide_to(contexts: Iterable[Iterable[int]], marker: int) -> Guide:
     edges: dict[int, int] = {}
     flipped = []
     for context in contexts:
         at = 0
         for symbol in context:
-            at = edges.setdefault(at * (n_symbols + 1) + symbol, len(edges) + 1)
+            at = edges.setdefault(at * (marker + 1) + symbol, len(edges) + 1)
         flipped.append(at)
     is_flipped = np.zeros(len(edges) + 1, np.bool_)
     is_flipped[flipped] = True
@@ -156,34 +163,36 @@ def _unfold(
     work: _Work,
 ) -> int:
     """Breadth first, with the output as the queue. Returns its size, or 0 if room ran out."""
-    n_symbols, size, at = index.n_symbols, 1, 0
+    marker, size, at = index.marker, 1, 0
     node, depth = int64(shape.node[0]), int64(shape.depth[0])
     work.log_odds[0] = split_log_odds(index, prior, values, rule, node, depth)
     shape.is_split[0] = splits(rule, work.log_odds[0], work.noise[0]) != guide.is_flipped[0]
     while at < size:
         node, depth, guided = int64(shape.node[at]), int64(shape.depth[at]), work.guided[at]
         unseen_odds = split_log_odds(index, prior, values, rule, int64(UNSEEN), depth + 1)
-        edge, last_edge = _edges_of(guide, guided, n_symbols)
+        edge, last_edge = _edges_of(guide, guided, marker)
         quota, symbol = unseen_leaves, int64(0)
         visit_all = unseen_odds > (-50.0 if rule == DRAW else _TIE if rule == BEST else np.inf)
-        while shape.is_split[at] and symbol <= n_symbols:
-            guided_symbol = guide.edges[edge] % (n_symbols + 1) if edge < last_edge else n_symbols
+        while shape.is_split[at] and symbol <= marker:
+            guided_symbol = guide.edges[edge] % (marker + 1) if edge < last_edge else marker
             if not visit_all and quota <= 0:
                 symbol = min(_next_seen(index, node, depth, symbol), guided_symbol)
+            if symbol >= prior.n_children[depth]:
+                symbol = marker
             if size == len(shape.node):
                 return 0
             child = child_of(index, node, depth, symbol)
             noise = child_noise(work.noise[at], symbol)
             log_odds, flipped = -np.inf, False
             work.guided[size] = _UNGUIDED
-            if symbol < n_symbols:
+            if symbol < marker:
                 log_odds = split_log_odds(index, prior, values, rule, child, depth + 1)
                 if symbol == guided_symbol:
                     work.guided[size] = guide.targets[edge]
                     flipped = guide.is_flipped[guide.targets[edge]]
                     edge += 1
             is_split = splits(rule, log_odds, noise) != flipped
-            if is_split or child != UNSEEN or (quota > 0 and symbol < n_symbols):
+            if is_split or child != UNSEEN or (quota > 0 and symbol < marker):
                 shape.parent[size], shape.symbol[size], shape.depth[size] = at, symbol, depth + 1
                 shape.node[size], shape.is_split[size] = child, is_split
                 work.log_odds[size], work.noise[size] = log_odds, noise
@@ -203,11 +212,11 @@ def split_log_odds(
         return -np.inf
     foot = depth_of(index, node)
     if foot >= prior.depth:
-        below = index.n_symbols * prior.best_unseen[depth + 1] if rule == BEST else 0.0
+        below = prior.n_children[depth] * prior.best_unseen[depth + 1] if rule == BEST else 0.0
     elif foot == depth:
         below = values[node]
     elif rule == BEST:
-        below = (index.n_symbols - 1) * prior.best_unseen[depth + 1]
+        below = (prior.n_children[depth] - 1) * prior.best_unseen[depth + 1]
         below += log_best(prior, values[node], depth + 1, foot)
     else:
         below = log_weight(prior, values[node], foot - depth)
@@ -240,25 +249,25 @@ def scramble(state: int) -> int:
 def _next_seen(index: Index, node: int, depth: int, symbol: int) -> int:
     """The first child from `symbol` on that may have been seen, or else the marker."""
     if node == UNSEEN:
-        return index.n_symbols
+        return index.marker
     if depth < depth_of(index, node):
         only = symbol_at(index, position_of(index, node), depth)
-        return only if only >= symbol else index.n_symbols
+        return only if only >= symbol else index.marker
     slot = first_slot_from(index.children, node, symbol)
     if slot < span(index.children, node)[1]:
         return symbol_in(index.children, node, slot)
-    return index.n_symbols
+    return index.marker
 
 
 @bare_inline
-def _edges_of(guide: Guide, guided: int, n_symbols: int) -> tuple[int, int]:
+def _edges_of(guide: Guide, guided: int, marker: int) -> tuple[int, int]:
     low, high = 0, 0 if guided == _UNGUIDED else len(guide.edges)
     while low < high:
         middle = (low + high) >> 1
-        if guide.edges[middle] < guided * (n_symbols + 1):
+        if guide.edges[middle] < guided * (marker + 1):
             low = middle + 1
         else:
             high = middle
-    while high < len(guide.edges) and guide.edges[high] // (n_symbols + 1) == guided:
+    while high < len(guide.edges) and guide.edges[high] // (marker + 1) == guided:
         high += 1
     return low, high

@@ -28,12 +28,15 @@ class Strata(NamedTuple):
 
 
 def stratify(model: Model, further: int) -> Strata:
-    """Sort by contexts of up to `further` more symbols than the model's depth."""
+    """Sort by contexts of up to `further` more symbols than the depth; 0 with other streams."""
     index, settings, tree_law = model.index, model.settings, model.tree_law
     text = index.text[: index.length]
-    positions = scored_positions(text, settings.history, settings.n_leading + 1)
+    if settings.layout is None:
+        positions = scored_positions(text, settings.history, settings.n_leading + 1)
+    else:
+        positions = settings.layout.scored(text, settings.history)
     depth = settings.depth + further
-    positions, shared = sort_contexts(text, index.n_symbols, depth, positions)
+    positions, shared = sort_contexts(text, index.marker, depth, positions, index.offsets)
     shared, (starts, length) = shared[:-2], np.empty((2, len(positions)), np.int32)
     shared[shared == depth] = SAME
     shared[0] = -1
@@ -57,7 +60,7 @@ def _find_leaves(
         if shared[rank] >= depth:
             continue
         node, depth, symbol = int64(ROOT), int64(0), int64(0)
-        while symbol < index.n_symbols and (
+        while symbol < index.marker and (
             split_log_odds(index, prior, best, BEST, node, depth) > 1e-12
         ):
             symbol = symbol_at(index, int64(positions[rank]), depth)

@@ -12,6 +12,7 @@ from baytree.context.model import Model, Settings
 from baytree.context.strands import Strands, saved_strands
 from baytree.context.trees.base_posterior import BasePosterior, locked
 from baytree.context.trees.context_tree import ContextTree, CountedTree
+from baytree.context.trees.leaves import Question, own_past
 from baytree.context.trees.shapes import Shape
 from baytree.data.symbols import abridged
 
@@ -42,6 +43,15 @@ class SymbolPosterior(BasePosterior[ContextTree]):
     def strands(self) -> Strands:
         return self._settings.strands
 
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        """What a split at each depth asks: without `given=`, the symbol 1, 2, ... steps back."""
+        return self._questions or own_past(self.alphabet, self.depth)
+
+    @property
+    def _questions(self) -> tuple[Question, ...]:
+        return self._settings.layout.questions if self._settings.layout else ()
+
     @locked
     def top(self, k: int) -> list[ContextTree]:
         """The `k` most probable trees, best first, or all of them if there are fewer."""
@@ -59,7 +69,9 @@ class SymbolPosterior(BasePosterior[ContextTree]):
         return self._tree_later(lambda: filled)
 
     def _tree_later(self, whole: Callable[[], CountedTree], **draw: Any) -> ContextTree:
-        return ContextTree(self.alphabet, self.concentration, whole, **draw)
+        return ContextTree(
+            self.alphabet, self.concentration, whole, questions=self._questions, **draw
+        )
 
     def __repr__(self) -> str:
         return (
@@ -90,7 +102,8 @@ class SymbolPosterior(BasePosterior[ContextTree]):
         require(-math.inf < state["log_one_minus_beta"] < 0, "beta lies between 0 and 1")
         require(0 < state["concentration"] < math.inf, "the concentration is positive")
         keys = ("depth", "log_one_minus_beta", "concentration", "start", "n_leading", "ends")
-        return Settings(len(state["alphabet"]), *(state[key] for key in keys), saved_strands(state))
+        settings = Settings(len(state["alphabet"]), *(state[key] for key in keys))
+        return settings._replace(strands=saved_strands(state))
 
 
 def _fill(model: Model, log_posterior: float, unfold: Callable[[], Shape]) -> CountedTree:

@@ -98,7 +98,7 @@ class TreeLaw:
         """The same observations under a lower depth or another beta, sharing only the gains."""
         depth = self.prior.depth if depth is None else depth
         log_split = self.prior.log_split if log_split is None else log_split
-        prior = tree_prior(self.index.n_symbols, depth, log_split)
+        prior = tree_prior(self.prior.n_children, depth, log_split)
         other = TreeLaw(self.index, prior, None, lean=True)
         other.gains, other._log_root, other.order = self.gains, self.log_root, self.order
         return other
@@ -114,7 +114,7 @@ class TreeLaw:
         ]
 
     def _reversed_at(self, contexts: list[list[int]]) -> Shape:
-        guide = guide_to(contexts, self.index.n_symbols)
+        guide = guide_to(contexts, self.index.marker)
         return unfold(self.index, self.prior, self.best, BEST, guide=guide)[0]
 
     def draw(self, seed: int, *, seen_only: bool = False, most: int | None = None) -> Shape:
@@ -124,12 +124,12 @@ class TreeLaw:
 
     def given(self, splits: Iterable[Iterable[int]]) -> Shape:
         """The tree that splits exactly these contexts."""
-        guide = guide_to(splits, self.index.n_symbols)
+        guide = guide_to(splits, self.index.marker)
         return unfold(self.index, self.prior, np.zeros(0), STOP, guide=guide)[0]
 
     def log_posterior(self, shape: Shape) -> float:
         splits = shape.is_split & (shape.node > UNSEEN)
         nodes = shape.node[splits]
         gain = self.gains[nodes[self.index.depth[nodes] == shape.depth[splits]]].sum()
-        log_prior = shape.log_prior(self.index.n_symbols, self.prior)
+        log_prior = shape.log_prior(self.prior)
         return min(log_prior + float(gain) - self.log_bayes_factor, 0.0)

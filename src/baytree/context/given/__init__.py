@@ -1,0 +1,1 @@
+"""Contexts that draw on more than a sequence's own past: other streams, covariates and phase."""
