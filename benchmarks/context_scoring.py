@@ -85,19 +85,10 @@ def priors():
 
 @case
 def reads():
-    train, reads, labels = genomes_and_reads()
+    train, reads, _ = genomes_and_reads()
     model, table = context.ContextClassifier().fit(train, range(5)), MarkovTable(train)
     ours, theirs = best_times(lambda: model.predict(reads), lambda: table.predict(reads))
     yield faster(f"Classify {len(reads):,} reads of {READ}", ours, "NumPy table", theirs, 2)
-    for name, each, taken in [("baytree", model, ours), ("NumPy table", table, theirs)]:
-        found = each.predict(reads)
-        species = [np.where(strains == 4, 2, strains) for strains in (found, labels)]
-        yield {
-            "Classifier": name,
-            "Reads a second": f"{len(reads) / taken:,.0f}",
-            "Right genome": f"{np.mean(found == labels):.4f}",
-            "Right species": f"{np.mean(species[0] == species[1]):.4f}",
-        }
 
 
 @case

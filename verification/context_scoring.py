@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from baytree import context
-from benchmarks.context_scoring import STRAINS, genome, genomes_and_reads
+from benchmarks.context_scoring import STRAINS, MarkovTable, genome, genomes_and_reads, other_strand
 from benchmarks.harness import case, shared_path
 
 
@@ -116,6 +116,31 @@ def held_out_loss():
         with tempfile.TemporaryDirectory() as folder:
             models["Its predictor"].save(path := Path(folder, "small.baytree"))
             yield {"Data": name} | row | {"Predictor's file": f"{path.stat().st_size / 1e3:.0f} kB"}
+
+
+@case
+def reads():
+    """The third and fifth genomes are of one species. The other strains were set aside."""
+    others = zip(STRAINS, ("DH1", "G27", "COL", "O395", "JKD6008"), strict=True)
+    for name, strains in [
+        ("First", STRAINS),
+        ("Set aside", [(s, other) for (s, _), other in others]),
+    ]:
+        train, reads, labels = genomes_and_reads(strains)
+        for kind, model in [
+            ("Default", context.ContextClassifier().fit(train, range(5))),
+            ('`strands="one"`', context.ContextClassifier(strands="one").fit(train, range(5))),
+            ("Markov table", MarkovTable(train)),
+        ]:
+            found, species = model.predict(reads), np.array([0, 1, 2, 3, 2])
+            turned = model.predict(list(map(other_strand, reads)))
+            yield {
+                "Strains": name,
+                "Classifier": kind,
+                "Right genome": f"{np.mean(found == labels):.4f}",
+                "Right species": f"{np.mean(species[found] == species[labels]):.4f}",
+                "Changed by the strand": f"{np.mean(found != turned):.4f}",
+            }
 
 
 @case

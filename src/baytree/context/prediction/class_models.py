@@ -185,15 +185,26 @@ def _refitted(posterior: ContextPosterior | BackoffPosterior, data: Sequences) -
 def _fit_class(
     data: Sequences, deepest: int, depth: Any = "auto", **options: Any
 ) -> ContextPosterior:
-    """An automatic depth gives way to the table's, if that keeps nearly all the evidence."""
-    posterior = fit(data, depth, backoff=False, **options)
-    if depth != "auto" or posterior.start != "marker":
-        return posterior
-    if not _SHORTEST_CUT <= deepest < posterior.depth:
-        return posterior
-    shallow = fit(data, deepest, backoff=False, **options)
-    affordable = max(_SHARE_CUT * posterior._model.tree_law.log_bayes_factor, 1.0)
-    return shallow if posterior.log_evidence - shallow.log_evidence < affordable else posterior
+    """An automatic depth gives way to the table's, if that keeps nearly all the evidence.
+
+    The first part of a large class is asked first, since a deep fit of it all is slow.
+    """
+
+    def fitted(data: Sequences, depth: Any) -> ContextPosterior:
+        return fit(data, depth, backoff=False, **options)
+
+    if depth != "auto" or options.get("start") == "context" or deepest < _SHORTEST_CUT:
+        return fitted(data, depth)
+    stop = int(np.argmax(data.codes != GAP)) + _MOST_CONTEXTS
+    bounds = np.append(data.bounds[data.bounds < stop], stop)
+    some = Sequences(data.codes[:stop], bounds, data.alphabet)
+    for part in [some, data] if len(data.codes) > 2 * stop else [data]:
+        deep = fitted(part, "auto")
+        shallow = deep if deep.depth <= deepest else fitted(part, deepest)
+        affordable = max(_SHARE_CUT * deep._model.tree_law.log_bayes_factor, 1.0)
+        if deep.log_evidence - shallow.log_evidence < affordable:
+            return shallow if part is data else fitted(data, deepest)
+    return deep
 
 
 def _predictor_of(posterior: ContextPosterior) -> Predictor:
