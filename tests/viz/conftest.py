@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -28,6 +30,23 @@ def odd_tree(odd_labels):
         "_kind": ["$a$", "$a$", "$a$", "<i>", "<i>", None],
     }
     return coalescent.fit(io.as_table(pd.DataFrame(cells), label="name"))
+
+
+@pytest.fixture(scope="session")
+def survey():
+    """120 rows in 12 groups, with long names, gaps, an annotation and a support for each merge."""
+    import pandas as pd
+
+    rng, rows = np.random.default_rng(0), np.arange(120)
+    frame = pd.DataFrame(rng.normal(size=(120, 3)), columns=["length", "width", "mass"])
+    frame["length"] += 30 * (rows % 12)
+    frame.loc[[7, 50], "mass"] = np.nan
+    frame["site"] = np.take(["north", "south"], rows % 2)
+    frame["diet"] = np.take(["fish", "krill", "squid"], rows % 3)
+    frame["ring"] = np.take(["Zoë", "Yann"], rows % 12 // 6)
+    frame["name"] = [f"Winter_survey_of_the_islands_n{row}_weighed_and_released" for row in rows]
+    tree = coalescent.fit(io.as_table(frame, label="name"), weights={"ring": 0}, method="rate1")
+    return dataclasses.replace(tree, support=np.resize([0.95, 0.7, 0.2], 119))
 
 
 @pytest.fixture(scope="session", params=["chain", "balanced"])

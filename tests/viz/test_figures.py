@@ -1,3 +1,4 @@
+import dataclasses
 import warnings
 import xml.etree.ElementTree as ET
 
@@ -5,12 +6,17 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib import pyplot
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
+from matplotlib.patches import Patch
 
 import baytree
 from baytree import InputError, coalescent, context, viz
 from baytree._core.result import Result
+from baytree.viz.columns import choose, colour_categories
 from baytree.viz.dispatch import load_handlers
 from baytree.viz.figures.drawing import draw
+from baytree.viz.palette import GREYS, cluster_colours
 from tests.results import RESULTS, SONG, WAVE
 
 matplotlib.use("agg")
@@ -87,6 +93,71 @@ def test_heat_map_rows_follow_the_leaves():
     pyplot.close()
 
 
+def key_colours(ax):
+    entries = zip(ax.get_legend().get_texts(), ax.get_legend().legend_handles, strict=True)
+    return [
+        (text.get_text(), to_hex(sample.get_facecolor()))
+        for text, sample in entries
+        if isinstance(sample, Patch) and sample.get_visible()
+    ]
+
+
+def test_each_colour_has_one_meaning(survey):
+    branches, cells = survey.plot(k=12, stability=np.full(12, 0.8)).figure.axes[:2]
+    clusters, categories = key_colours(branches), key_colours(cells)
+    assert len({colour for _, colour in clusters + categories}) == 12 + 7
+    assert clusters[3][0] == f"cluster 3: {(survey.cut(12) == 3).sum()} rows, stability 0.80"
+    annotation, fitted = (image.get_array() for image in cells.images)
+    for at, row in enumerate(survey.leaf_order):
+        assert to_hex(annotation[at, 0]) == dict(categories)[["Zoë", "Yann"][row % 12 // 6]]
+        assert to_hex(fitted[at, -1]) == dict(categories)[["fish", "krill", "squid"][row % 3]]
+    pyplot.close()
+    assert len(set(cluster_colours(5000))) == 5000
+
+
+def test_colours_that_run_out_are_not_used_again():
+    rng = np.random.default_rng(0)
+    sites = [[str(cell) for cell in row] for row in rng.choice(list("ACGT"), (30, 20))]
+    columns = choose(baytree.io.as_table(sites), 64)
+    [(_, entries)] = colour_categories(columns)
+    assert sorted(name for name, _ in entries) == list("ACGT")
+    codes = [[f"c{column}v{rng.integers(5)}" for column in range(8)] for _ in range(60)]
+    columns = choose(baytree.io.as_table(codes), 64)
+    key = colour_categories(columns)
+    used = [colour for column in columns for colour in column.colours if colour not in GREYS]
+    assert len(used) == len(set(used)) == 15
+    keyed = {colour for _, entries in key for _, colour in entries}
+    assert keyed == {colour for column in columns for colour in column.colours}
+
+
+def test_firm_and_weak_branches_differ(survey):
+    def lines(ax):
+        drawn = [each for each in ax.collections if isinstance(each, LineCollection)]
+        assert len({str((each.get_linewidth(), each.get_linestyle())) for each in drawn}) == 4
+        pyplot.close()
+        return [len(each.get_segments()) for each in drawn]
+
+    assert lines(survey.plot(k=3)) == [120, 40, 39, 39]
+    plain = dataclasses.replace(survey, support=None)
+    assert lines(plain.plot(k=3, stability=[0.9, 0.8, 0.1])) == [235, 2, 0, 1]
+    with pytest.raises(InputError, match="each of 3 clusters"):
+        viz.save_figure(plain, "tree.png", k=3, stability=[0.9])
+
+
+@pytest.mark.compiled
+def test_gaps_are_marked_in_rows_that_are_not_drawn():
+    cells = np.random.default_rng(0).normal(size=(2000, 2))
+    cells[:10, 1] = np.nan
+    tree = coalescent.fit(cells, method="rate1")
+    [marks] = tree.plot(k=2).figure.axes[1].collections
+    assert sorted(tree.leaf_order[marks.get_offsets()[:, 1].astype(int)]) == list(range(10))
+    pyplot.close()
+
+
+def test_contexts_are_in_reading_order(tmp_path):
+    assert {"after", "...ba"} <= set(drawn_text(context.fit("aab" * 50), tmp_path / "tree.svg"))
+
+
 def test_given_axes_keep_to_their_place():
     figure, (left, right) = pyplot.subplots(1, 2, figsize=(12, 4))
     assert context.fit(SONG).plot(right) is right
@@ -98,9 +169,9 @@ def test_given_axes_keep_to_their_place():
 def test_labels_stay_text(odd_tree, odd_labels, tmp_path):
     with matplotlib.rc_context({"text.usetex": True}):
         texts = drawn_text(odd_tree, tmp_path / "odd.svg")
-    assert {*odd_labels[2:], "$x$ <b>", "_kind: $a$"} <= set(texts)
+    assert {*odd_labels[2:], "$x$ <b>", "_kind", "$a$"} <= set(texts)
     symbols = context.fit(["$a$", "_b"] * 20)
-    assert drawn_text(symbols, tmp_path / "symbols.svg").count("_b") == 2
+    assert {"_b", "... _b", "$a$", "... $a$"} <= set(drawn_text(symbols, tmp_path / "symbols.svg"))
 
 
 @pytest.mark.compiled

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import takewhile, zip_longest
+from itertools import groupby, takewhile, zip_longest
+from operator import itemgetter
 
 from baytree._core.text import distinct_names, printable
 
@@ -43,6 +44,11 @@ def short_names(names: Iterable[object], most: int = 32) -> list[str]:
     return [cuts.get(name, name) for name in whole]
 
 
+def symbol_names(symbols: Iterable[object]) -> list[str]:
+    """`short_names`, in which a space can be seen."""
+    return [name.replace(" ", "␣") for name in short_names(symbols, 20)]
+
+
 def _differences(names: list[str], most: int) -> list[str]:
     """Of each name, the words that are not the same in all, after as much of its start as fits."""
     split: list[list[str]] = [_WORDS.findall(name) for name in names]
@@ -53,8 +59,15 @@ def _differences(names: list[str], most: int) -> list[str]:
     first, cuts = varies.index(True), []
     start = "".join(split[0][:first])
     for words in split:
-        parts = (word if varies[at] else "…" for at, word in enumerate(words[first:], first))
-        rest = shortened(re.sub("…+", "…", "".join(parts) + "…" * bool(n_shared)), most - 4)
+        rest = ""
+        for is_telling, run in groupby(
+            zip(varies[first:], words[first:], strict=False), itemgetter(0)
+        ):
+            text = "".join(word for _, word in run)
+            rest += text if is_telling or len(text) < 3 else "…"
+        rest = shortened(rest + "…" * bool(n_shared), most - 1)
         room = most - len(rest)
-        cuts.append((start if len(start) <= room else start[: room - 1] + "…") + rest)
+        cuts.append(
+            (start if len(start) <= room else start[: (room - 1) * (room > 5)] + "…") + rest
+        )
     return cuts

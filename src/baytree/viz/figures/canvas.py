@@ -1,18 +1,21 @@
 """Axes, panels and text, as every figure needs them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.gridspec import GridSpec
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from baytree._core.arrays import Array, Floats
+from baytree.viz.names import short_names
 from baytree.viz.palette import COLOURS
-from baytree.viz.text.phrases import shortened
 
 _MOST_PANELS = 6
 STRETCHES = 200
@@ -62,16 +65,31 @@ def _panels(ax: Axes, rows: int, columns: int, shared: dict[str, Any], **ratios:
 
 def literal(text: object, most: int = 48) -> str:
     """Users' text, which matplotlib must not take for a formula."""
-    return shortened(text, most).replace("$", r"\$")
+    return literals([text], most)[0]
+
+
+def literals(texts: Iterable[object], most: int = 48) -> list[str]:
+    """The same for several names, which stay distinct."""
+    return [name.replace("$", r"\$") for name in short_names(texts, most)]
 
 
 def title(ax: Axes, text: str) -> None:
     ax.set_title(text, loc="left", fontsize=10)
 
 
-def name_at_right(ax: Axes, y: float, name: str, colour: str) -> None:
-    place = ("axes fraction", "data")
-    ax.annotate(name, (1, y), (3, 0), place, "offset points", color=colour, size=8, va="center")
+def name_at_right(
+    ax: Axes, y: float, name: str, colour: str, indent: float = 0, ha: str = "left"
+) -> None:
+    place = ((1, y), (4 + indent, 0), ("axes fraction", "data"), "offset points")
+    ax.annotate(name, *place, color=colour, size=8, va="center", ha=ha)
+
+
+def names_at_right(ax: Axes, y: Sequence[float], names: list[str], colours: list[str]) -> None:
+    """The same, flush right, so that the ends of the names line up."""
+    font = FontProperties(size=8)
+    width = max(text_to_path.get_text_width_height_descent(name, font, False)[0] for name in names)
+    for each in zip(y, names, colours, strict=True):
+        name_at_right(ax, *each, indent=width, ha="right")
 
 
 def whole_ticks(axis: Any) -> None:
@@ -88,7 +106,7 @@ def bare(ax: Axes, keep: str = "bottom") -> None:
 def elbows(ax: Axes, x: Array, y: Array, parent_x: Array, parent_y: Array, **style: Any) -> None:
     """Draw each node's branch: up or down from its parent, then across."""
     corners = np.column_stack([parent_x, parent_y, parent_x, y, x, y]).reshape(-1, 3, 2)
-    ax.add_collection(LineCollection(list(corners), capstyle="round", **style), autolim=False)
+    ax.add_collection(LineCollection(list(corners), **style), autolim=False)
 
 
 def binned(values: Array, most: int = MOST_POINTS) -> tuple[Floats, Floats, int]:
@@ -118,8 +136,13 @@ def band(ax: Axes, lower: Array, upper: Array, first: int = 0, **style: Any) -> 
     ax.fill_between(first + starts, lower, upper, alpha=0.25, linewidth=0, **style)
 
 
-def legend_below(ax: Axes, *handles: Any) -> None:
-    """A legend in one row under the x axis's label, where it hides no data."""
+def key_line(**style: Any) -> Line2D:
+    """A sample for a legend."""
+    return Line2D([], [], **style)
+
+
+def legend_below(ax: Axes, *handles: Any, ncols: int = 8, fontsize: int = 9) -> None:
+    """A legend under the x axis's label, where it hides no data."""
     from matplotlib.transforms import offset_copy
 
     under = offset_copy(ax.transAxes, ax.get_figure(root=True), y=-34, units="points")
@@ -128,10 +151,10 @@ def legend_below(ax: Axes, *handles: Any) -> None:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=under,
-        ncols=8,
-        fontsize=9,
+        ncols=ncols,
+        fontsize=fontsize,
         columnspacing=1.2,
-        handlelength=1.4,
+        handlelength=1.8,
     )
 
 

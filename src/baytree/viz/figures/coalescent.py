@@ -1,51 +1,93 @@
 """Figures of dendrograms."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
+from matplotlib.patches import Patch
 
-from baytree._core.arrays import Array, Bools, Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.errors import one_of
 from baytree._core.text import counted
-from baytree.coalescent import (
-    BayesianHierarchy,
-    Dendrogram,
-    MissingCells,
-    Placement,
-    Posterior,
-    Tree,
-    linkages,
-)
+from baytree.coalescent import Dendrogram, MissingCells, Placement, Posterior, Tree, linkages
+from baytree.viz import columns as table_columns
+from baytree.viz.clades import LINES, Clades, Line, height_scale
 from baytree.viz.figures import canvas
 from baytree.viz.figures import heat_map as table_picture
 from baytree.viz.figures.drawing import draw
-from baytree.viz.palette import CLUSTER_COLOURS, INK
-from baytree.viz.text.cluster_summary import MIXED, colour_indices, node_clusters
+from baytree.viz.palette import INK
 from baytree.viz.text.phrases import percent
 
 _NAMED_ROWS = 80
 _WHOLE_TREE = 400
 _FOLDS = 150
+_MOST_IN_KEY = 20
 
 
 @draw.register
 def dendrogram(
-    tree: Dendrogram, ax: Axes | None, *, k: int | None = None, heat_map: bool = True
+    tree: Dendrogram,
+    ax: Axes | None,
+    *,
+    k: int | None = None,
+    stability: Floats | None = None,
+    heat_map: bool = True,
 ) -> Axes:
-    table, n_rows = tree.table, len(tree.labels)
-    n_columns = min(table.numeric.shape[1] + table.codes.shape[1], table_picture.MOST_COLUMNS)
-    width = float(np.clip(0.3 * n_columns, 1.2, 6))
-    height = max(4.5, 2 + 0.14 * n_rows) if n_rows <= _NAMED_ROWS else 8
-    ax = canvas.axes(ax, 7 + heat_map * width, height)
+    ax, key = _dendrogram(tree, ax, k, stability, heat_map)
+    _legend(ax, key)
+    return ax
+
+
+def _dendrogram(
+    tree: Dendrogram, ax: Axes | None, k: int | None, stability: Floats | None, heat_map: bool
+) -> tuple[Axes, list[Any]]:
+    """The tree's axes, and the entries for its legend."""
+    clades, n_rows = Clades(tree, k, stability), len(tree.labels)
+    columns = table_columns.of_tree(tree, k, table_picture.MOST_COLUMNS) if heat_map else []
+    names = canvas.literals(tree.labels, 36) if n_rows <= _NAMED_ROWS else []
+    key = _key(clades)
+    width = float(np.clip(0.3 * len(columns), 1.2, 6))
+    height = (max(5, 2 + 0.14 * n_rows) if names else 8) + 0.09 * len(key)
+    ax = canvas.axes(ax, 7 + 0.06 * max(map(len, names), default=0) + heat_map * width, height)
     if heat_map:
         ax, cells = canvas.side_by_side(ax, [4, width])
-        has_gaps = np.isnan(table.numeric).any() or (table.codes < 0).any()
-        gaps = tree.missing_cells() if has_gaps and isinstance(tree, Tree) else None
-        table_picture.draw(
-            cells, table, tree.leaf_order, None if gaps is None else gaps.predictions
-        )
-    _branches(ax, tree, tree.cut(k))
-    return ax
+        fitted = [column.place for column in columns if not column.is_annotation]
+        has_gaps = table_columns.missing(tree.table)[:, fitted].any()
+        filled = tree.missing_cells().predictions if has_gaps and isinstance(tree, Tree) else None
+        table_picture.draw(cells, tree.table, columns, tree.leaf_order, filled)
+    _branches(ax, tree, clades)
+    _height_axis(ax, tree)
+    canvas.bare(ax)
+    ax.set(ylim=(n_rows - 0.5, -0.5), yticks=[])
+    _name_rows(ax, tree, clades, names)
+    found = f" in {counted(len(clades.sizes), 'cluster')}"
+    if k is None and len(clades.sizes) == 1:
+        found = ", no clear groups"
+    canvas.title(
+        ax, f"{n_rows:,} rows{found}" + ", with clade support" * (clades.support is not None)
+    )
+    return ax, key
+
+
+def _key(clades: Clades) -> list[Any]:
+    listed = clades.largest(_MOST_IN_KEY) if len(clades.sizes) > 1 else []
+    entries: list[Any] = [(Patch(color=clades.colours[at]), clades.caption(at)) for at in listed]
+    if len(clades.sizes) > _MOST_IN_KEY:
+        entries.append((Patch(visible=False), f"and {len(clades.sizes) - len(listed):,} smaller"))
+    for line, name in zip(LINES[1:], clades.line_names, strict=False):
+        entries.append((canvas.key_line(color=INK, **_style(line, 1)), name))
+    return entries
+
+
+def _legend(ax: Axes, key: list[Any]) -> None:
+    if key:
+        canvas.legend_below(ax, *zip(*key, strict=True), ncols=1 + (len(key) > 3), fontsize=8)
+
+
+def _style(line: Line, width: float) -> dict[str, Any]:
+    dashes = (0, line.dashes) if line.dashes else "solid"
+    return {"linewidth": width * line.width, "linestyle": dashes, "alpha": line.opacity}
 
 
 def _positions(tree: Dendrogram) -> tuple[Floats, Floats, Bools]:
@@ -60,21 +102,22 @@ def _positions(tree: Dendrogram) -> tuple[Floats, Floats, Bools]:
     return np.concatenate([np.zeros(n_rows), tree.heights]), places, is_open
 
 
-def _branches(ax: Axes, tree: Dendrogram, clusters: Ints) -> None:
+def _branches(ax: Axes, tree: Dendrogram, clades: Clades) -> None:
     """The tree with its root on the left. In a large one, small clades fold into wedges."""
     n_rows, children = len(tree.labels), tree.children
     sizes, starts = linkages.layout(children)
     heights, places, is_open = _positions(tree)
     merges = np.flatnonzero(is_open[n_rows:])
     nodes, parents = children[merges].ravel(), (n_rows + merges).repeat(2)
-    groups = colour_indices(tree, node_clusters(tree, clusters))
-    colours = np.where(groups == MIXED, INK, np.take(CLUSTER_COLOURS, groups, mode="wrap"))
-    canvas.elbows(
-        ax,
-        *(heights[nodes], places[nodes], heights[parents], places[parents]),
-        colors=list(colours[nodes]),
-        linewidths=1.2 if n_rows <= _NAMED_ROWS else 0.7,
-    )
+    colours = np.array([*clades.colours, INK])[clades.cluster]
+    for kind, line in enumerate(LINES):
+        own, above = (part[clades.line[nodes] == kind] for part in (nodes, parents))
+        canvas.elbows(
+            ax,
+            *(heights[own], places[own], heights[above], places[above]),
+            colors=list(colours[own]),
+            **_style(line, 1.1 if n_rows <= _NAMED_ROWS else 0.7),
+        )
     folded = nodes[~is_open[nodes] & (nodes >= n_rows)]
     tops, zeros = starts[folded] - 0.5, np.zeros(len(folded))
     corners = np.column_stack(
@@ -84,28 +127,15 @@ def _branches(ax: Axes, tree: Dendrogram, clusters: Ints) -> None:
         list(corners.reshape(-1, 3, 2)), color=colours[folded], lw=0.3, alpha=0.6
     )
     ax.add_collection(wedges, autolim=False)
-
-    heading = f"{n_rows:,} rows in {counted(int(clusters.max()) + 1, 'cluster')}"
-    if isinstance(tree, Tree) and (support := tree.support) is not None:
+    if (support := clades.support) is not None:
         _support(ax, support[:-1], heights[n_rows:-1], places[n_rows:-1], sizes[n_rows:-1])
-        heading += ", with clade support"
-    canvas.title(ax, heading)
-    _height_axis(ax, tree)
-    canvas.bare(ax)
-    ax.set(ylim=(n_rows - 0.5, -0.5), yticks=[])
-    _name_rows(ax, tree, clusters, colours)
 
 
 def _height_axis(ax: Axes, tree: Dendrogram) -> None:
-    top = float(tree.heights.max()) or 1.0
-    if isinstance(tree, BayesianHierarchy):
-        ax.set(xlim=(1.02 * top, 0), xlabel="share of the merges made")
-        return
-    # Most merges lie near the leaves, where a linear scale would hide them.
-    ax.set_xscale("function", functions=(lambda h: np.sqrt(np.abs(h)), np.square))
-    ticks = [float(f"{top * share:.1g}") for share in (0, 0.04, 0.2, 0.65)]
+    title, top, power, ticks = height_scale(tree)
+    ax.set_xscale("function", functions=(lambda h: abs(h) ** power, lambda x: x ** (1 / power)))
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-    ax.set(xlim=(1.08 * top, 0), xlabel="height (square-root scale)")
+    ax.set(xlim=(1.04 ** (1 / power) * top, 0), xlabel=title)
 
 
 def _support(ax: Axes, support: Floats, heights: Floats, places: Floats, sizes: Ints) -> None:
@@ -130,20 +160,17 @@ def _support(ax: Axes, support: Floats, heights: Floats, places: Floats, sizes: 
             )
 
 
-def _name_rows(ax: Axes, tree: Dendrogram, clusters: Ints, colours: Array) -> None:
+def _name_rows(ax: Axes, tree: Dendrogram, clades: Clades, names: list[str]) -> None:
     """Name each row of a small tree, and each sizeable cluster of a large one."""
     order = tree.leaf_order
-    if len(order) <= _NAMED_ROWS:
-        names = [(at, canvas.literal(tree.labels[row], 28)) for at, row in enumerate(order)]
-    else:
-        numbers, firsts, sizes = np.unique(clusters[order], return_index=True, return_counts=True)
-        names = [
-            (first + size // 2, f"cluster {number}")
-            for number, first, size in zip(numbers, firsts, sizes, strict=True)
-            if size > len(order) / 50
-        ]
-    for at, name in names:
-        canvas.name_at_right(ax, at, name, colours[order[at]])
+    if names:
+        for at, row in enumerate(order.tolist()):
+            canvas.name_at_right(ax, at, names[row], INK)
+    elif len(clades.sizes) > 1:
+        firsts = np.unique(clades.cluster[order], return_index=True)[1]
+        for cluster in np.flatnonzero(clades.sizes > len(order) / 50).tolist():
+            middle = firsts[cluster] + clades.sizes[cluster] // 2
+            canvas.name_at_right(ax, middle, f"cluster {cluster}", clades.colours[cluster])
 
 
 @draw.register
@@ -153,10 +180,11 @@ def posterior(
     *,
     kind: str = "tree",
     k: int | None = None,
+    stability: Floats | None = None,
     heat_map: bool = True,
 ) -> Axes:
     if one_of("kind", kind, ("tree", "trace")) == "tree":
-        return dendrogram(result.consensus(), ax, k=k, heat_map=heat_map)
+        return dendrogram(result.tree, ax, k=k, stability=stability, heat_map=heat_map)
     doubt = "" if result.converged else "; not converged"
     return canvas.traces(ax, result.traces, f"{result.method}: ESS {result.ess:,.0f}{doubt}")
 
@@ -164,7 +192,10 @@ def posterior(
 @draw.register
 def missing_cells(result: MissingCells, ax: Axes | None) -> Axes:
     ax = canvas.axes(ax, 8, 7)
-    table_picture.draw(ax, result.table, np.arange(len(result.table)), result.predictions)
+    table, names = result.table, result.table.numeric_names + result.table.categorical_names
+    with_gaps = [names[at] for at in np.flatnonzero(table_columns.missing(table).any(axis=0))]
+    columns = table_columns.choose(table, table_picture.MOST_COLUMNS, telling=with_gaps)
+    table_picture.draw(ax, table, columns, np.arange(len(table)), result.predictions)
     ax.tick_params(labelleft=True)
     ax.set_ylabel("row")
     return ax
@@ -173,10 +204,8 @@ def missing_cells(result: MissingCells, ax: Axes | None) -> Axes:
 @draw.register
 def placement(result: Placement, ax: Axes | None, *, k: int | None = None) -> Axes:
     """The tree, with a mark on the most probable branch of each new row."""
-    ax = dendrogram(result.tree, ax, k=k, heat_map=False)
+    ax, key = _dendrogram(result.tree, ax, k, None, heat_map=False)
     heights, places, _ = (part[result.node] for part in _positions(result.tree))
-    ax.scatter(
-        heights, places, 24, "black", marker="D", zorder=3, clip_on=False, label="a new row joins"
-    )
-    canvas.legend_below(ax)
+    marks = ax.scatter(heights, places, 24, "black", marker="D", zorder=3, clip_on=False)
+    _legend(ax, [*key, (marks, "a new row joins")])
     return ax

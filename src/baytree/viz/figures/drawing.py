@@ -37,6 +37,8 @@ def plot(result: object, ax: "Axes | None" = None, **options: Any) -> "Axes":
         coalescent posterior: "tree" (the consensus) or "trace".
     k
         How many trees "top" shows, or how many clusters a dendrogram is cut into.
+    stability
+        What ``tree.stability(k)`` gave, to show in a dendrogram's key and branches.
     continuation
         The symbols whose "surprise" is shown.
     heat_map
@@ -52,7 +54,7 @@ def plot(result: object, ax: "Axes | None" = None, **options: Any) -> "Axes":
     --------
     >>> from baytree import context
     >>> context.fit("aab" * 50).plot().get_xlabel()
-    'steps back (latest symbol first)'
+    'steps back'
     """
     import matplotlib
 

@@ -1,22 +1,29 @@
 """A clustering, as the report shows it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from baytree._core.arrays import Floats, Ints
 from baytree._core.limits import check_limit
-from baytree._core.text import printable
-from baytree.coalescent import Dendrogram, Posterior, Tree
-from baytree.viz.page.content import Content, content, details
-from baytree.viz.palette import CLUSTER_COLOURS
-from baytree.viz.text.cluster_summary import colour_indices, node_clusters, summarise
-from baytree.viz.text.phrases import number, percent, shortened
+from baytree.coalescent import Dendrogram, Posterior, Tree, linkages
+from baytree.viz import columns as table_columns
+from baytree.viz.clades import LINES, Clades, height_scale
+from baytree.viz.columns import Column
+from baytree.viz.names import short_names, shortened
+from baytree.viz.page.content import ClusterCard, Content, content, longest, packed
+from baytree.viz.palette import NUMBER_COLOURS
+from baytree.viz.text.cluster_summary import summarise, tree_listing
+from baytree.viz.text.phrases import listed, number
 from baytree.viz.text.summary import Summary
 
 MOST_ROWS = 200_000
-
-
-_HOVER_CELLS = 250_000
+_MOST_CELLS = 600_000  # About 6 MB, which can still be mailed.
+_MOST_COLUMNS = 500
+_MOST_CARDS = 60
+_MOST_IN_KEY = 12
+_LISTED_ROWS = 2000
 
 
 def check_rows(n_rows: int) -> None:
@@ -24,55 +31,135 @@ def check_rows(n_rows: int) -> None:
 
 
 @content.register
-def _posterior(result: Posterior, k: int | None, summary: Summary | None) -> Content:
-    return _dendrogram(result.consensus(), k, summary)
+def _posterior(
+    result: Posterior, k: int | None, stability: Floats | None, summary: Summary | None
+) -> Content:
+    return _dendrogram(result.tree, k, stability, summary)
 
 
 @content.register
-def _dendrogram(result: Dendrogram, k: int | None, summary: Summary | None) -> Content:
-    check_rows(len(result.labels))
-    return Content("Clustering", summary or summarise(result, k), _cluster_nodes(result, k))
+def _dendrogram(
+    tree: Dendrogram, k: int | None, stability: Floats | None, summary: Summary | None
+) -> Content:
+    check_rows(n_rows := len(tree.labels))
+    clades, summary = Clades(tree, k, stability), summary or summarise(tree, k)
+    columns = table_columns.of_tree(tree, k, min(_MOST_CELLS // n_rows, _MOST_COLUMNS))
+    cards = _cards(tree, k, clades, columns) if len(clades.sizes) > 1 else []
+    return Content(
+        "Clustering",
+        # The cards say all that the summary's list of clusters does.
+        replace(
+            summary, listings=[each for each in summary.listings if each.header[0] != "cluster"]
+        ),
+        "Rows that are alike join near the right. A wedge is a group of rows, folded, and its "
+        "cells show their means and shares."
+        + " Percentages give the support for each group."
+        * (clades.support is not None),
+        "Find a row or a category",
+        tree_listing(tree, k),
+        ["cells", "clustering"],
+        _nodes(tree, clades) | _rows(tree) | _cells(tree, columns),
+        "The largest clusters" if 0 < len(cards) < len(clades.sizes) else "The clusters",
+        cards,
+    )
 
 
-def _cluster_nodes(tree: Dendrogram, k: int | None) -> dict[str, Any]:
-    table, n_rows = tree.table, len(tree.labels)
-    clusters = node_clusters(tree, tree.cut(k))
-    parent = np.full(2 * n_rows - 1, -1)
-    parent[tree.children] = n_rows + np.arange(n_rows - 1)[:, None]
-    sizes = tree.linkage[:, 3].astype(int).tolist()
-    tips = [
-        details("cluster", 0, [None if cluster < 0 else cluster for cluster in clusters.tolist()]),
-        details("height", n_rows, list(map(number, tree.heights.tolist()))),
-    ]
-    notes = []
-    if isinstance(tree, Tree) and (support := tree.support) is not None:
-        notes = [None] * n_rows + list(map(percent, support[:-1].tolist()))
-        tips.append(details("support", 0, notes))
-    if isinstance(tree, Tree) and (intervals := tree.intervals) is not None:
-        spans = [f"{number(low)} to {number(high)}" for low, high in intervals.tolist()]
-        tips.append(details("height interval", n_rows, spans))
-    n_columns = int(np.clip(_HOVER_CELLS // n_rows, 4, 16))
-    for name, codes, categories in list(
-        zip(table.categorical_names, table.codes.T, table.categories, strict=True)
-    )[: max(n_columns // 2, n_columns - len(table.numeric_names))]:
-        spelled = [*map(shortened, categories), "missing"]
-        tips.append(details(name, 0, [spelled[code] for code in codes.tolist()]))
-        n_columns -= 1
-    for name, values in zip(table.numeric_names[:n_columns], table.numeric.T, strict=False):
-        tips.append(
-            details(name, 0, [f"{x:.6g}" if x == x else "missing" for x in values.tolist()])
-        )
-    heights = np.sqrt(tree.heights / (tree.heights.max() or 1))
+def _nodes(tree: Dendrogram, clades: Clades) -> dict[str, Any]:
+    n_rows, scale = len(tree.labels), height_scale(tree)
+    sizes, starts = linkages.layout(tree.children)
+    preorder = np.lexsort((-sizes, starts))
+    places, parent = np.argsort(preorder), np.full(len(sizes), -1)
+    parent[tree.children] = places[n_rows:, None]
+
+    def of_merges(values: Floats | None) -> tuple[str, str] | None:
+        return None if values is None else packed(np.pad(values, (n_rows, 0))[preorder].astype("f"))
+
+    intervals = tree.intervals if isinstance(tree, Tree) else None
+    in_key = clades.largest(_MOST_IN_KEY) if len(clades.sizes) > 1 else []
     return {
-        "about": "Branches are coloured by cluster, and heights are on a square-root scale."
-        + (" Percentages give the support for each clade." if notes else ""),
-        "parent": parent.tolist(),
-        "x": [1] * n_rows + (1 - heights).round(4).tolist(),
-        "label": [*map(printable, tree.labels), *(f"{size:,} rows" for size in sizes)],
-        "weight": [1] * n_rows + sizes,
-        "searched": n_rows,
-        "group": colour_indices(tree, clusters).tolist(),
-        "notes": notes,
-        "colours": CLUSTER_COLOURS,
-        "details": tips,
+        "parent": packed(parent[preorder]),
+        "cluster": packed(clades.cluster[preorder]),
+        "line": packed(clades.line[preorder]),
+        "heights": of_merges(tree.heights),
+        "support": of_merges(clades.support),
+        "lows": of_merges(None if intervals is None else intervals[:, 0]),
+        "highs": of_merges(None if intervals is None else intervals[:, 1]),
+        "axis": scale.title,
+        "top": scale.top,
+        "power": scale.power,
+        "ticks": [(1 - (h / scale.top) ** scale.power, f"{h:g}") for h in reversed(scale.ticks)],
+        "lines": LINES,
+        "lineNames": clades.line_names,
+        "clusterColours": clades.colours,
+        "clusterKey": [(clades.caption(at), clades.colours[at]) for at in in_key],
     }
+
+
+def _rows(tree: Dendrogram) -> dict[str, Any]:
+    table, order = tree.table, tree.leaf_order
+    labels = [str(table.labels[row]) for row in order.tolist()]
+    short = short_names(labels, 44)
+    name = next((name for name, role in table.columns.items() if role == "label"), "row")
+    return {
+        "labels": labels,
+        "shortLabels": {at: cut for at, cut in enumerate(short) if cut != labels[at]},
+        "longestLabels": longest(short),
+        "labelName": str(name),
+        "labelHead": shortened(name, 20),
+        "rowNumbers": packed(order),
+        "gaps": packed(table_columns.missing(table).sum(axis=1)[order]),
+    }
+
+
+def _cells(tree: Dendrogram, columns: list[Column]) -> dict[str, Any]:
+    key = table_columns.colour_categories(columns)
+    names = short_names((column.name for column in columns), 20)
+    return {
+        "columns": [_column(*each, tree.leaf_order) for each in zip(columns, names, strict=True)],
+        "columnCount": tree.table.numeric.shape[1] + tree.table.codes.shape[1],
+        "categoryKey": key,
+        "numberColours": NUMBER_COLOURS,
+        "fullColour": table_columns.FULL_COLOUR,
+    }
+
+
+def _column(column: Column, short_name: str, order: Ints) -> dict[str, Any]:
+    described = {
+        "name": str(column.name),
+        "shortName": short_name,
+        "place": column.place,
+        "isAnnotation": column.is_annotation,
+        "colours": column.colours,
+        "values": packed(column.values[order]),
+    }
+    if column.categories is not None:
+        return described | {"categories": list(map(str, column.categories))}
+    return described | dict(zip(("centre", "spread"), column.centre_and_spread(), strict=True))
+
+
+def _cards(
+    tree: Dendrogram, k: int | None, clades: Clades, columns: list[Column]
+) -> list[ClusterCard]:
+    clusters, cards = tree.describe(k), []
+    for at in clades.largest(_MOST_CARDS):
+        _, rows, traits = clusters[at]
+        facts = [_make_up(column, rows) for column in columns if column.is_annotation]
+        facts += [str(trait) for trait in traits if trait.column not in tree.annotations]
+        members = (
+            [str(tree.labels[row]) for row in rows] if len(tree.labels) <= _LISTED_ROWS else []
+        )
+        cards.append(ClusterCard(at, clades.colours[at], clades.caption(at), facts, members))
+    return cards
+
+
+def _make_up(column: Column, rows: Ints) -> str:
+    """What an annotation says of some rows."""
+    values = column.values[rows]
+    if column.categories is None:
+        known = values[~np.isnan(values)]
+        said = [f"median {number(np.median(known))}"] if len(known) else []
+    else:
+        counts = np.bincount(values[values >= 0])
+        codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        said = [f"{column.categories[code]} {counts[code]:,}" for code in codes]
+    return f"{column.name} (not in the fit): {listed(said, 4) or 'missing'}"

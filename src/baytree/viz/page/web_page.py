@@ -1,5 +1,6 @@
 """One offline HTML file with the finding, the settings and a tree to explore."""
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from baytree.viz.page.content import content
 from baytree.viz.text.summary import Summary
 
 if TYPE_CHECKING:
+    from baytree._core.arrays import Floats
     from baytree.coalescent import Dendrogram
     from baytree.context.trees.symbol_posterior import SymbolPosterior
 
@@ -20,6 +22,7 @@ def report(
     path: Path,
     *,
     k: int | None = None,
+    stability: "Floats | None" = None,
     title: str | None = None,
     summary: Summary | None = None,
     inputs: Iterable[Path] = (),
@@ -30,6 +33,8 @@ def report(
     ----------
     k
         How many of the best context trees to list (5), or how many clusters to cut (as suggested).
+    stability
+        What ``tree.stability(k)`` gave, to show with each cluster.
     title
         The page's heading.
     summary
@@ -45,11 +50,12 @@ def report(
     import jinja2
 
     load_handlers(__package__, result)
-    kind, summary, tree = content(result, k, summary)
+    page = content(result, k, stability, summary)
+    data = page.data | {"fileName": os.path.splitext(os.path.basename(path))[0]}
     pages = jinja2.Environment(loader=jinja2.PackageLoader("baytree.viz.page"), autoescape=True)
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     pages.filters["printable"] = printable
-    page = pages.get_template("report.html").render(
-        kind=kind, title=title, summary=summary, tree=tree, version=baytree.__version__
+    text = pages.get_template("report.html").render(
+        page=page, title=title, data=data, version=baytree.__version__
     )
-    write_text(path, page, inputs=inputs)
+    write_text(path, text, inputs=inputs)

@@ -49,7 +49,7 @@ def past_name(difference: Difference, alphabet: Sequence[Hashable]) -> str:
     name = context_name(difference.context, alphabet)
     if not difference.at_start:
         return name
-    return f"{name} (start)" if difference.context else "(start)"
+    return f"(start) {name.removeprefix('...').lstrip()}" if difference.context else "(start)"
 
 
 def share_of(difference: Difference, group: int) -> str:
@@ -68,5 +68,5 @@ def _listing(found: Comparison) -> Listing:
         ]
         for each in found.differences
     )
-    header = ["context, latest first", "next", *map(shortened, found.names), "p"]
-    return Listing.of_first(heading(found), header, "<<>>>", rows, len(found.differences))
+    header = ["after", "next", *map(shortened, found.names), "p"]
+    return Listing.of_first(heading(found), header, "<<>>>", rows, len(found.differences), most=16)

@@ -29,7 +29,7 @@ def _differences(found: Comparison, ax: Axes | None) -> Axes:
         ax.bar_label(bars[-1], [share_of(each, group) for each in shown], padding=3, size=8)
     names = [f"{past_name(each, found.alphabet)} → {symbol_name(each.symbol)}" for each in shown]
     ax.set_yticks(rows, [canvas.literal(name, 80) for name in names], size=9)
-    ax.set(xlabel="how often that symbol comes next", ylabel="context, latest first → next")
+    ax.set(xlabel="how often that symbol comes next", ylabel="after → next")
     ax.set(xlim=(0, 1.2 * max(max(each.shares) for each in shown)), ylim=(len(shown) - 0.5, -0.5))
     ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(ax.get_xlim()[1], 1.001)])
     ax.xaxis.set_major_formatter(PercentFormatter(1))

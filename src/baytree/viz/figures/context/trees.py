@@ -16,9 +16,10 @@ from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.figures import canvas
 from baytree.viz.figures.context import predictions
 from baytree.viz.figures.drawing import draw
-from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RED, ink_on
+from baytree.viz.names import symbol_names
+from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RANK_COLOURS, RED
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, differences, outline
-from baytree.viz.text.phrases import chance, symbol_name
+from baytree.viz.text.phrases import chance
 
 KINDS = ("tree", "top", "depth", "surprise")
 MOST_TREES = 12
@@ -52,14 +53,16 @@ def posterior(
 def tree(result: ContextTree | Chain, ax: Axes | None) -> Axes:
     rows = outline(result, _WHOLE_TREE, _FOLDED_TREE)
     ends = [row for row in rows if row.kind != "split"]
-    ax, laws = canvas.side_by_side(canvas.axes(ax, 8, 1.5 + _ROW_INCHES * len(ends)), [2, 3])
+    width = 7.5 + 0.06 * max(len(row.name) for row in ends)
+    ax, laws = canvas.side_by_side(canvas.axes(ax, width, 1.7 + _ROW_INCHES * len(ends)), [2, 3])
     _skeleton(ax, rows)
-    ax.set_xlabel("steps back (latest symbol first)")
     _laws(laws, ends, result.alphabet)
     if not isinstance(result, Chain):
-        folded = " (… splits further)" if any(row.kind == "folded" for row in ends) else ""
+        folded = " (+ splits further)" if any(row.kind == "folded" for row in ends) else ""
         leaves = f"{result.n_leaves:,} leaves" if result.depth else "No memory"
-        canvas.title(ax, f"{leaves}, posterior {chance(result.log_posterior)}{folded}")
+        # Among very many trees even the best has a tiny posterior, which says nothing of its fit.
+        odds = f", posterior {chance(result.log_posterior)}" if result.posterior > 0.001 else ""
+        canvas.title(ax, f"{leaves}{odds}{folded}")
     return ax
 
 
@@ -90,40 +93,51 @@ def _skeleton(ax: Axes, rows: list[Row], changed: Sequence[bool] = ()) -> None:
     )
     canvas.bare(ax)
     ax.set_yticks([])
-    for at in ends:
-        canvas.name_at_right(ax, y[at], canvas.literal(rows[at].name), colours[at])
-    ax.set(xlim=(-0.04 * right, right), ylim=(len(ends) - 0.4, -0.6), xlabel="steps back")
+    # Flush right, so that the latest symbols line up.
+    names = canvas.literals((_name(rows[at]) for at in ends), 52)
+    canvas.names_at_right(ax, [-1.2, *y[ends]], ["after", *names], [GREYS[1], *colours[ends]])
+    ax.set(xlim=(-0.04 * right, right), ylim=(len(ends) - 0.4, -1.7), xlabel="steps back")
     canvas.whole_ticks(ax.xaxis)
+
+
+def _name(row: Row) -> str:
+    return f"+ {row.name.removesuffix(' +')}" if row.kind == "folded" else row.name
 
 
 def _laws(ax: Axes, ends: list[Row], alphabet: tuple[Hashable, ...]) -> None:
     is_small = len(alphabet) <= FEW_SYMBOLS
+    followers = list(dict.fromkeys(symbol for row in ends for symbol, _ in row.law))
+    names = dict(zip(followers, canvas.literals(symbol_names(followers)), strict=True))
     bars = []
     for place, row in enumerate(ends):
-        left = 0.0
-        for (symbol, share), colour in zip(row.law, COLOURS if is_small else GREYS, strict=False):
+        left = written = 0.0
+        colours = COLOURS if is_small else RANK_COLOURS
+        for (symbol, share), colour in zip(row.law, colours, strict=False):
             bars.append((place, share, left, colour))
-            name = symbol_name(symbol)
-            if not is_small and share > 0.01 + 0.017 * len(name):
-                style: Any = {"color": ink_on(colour), "fontsize": 8, "ha": "center"}
-                ax.text(left + share / 2, place, canvas.literal(name), va="center", **style)
+            needed = 0.01 + 0.019 * len(names[symbol])
+            # Where colours do not name the symbols, the likeliest is named even if it overruns.
+            if not is_small and left >= written and (needed < share or not left):
+                ax.text(left + 0.005, place, names[symbol], fontsize=8, va="center")
+                written = left + needed
             left += share
         if row.seen is not None:
             ax.text(1.02, place, f"{row.seen:,}", color=GREYS[1], fontsize=7, va="center")
-    places, shares, lefts, colours = zip(*bars, strict=True)
-    ax.barh(places, shares, 0.8, lefts, color=colours, edgecolor="white", linewidth=0.4)
+    places, shares, lefts, fills = zip(*bars, strict=True)
+    ax.barh(places, shares, 0.8, lefts, color=fills, edgecolor="white", linewidth=0.4)
     canvas.bare(ax)
     counts = "" if ends[0].seen is None else ", and times seen"
     ax.set(xlim=(0, 1), xlabel=f"probability of the next symbol{counts}")
     if is_small:
         patches = [Patch(color=colour) for colour in COLOURS[: len(alphabet)]]
-        canvas.legend_below(ax, patches, [canvas.literal(symbol_name(s), 12) for s in alphabet])
+        ncols = max(1, 48 // (6 + max(map(len, names.values()))))
+        canvas.legend_below(ax, patches, list(names.values()), ncols=ncols)
 
 
 def _top(trees: list[ContextTree], ax: Axes | None) -> Axes:
     outlines = [outline(each, _WHOLE_TREE, _FOLDED_TREE) for each in trees]
     n_ends = max(sum(row.kind != "split" for row in rows) for rows in outlines)
-    ax = canvas.axes(ax, 0.4 + 2.3 * len(trees), 1.9 + 0.15 * n_ends)
+    width = 1.9 + 0.06 * max(len(row.name) for rows in outlines for row in rows)
+    ax = canvas.axes(ax, 0.4 + width * len(trees), 2.1 + 0.15 * n_ends)
     panels = canvas.side_by_side(ax, [1] * len(trees), share=False)
     leaves, splits = (
         {row.context for row in outlines[0] if (row.kind == "leaf") == is_leaf}

@@ -1,0 +1,138 @@
+// What the page shows of a clustering, and how it is searched.
+
+const [cluster, lineOf, heights] = [data.cluster, data.line, data.heights].map(unpack);
+const [support, lows, highs] = [data.support, data.lows, data.highs].map((a) => a && unpack(a));
+const clusterColour = (node) => data.clusterColours[cluster[node]] ?? INK;
+const shortLabel = (row) => data.shortLabels[row] ?? labels[row];
+const totalGaps = gapsUnder(0), hasClusters = data.clusterColours.length > 1;
+
+// Beside each row: its cluster, as many of the best columns as fit, and its count of missing cells.
+function heatMap(room) {
+  const clusterWidth = hasClusters ? Math.max(18, widthOf(`${data.clusterColours.length}`, 11) + 6) : 0;
+  const gapsWidth = totalGaps ? Math.max(18, widthOf(whole(totalGaps), 10) + 6) : 0;
+  room -= clusterWidth + gapsWidth + 8;
+  const step = clamp(Math.floor(room / columns.length), 13, 26);
+  const best = new Set(columns.slice(0, Math.max(0, Math.floor(room / step))));
+  const shown = fromLeft.filter((column) => best.has(column));
+  const lefts = shown.map((column, at) => clusterWidth + at * step + (column.isAnnotation ? 3 : 8));
+  const width = clusterWidth + shown.length * step + 8 + gapsWidth;
+  const heads = shown.map((c, at) => [c.shortName + (c.isAnnotation ? " *" : ""), lefts[at] + step / 2]);
+  if (hasClusters) heads.push(["cluster", clusterWidth / 2]);
+  if (totalGaps) heads.push(["missing cells", width - gapsWidth / 2]);
+  return {
+    width,
+    key: keyOf(shown),
+    headHeight: Math.max(0, ...heads.map(([name]) => widthOf(name, 11))),
+    drawHead(owner, left, y) {
+      const style = { y, "font-size": 11, "text-anchor": "end", "writing-mode": "tb" };
+      for (const [name, x] of heads) add(owner, "text", { x: left + x, ...style }, name);
+    },
+    drawRow(owner, node, height) {
+      if (hasClusters && cluster[node] >= 0) {
+        const fill = clusterColour(node), style = { anchor: "middle", fill: inkOn(fill) };
+        add(owner, "rect", { y: 0.5, width: clusterWidth, height: height - 1, fill });
+        write(owner, cluster[node], clusterWidth / 2, height / 2, style);
+      }
+      shown.forEach((column, at) => drawCell(owner, column, node, lefts[at], step - 1, height));
+      const count = totalGaps && gapsUnder(node), style = { size: 10, anchor: "middle", class: "gaps" };
+      if (count) write(owner, whole(count), width - gapsWidth / 2, height / 2, style);
+    },
+  };
+}
+
+function keyOf(shown) {
+  const used = new Set(shown.flatMap((column) => column.colours));
+  const categories = data.categoryKey
+    .map(([heading, entries]) => [heading, entries.filter(([, colour]) => used.has(colour))])
+    .filter(([, entries]) => entries.length);
+  const [low, high] = [data.numberColours[0], data.numberColours.at(-1)];
+  const numbers = [[`${data.fullColour} sd below the mean`, low], ["above", high]];
+  const notes = [
+    shown.some((column) => column.isAnnotation) && "* not in the fit",
+    totalGaps && "× missing",
+    shown.length < data.columnCount && `${shown.length} of ${whole(data.columnCount)} columns are drawn`,
+  ];
+  return [
+    ["", data.clusterKey],
+    ["", data.lineNames.map((name, at) => [name, data.lines[at + 1]])],
+    ...categories,
+    shown.some((column) => !column.categories) ? ["numbers", numbers] : ["", []],
+    ["", notes.filter(Boolean).map((note) => [note])],
+  ].filter(([, entries]) => entries.length);
+}
+
+function describeClade(node) {
+  const facts = [], row = firstRow[node], count = gapsUnder(node);
+  if (hasClusters && cluster[node] >= 0) facts.push(["cluster", cluster[node], clusterColour(node)]);
+  if (isFork(node)) {
+    const interval = lows ? ` (${rounded(lows[node])} to ${rounded(highs[node])})` : "";
+    facts.push(["height", rounded(heights[node]) + interval]);
+    if (support && node > 0) facts.push(["support", percent(support[node])]);
+  }
+  if (count) facts.push(["missing cells", whole(count)]);
+  const absent = data.columnCount - columns.length;
+  return {
+    title: isFork(node) ? counted(sizeOf(node), "row") : labels[row],
+    facts: [...facts, ...fromLeft.map((column) => describeCells(column, node))],
+    remark: absent ? `To keep this file small, it leaves out ${counted(absent, "more column")}.` : "",
+    actions: isFork(node) ? [["Save these rows", () => saveRows(node)]] : [],
+  };
+}
+
+function saveRows(node) {
+  const rows = Array.from({ length: sizeOf(node) }, (_, at) => firstRow[node] + at);
+  const cell = ({ categories, values }, row) => (categories ? categories[values[row]] : values[row]);
+  const lines = rows
+    .sort((a, b) => rowNumbers[a] - rowNumbers[b])
+    .map((row) => [labels[row], cluster[nodeOfRow[row]], ...fromLeft.map((c) => cell(c, row))]);
+  const isCluster = node > 0 && cluster[node] >= 0 && cluster[parent[node]] < 0;
+  const name = isCluster ? `cluster-${cluster[node]}` : `${sizeOf(node)}-rows`;
+  saveTable(name, [[data.labelName, "cluster", ...fromLeft.map((column) => column.name)], ...lines]);
+}
+
+const rowsWhere = (isWanted) => Array.from(nodeOfRow.filter((_, row) => isWanted(row)));
+const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+let plainLabels;
+
+// Rows of that very name come first, then those whose name or one of whose categories holds it.
+function findRows(text) {
+  const wanted = plain(text.trim());
+  plainLabels ??= labels.map(plain);
+  const holders = columns
+    .filter((column) => column.categories)
+    .map(({ categories, values }) => [categories.map((c) => plain(c).includes(wanted)), values]);
+  const isHeld = (row) => holders.some(([holds, values]) => holds[values[row]]);
+  const exact = rowsWhere((row) => plainLabels[row] === wanted);
+  const named = rowsWhere((row) => plainLabels[row].includes(wanted));
+  return { nodes: wanted ? [...new Set([...exact, ...named, ...rowsWhere(isHeld)])] : [] };
+}
+
+const subject = {
+  leastOverview: clamp(data.clusterColours.length, 12, 100),
+  panelShare: 0.6,
+  labelAnchor: "start",
+  foldsToWedges: true,
+  longestLabels: [counted(labels.length, "row"), data.labelHead, ...data.longestLabels],
+  weight: (node) => sizeOf(node) + (cluster[node] < 0 ? labels.length : 0),
+  across: (node) => 1 - (heights[node] / data.top) ** data.power,
+  colour: clusterColour,
+  line: (node) => data.lines[lineOf[node]],
+  note: (node) => support && percent(support[node]),
+  label: (node) => (isFork(node) ? counted(sizeOf(node), "row") : shortLabel(firstRow[node])),
+  panel: heatMap,
+  describe: describeClade,
+  find: findRows,
+};
+
+for (const entry of document.querySelectorAll("[data-cluster]")) {
+  const top = () => cluster.indexOf(Number(entry.dataset.cluster));
+  addButton(entry, "Show", () => (bringIntoView(), goTo(top()), view.focus({ preventScroll: true })));
+  addButton(entry, "Save rows", () => saveRows(top()));
+}
+addButton(byId("saving"), "CSV", () => saveRows(0));
+if (totalGaps) {
+  addButton(byId("folding"), `Find ${counted(totalGaps, "missing cell")}`, () => {
+    search.value = "";
+    showMatches({ nodes: rowsWhere((row) => gaps[row]), remark: "rows with missing cells" });
+  });
+}

@@ -1,0 +1,136 @@
+// The tree on the screen: what is folded, selected and found. It is drawn in tiles of some rows,
+// and only those near the view exist, so its size does not matter.
+
+const TILE_ROWS = 16, WHOLE_ROWS = 80;
+const [view, sheet, search, details] = ["view", "sheet", "search", "details"].map(byId);
+const tiles = new Map();
+let isOpen, layout, frame;
+let selected = 0, described = 0, found = { nodes: [] }, isFound = new Set(), match = 0;
+
+function reframe() {
+  frame = frameOf(sheet.clientWidth, matchMedia("(pointer: coarse)").matches ? 32 : 22);
+  byId("head").replaceChildren(drawHead(frame));
+  byId("key").replaceChildren(drawKey(frame));
+}
+
+function refold() {
+  layout = layOut(isOpen);
+  sheet.style.height = `${layout.rows.length * frame.rowHeight}px`;
+  for (const node of pathTo(selected).reverse()) if (!isOpen[parent[node]]) selected = parent[node];
+  tiles.clear();
+  sheet.replaceChildren();
+  describe(selected);
+}
+
+// Bring the tiles up to date with the scrolling, the selection and the search.
+function paint() {
+  const height = TILE_ROWS * frame.rowHeight, count = Math.ceil(layout.rows.length / TILE_ROWS);
+  const first = Math.max(0, Math.floor(view.scrollTop / height) - 1);
+  const stop = Math.min(count, Math.ceil((view.scrollTop + view.clientHeight) / height) + 1);
+  for (const [at, tile] of tiles) if (at < first || at >= stop) tiles.delete(at), tile.remove();
+  for (let at = first; at < stop; at++) {
+    if (tiles.has(at)) continue;
+    const top = at * TILE_ROWS;
+    const tile = drawRows(frame, layout, top, Math.min(top + TILE_ROWS, layout.rows.length));
+    tile.style.top = `${at * height}px`;
+    sheet.insertBefore(tile, tiles.get([...tiles.keys()].sort((a, b) => a - b).find((n) => n > at)) ?? null);
+    tiles.set(at, tile);
+  }
+  for (const group of sheet.querySelectorAll("[data-node]")) {
+    const node = Number(group.dataset.node);
+    group.id = `node-${node}`;
+    group.setAttribute("role", "treeitem");
+    group.setAttribute("aria-label", subject.label(node));
+    group.setAttribute("aria-selected", node === selected);
+    if (isFork(node)) group.setAttribute("aria-expanded", Boolean(isOpen[node]));
+    group.classList.toggle("found", isFound.has(node));
+    group.classList.toggle("within", selected > 0 && selected < node && node < end[selected]);
+  }
+  view.setAttribute("aria-activedescendant", `node-${selected}`);
+}
+
+function describe(node) {
+  const { title, facts, remark, actions = [] } = subject.describe((described = node));
+  details.replaceChildren();
+  add(details, "h3", {}, title);
+  const list = add(details, "dl");
+  for (const [name, value, colour] of facts) {
+    add(list, "dt", {}, name);
+    const cell = add(list, "dd");
+    if (colour) add(cell, "i", { class: "swatch", style: `background: ${colour}` });
+    add(cell, "bdi", {}, value);
+  }
+  const buttons = details.insertBefore(add(details, "p", { class: "buttons" }), list);
+  if (isFork(node)) {
+    const thenTree = (action) => () => (action(), view.focus({ preventScroll: true }));
+    addButton(buttons, isOpen[node] ? "Fold" : "Open", thenTree(() => setOpen(node, !isOpen[node])));
+    addButton(buttons, "Open all under it", thenTree(() => setOpen(node, true, end[node])));
+  }
+  for (const [text, action] of actions) addButton(buttons, text, action);
+  if (remark) details.insertBefore(add(details, "p", { class: "about" }, remark), list);
+}
+
+// Select a node that is shown, and scroll no further than it takes to see it with a row to spare.
+function select(node) {
+  const y = layout.place[(selected = node)] * frame.rowHeight;
+  const [least, most] = [y + 2 * frame.rowHeight - view.clientHeight, y - frame.rowHeight];
+  view.scrollTop = clamp(view.scrollTop, least, most);
+  describe(node);
+  paint();
+}
+
+// Select any node, opening the way to it, and put it near the top, clear of a phone's keyboard.
+function goTo(node) {
+  const closed = pathTo(node).filter((step) => !isOpen[parent[step]]);
+  for (const step of closed) isOpen[parent[step]] = 1;
+  if (closed.length) refold();
+  view.scrollTop = (layout.place[node] - 3) * frame.rowHeight;
+  select(node);
+}
+
+// Open or fold the nodes from this one up to `stop`, while it stays where it is on the screen.
+function setOpen(node, state, stop = node + 1) {
+  const offset = layout.place[node] * frame.rowHeight - view.scrollTop;
+  isOpen.fill(state, node, stop);
+  refold();
+  view.scrollTop = layout.place[node] * frame.rowHeight - offset;
+  select(node);
+}
+
+function overview() {
+  const isSmall = childCount.filter((count) => !count).length <= WHOLE_ROWS;
+  const fitting = Math.floor(parseFloat(getComputedStyle(view).maxHeight) / frame.rowHeight);
+  return openWithin(isSmall ? Infinity : Math.max(subject.leastOverview, fitting), subject.weight);
+}
+
+function showFolded(state) {
+  isOpen = state;
+  refold();
+  if (selected > 0) select(selected);
+  else (view.scrollTop = 0), paint();
+}
+
+function bringIntoView() {
+  const { top, bottom } = byId("explorer").getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) byId("explorer").scrollIntoView();
+}
+
+function showMatches(matches) {
+  [found, isFound, match] = [matches, new Set(matches.nodes), 0];
+  stepMatch(0);
+}
+
+function stepMatch(step) {
+  const { nodes, remark = "" } = found, status = byId("matches");
+  byId("stepping").hidden = nodes.length < 2;
+  if (!nodes.length) {
+    status.value = remark || (search.value && "No match");
+    return paint();
+  }
+  const node = nodes[(match = (match + step + nodes.length) % nodes.length)];
+  const tally = `${whole(match + 1)} of ${whole(nodes.length)}`;
+  if (typeof remark === "string") status.value = `${tally} ${remark}`.trim();
+  else status.value = (nodes.length > 1 ? `${tally}. ` : "") + remark(node);
+  bringIntoView();
+  goTo(node);
+}
