@@ -61,6 +61,7 @@ def faulty_sessions():
     scorers = {
         "`ends=True`": posterior.score,
         "Its predictor": posterior.predictor().score,
+        "Back-off": context.fit(sequences=train, ends=True, backoff=True).score,
         "Without ends": context.fit(sequences=train).score,
     }
     for name, good, bad in [

@@ -122,6 +122,11 @@ def test_commands_on_both_strands(baytree, refusal, rng):
     assert "--strands does not apply" in refusal("predict both.bt --strands one")
 
 
+def test_predict_takes_a_saved_fit_with_a_period(baytree):
+    context.fit("aab" * 30, period=3).save("codons.bt")
+    assert baytree("predict codons.bt").out.startswith("The next symbol is most likely a")
+
+
 def test_classify_by_a_column(baytree):
     write("known.csv", "kind,y1,y2,y3\n" + "steady,job,job,job\nrestless,job,school,home\n" * 4)
     write("new.csv", "y1,y2,y3\njob,school,home\njob,job,job\n")

@@ -113,6 +113,8 @@ def test_the_default_backs_off_only_where_trees_miss_memory():
     for seed in range(10):
         shuffled = np.random.default_rng(seed).permutation(words)[: 500 * seed + 30]
         assert context.fit(shuffled).map_tree.depth == 0
+    heavy_tailed = np.random.default_rng(0).zipf(1.2, (5000, 5)) % 5000
+    assert context.fit(sequences=heavy_tailed).map_tree.depth == 0
     assert context.fit(list(range(20)) * 20).map_tree.depth == 1
 
 

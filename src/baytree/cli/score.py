@@ -132,8 +132,8 @@ def classify(
     labels, parts = list(classes), list(classes.values())
     later = held_out.read(file, parts[0].options, reading)
     members = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-    options = model.given() | held_out.choices(strands, backoff) | {"progress": shows_progress()}
-    models = fit_classes(concatenate(parts), members, labels, **options)
+    options = model.given() | held_out.choices(strands, backoff)
+    models = fit_classes(concatenate(parts), members, labels, progress=shows_progress(), **options)
     log_likelihood = models.log_likelihood(later)
     shares = np.exp(normalised(log_likelihood + models.log_prior))
     codes = np.where(log_likelihood.any(axis=1), shares.argmax(axis=1), -1)  # -1: all gaps.

@@ -18,9 +18,14 @@ MAX_SYMBOLS = 1 << 24
 MAX_DEPTH = 64
 FEW_SYMBOLS = 8
 
-_TRIAL_SYMBOLS = 1 << 17
+_TRIAL_SYMBOLS, _SYMBOLS_FOR_MEMORY = 1 << 17, 1 << 15
 _LEAST_SAVING = 0.01
 _AMPLE_FOR_A_PAIR = 30
+
+
+def saves_enough(log_evidence: float, of_simpler: float) -> bool:
+    """A near tie goes to the simpler model: a slightly better smoothing is no finding."""
+    return log_evidence - of_simpler > max(DECISIVE_GAIN, -_LEAST_SAVING * of_simpler)
 
 
 def may_hide_memory(trees: Model) -> bool:
@@ -38,18 +43,15 @@ def if_better(
     *,
     must_remember: bool = False,
 ) -> "BackoffPosterior | None":
-    """The fit of `text` with back-off, if that codes its first part better than trees do.
-
-    Trees can be read and are quicker, so they keep a near tie.
-    """
+    """The fit of `text` with back-off, if that codes its first part better than trees do."""
     if len(text) > MAX_SYMBOLS or settings.depth > MAX_DEPTH:
         return None
-    trial = backed_off(some := text[np.argmax(text != GAP) - 1 :][:_TRIAL_SYMBOLS])
-    if must_remember and not trial._has_memory:
+    some = text[np.argmax(text != GAP) - 1 :][:_TRIAL_SYMBOLS]
+    if must_remember and not backed_off(some[:_SYMBOLS_FOR_MEMORY])._has_memory:
         return None
+    trial = backed_off(some)
     model = with_learned_priors(Model.of_text(some, settings._replace(depth=trial.depth)), learn)
-    trees = model.tree_law.log_evidence
-    if trial.log_evidence - trees <= max(DECISIVE_GAIN, -_LEAST_SAVING * trees):
+    if not saves_enough(trial.log_evidence, model.tree_law.log_evidence):
         return None
     try:
         return trial if len(some) == len(text) else backed_off(text)

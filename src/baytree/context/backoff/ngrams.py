@@ -109,7 +109,7 @@ def commonest(records: Array, most: int, longest: int) -> dict[tuple[int, ...], 
     """Contexts that recur, latest symbol first, with their counts. Each comes after its parent."""
     contexts, lengths = ancestry(records)
     fitting = np.flatnonzero((lengths <= longest) & (records["total"] > 1))
-    found = {(): int(records["total"][ROOT])}
+    found: dict[tuple[int, ...], int] = {(): int(records["total"][ROOT])}
     for record in fitting[np.lexsort((lengths[fitting], -records["total"][fitting]))].tolist():
         if len(found) > most:
             break

@@ -15,7 +15,7 @@ from baytree._core.progress import Progress, Report, track
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
 from baytree.context.backoff import ngrams, weighting
-from baytree.context.backoff.choosing import MAX_DEPTH, MAX_SYMBOLS
+from baytree.context.backoff.choosing import MAX_DEPTH, MAX_SYMBOLS, saves_enough
 from baytree.context.backoff.predictor import BackoffPredictor
 from baytree.context.backoff.weighting import Cursor, Mixture
 from baytree.context.index.nodes import text_of
@@ -24,7 +24,6 @@ from baytree.context.prediction.forecaster import NOTHING, Forecaster
 from baytree.context.prediction.predictor import MAX_CONTEXTS
 from baytree.context.prediction.sequential import Outputs, new_outputs
 from baytree.context.trees.base_posterior import locked
-from baytree.context.tuning import DECISIVE_GAIN
 from baytree.data.symbols import GAP, abridged, code_type, encode
 
 _DEFAULT_DEPTH = 16
@@ -133,7 +132,7 @@ class BackoffPosterior(Result, Forecaster):
     @property
     def _has_memory(self) -> bool:
         without = BackoffPosterior(self._text, self.alphabet, 0, self.ends, {})
-        return self.log_evidence > without.log_evidence + DECISIVE_GAIN
+        return saves_enough(self.log_evidence, without.log_evidence)
 
     def _commonest(
         self, most: int, longest: int

@@ -1,7 +1,7 @@
 """A frozen model for each class of sequences, and the probability of new ones under each."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from itertools import compress
 from typing import Any, Literal
@@ -190,9 +190,7 @@ def _fit_class(
     The first part of a large class is asked first, since a deep fit of it all is slow.
     """
 
-    def fitted(data: Sequences, depth: Any) -> ContextPosterior:
-        return fit(data, depth, backoff=False, **options)
-
+    fitted: Callable[..., ContextPosterior] = partial(fit, backoff=False, **options)
     if depth != "auto" or options.get("start") == "context" or deepest < _SHORTEST_CUT:
         return fitted(data, depth)
     stop = int(np.argmax(data.codes != GAP)) + _MOST_CONTEXTS

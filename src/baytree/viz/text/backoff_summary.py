@@ -7,8 +7,8 @@ import numpy as np
 from baytree._core.arrays import Floats
 from baytree._core.text import counted
 from baytree.context import BackoffPosterior
-from baytree.context.tuning import DECISIVE_GAIN
-from baytree.viz.text.context_outline import FEW_SYMBOLS, Row
+from baytree.context.backoff.choosing import saves_enough
+from baytree.viz.text.context_outline import FEW_SYMBOLS, Context, Row
 from baytree.viz.text.context_summary import describe_fit, law_phrase
 from baytree.viz.text.phrases import context_name
 from baytree.viz.text.summary import Listing, Summary
@@ -22,8 +22,8 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
     summary, unit = describe_fit(posterior), posterior.n_observations * math.log(2)
     bits = {depth: abs(each) / unit for depth, each in evidence.items()}
     gain = posterior.log_evidence - evidence[0]
-    finding = "The past does not help to predict: the symbols look independent."
-    if gain > DECISIVE_GAIN:
+    finding = "The past hardly helps to predict: the symbols look independent, or nearly so."
+    if saves_enough(posterior.log_evidence, evidence[0]):
         enough = next(d for d in evidence if evidence[d] - evidence[0] >= _MOST_OF_THE_GAIN * gain)
         finding = (
             f"Each symbol depends on those before it. They save {gain / unit:.3g} bits a symbol, "
@@ -53,7 +53,8 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
 def commonest(posterior: BackoffPosterior, most: int, longest: int = 1) -> list[Row]:
     """The root and the commonest contexts of up to `longest` symbols, in preorder."""
     rows: list[Row] = []
-    alphabet, row_of = posterior.alphabet, {}
+    row_of: dict[Context, int] = {}
+    alphabet = posterior.alphabet
     for context, seen, law in posterior._commonest(most, longest):
         shown = range(len(law)) if len(law) <= FEW_SYMBOLS else _likeliest(law)
         shares = tuple((alphabet[code], float(law[code])) for code in shown)

@@ -10,6 +10,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.text import counted
 from baytree.context import END, BackoffPosterior, ContextPosterior, Scores
+from baytree.context.given.posterior import ConditionalPosterior
 from baytree.context.prediction.predictor import FrozenModel
 from baytree.context.strands import ALPHABETS
 from baytree.data.symbols import GAP
@@ -32,12 +33,12 @@ def next_symbol(posterior: Posterior, law: Floats) -> Summary:
     summary, order = describe_fit(posterior), np.argsort(-law, kind="stable")
     rows = ([symbol_name(posterior.alphabet[code]), percent(law[code])] for code in order)
     best = f"{symbol_name(posterior.alphabet[order[0]])} ({percent(law[order[0]])})"
-    past = _ending(posterior._text, posterior.alphabet)
-    summary.findings = [
-        f"After {past} the next symbol is most likely {best}."
-        if past
-        else f"A new sequence most likely starts with {best}."
-    ]
+    lead = "A new sequence most likely starts with"
+    if not posterior.ends:
+        is_plain = not isinstance(posterior, ConditionalPosterior)  # Its text holds other streams.
+        past = _ending(posterior._text, posterior.alphabet) if is_plain else ""
+        lead = (f"After {past} the" if past else "The") + " next symbol is most likely"
+    summary.findings = [f"{lead} {best}."]
     header = ["symbol", "probability"]
     summary.listings = [Listing.of_first("The next symbol", header, "<>", rows, len(law), _ROWS)]
     return summary
