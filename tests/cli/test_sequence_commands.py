@@ -12,9 +12,61 @@ def test_context_says_what_was_read_and_how_sure_it_is(baytree):
     out = baytree("context song.txt --depth 4").out
     best = context.fit("aab" * 100, depth=4).map_tree
     assert "300 scored, over the alphabet a b" in out
-    assert "remembers up to 2 symbols and has 3 leaves" in out
-    assert f"posterior probability is {best.posterior:.0%}" in out
-    assert ["│", "├", "aa", "100", "0.005", "0.995"] in map(str.split, out.splitlines())
+    assert out.startswith("The sequence remembers up to 2 symbols.\n")
+    assert f"has 3 leaves, and a posterior probability of {best.posterior:.0%}" in out
+    assert ["│", "└", "...ba", "99", "0.995", "0.005"] in map(str.split, out.splitlines())
+
+
+@pytest.mark.compiled
+def test_context_fits_a_screen_and_gives_one_memory(baytree):
+    out = baytree("context lambda.fasta").out
+    assert len(out.splitlines()) <= 32
+    assert out.startswith("The sequence remembers up to 5 symbols, but the last 3 give nearly all")
+    assert "e-" not in out.split("Read ")[0]
+    assert "...CCCGG" in baytree("context lambda.fasta --rows 200").out
+
+
+def test_context_given_columns_or_a_file(baytree, refusal):
+    rng = np.random.default_rng(0)
+    light, wind = rng.integers(2, size=300), rng.normal(size=300)
+    moves = np.where(np.roll(light, 2) ^ (rng.random(300) < 0.05), "r", "s")
+    rows = [f"{t},{light[t]},{wind[t]:.3f},{moves[t]}" for t in rng.permutation(300)]
+    Path("log.csv").write_text("\n".join(["t,light,wind,move", *rows]), encoding="utf-8")
+    command = "context log.csv --column move --time t --given light --given wind --bins 2 --depth 3"
+    out = baytree(f"{command} --save fit.baytree").out
+    assert out.startswith("The next symbol depends on light (2 steps back; it saves 0.")
+    assert "no use for wind" in " ".join(out.split())
+    assert "└ light[-2]=1" in out
+    found = baytree("context fit.baytree --json").json()
+    assert found["questions"][0] == {"stream": "light", "lag": 2, "alphabet": ["0", "1"]}
+    expected = context.fit(moves, 3, given={"light": light, "wind": wind > np.median(wind)})
+    assert found["log_evidence"] == pytest.approx(expected.log_evidence)
+
+    for name, symbols in ("moves", moves), ("lamp", light), ("short", light[1:]):
+        Path(f"{name}.txt").write_text("".join(map(str, symbols)), encoding="utf-8")
+    assert "└ lamp[-2]=1" in baytree("context moves.txt --given lamp.txt --depth 3").out
+    for arguments, message in [
+        ("moves.txt --given short.txt", "it has 299 symbols, but the sequence has 300"),
+        ("moves.txt --given lamp.txt --save lamp.txt", "lamp.txt"),
+        ("log.csv --given light", "also give --column"),
+        ("log.csv --column move --given move", "both name 'move'"),
+        ("log.csv --column move --given lihgt", "--given: "),
+        ("log.csv --column move --time t --given wind", "--bins"),
+        ("fit.baytree --period 3", "--period does not apply"),
+    ]:
+        assert message in refusal(f"context {arguments}")
+
+
+def test_context_given_a_covariate_of_each_row_or_a_period(baytree):
+    rows = ["f,a,a,a,a", "m,a,b,a,b", ",b,b,a,a"] * 20
+    Path("wide.csv").write_text("\n".join(["sex,t1,t2,t3,t4", *rows]), encoding="utf-8")
+    out = baytree("context wide.csv --columns t1:t4 --given sex").out
+    assert out.startswith("The next symbol depends on sex")
+    assert "sex=<missing>" in out
+    out = baytree("context song.txt --period 3 --save song.baytree").out
+    assert "period of 3, but would do about as well without" in " ".join(out.split())
+    assert ["└", "phase=2", "100"] in [line.split()[:3] for line in out.splitlines()]
+    assert baytree("predict song.baytree --json").json()["probabilities"][0] > 0.98
 
 
 def test_context_json_is_the_library_result(baytree):

@@ -72,11 +72,29 @@ def test_differences():
     assert differences(trees) == ["splits ...b; prunes ...a"]
 
 
+def test_rows_name_the_stream_that_each_split_asks_about():
+    posterior = context.fit("aabb" * 9, given={"x": "pq" * 18}, period=2, depth=1, beta=0.5)
+    leaves = [(0,), (1, "a"), (1, "b", "p"), (1, "b", "q")]
+    rows = outline(posterior.tree(leaves), 99)
+    assert [row.name for row in rows if row.kind == "leaf"] == [
+        "phase=0",
+        "phase=1 & ...a",
+        "phase=1 & x[-1]=p & ...b",
+    ]
+    assert [row.answer or row.name for row in rows[-3:]] == ["...b", "x[-1]=p", "x[-1]=q (unseen)"]
+
+
+def test_long_symbols_keep_what_tells_them_apart():
+    alphabet = [f"Check confirmation of {what} by the office" for what in ("receipt", "payment")]
+    names = [context_name([symbol], alphabet) for symbol in alphabet]
+    assert ("receipt" in names[0], "payment" in names[1]) == (True, True)
+
+
 def test_a_large_alphabet_lists_the_likeliest_symbols():
     tree = context.fit(np.tile(np.arange(300), 200), depth=1, concentration=0.5).map_tree
     lines = context_summary.tree_listing(tree).lines()
     assert lines[3].split()[:6] == ["├", "...", "0", "200", "1", "57%"]
-    assert lines[-1].strip() == "└ (260 others)"
+    assert lines[-1].strip() == "└ (288 others)"
 
 
 def test_a_large_dendrogram_folds_and_loses_no_row(large_tree):

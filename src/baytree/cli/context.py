@@ -1,28 +1,35 @@
 """`baytree context`."""
 
-from os.path import basename
+from os.path import basename, exists
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import baytree
 from baytree import InputError
+from baytree._core.errors import whole_number
+from baytree._core.text import distinct_names
 from baytree.cli import held_out, sources
-from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
+from baytree.cli.options import MODEL, OUTPUT, ContextModel, File, SequenceReading
 from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 
 if TYPE_CHECKING:
     from baytree.context import ContextTree
+    from baytree.io import Sequences
     from baytree.viz.text.summary import Summary
 
 _MOST_LEAVES_LISTED = 200_000
+_TREES_ON_A_SCREEN, _TREES = 3, 5
 
 
 def context(
     file: File,
     /,
     *more_files: str,
-    top: Annotated[int, Parameter(group=OUTPUT)] = 5,
+    given: Annotated[list[str] | None, Parameter(group=MODEL, negative="")] = None,
+    period: Annotated[int | None, Parameter(group=MODEL)] = None,
+    top: Annotated[int | None, Parameter(group=OUTPUT)] = None,
+    rows: Annotated[int | None, Parameter(group=OUTPUT)] = None,
     by_depth: Annotated[bool, Parameter(group=OUTPUT)] = False,
     report: Annotated[str | None, Parameter(group=OUTPUT)] = None,
     figure: Annotated[Literal["tree", "top", "depth"], Parameter(group=OUTPUT)] = "tree",
@@ -43,8 +50,15 @@ def context(
         FASTA, FASTQ, plain text, a table, or a saved fit.
     more_files
         More sequences from the same source.
+    given
+        Another stream or a covariate that the symbols may depend on: a column of the table, or
+        else a file that lines up with the first. May be repeated.
+    period
+        Let the symbols depend on their place in a cycle of this length, such as 3 for genes.
     top
-        How many of the most probable trees to list.
+        How many of the most probable trees to list: by default 3 on the screen, and otherwise 5.
+    rows
+        How many contexts of the best tree to print. By default, what fits a screen.
     by_depth
         Also list the evidence at each depth.
     report
@@ -64,10 +78,18 @@ def context(
     """
     from baytree.viz.text import context_summary
 
-    to = Destinations(output, files := [file, *more_files], report)
-    posterior, source = _fit(
-        files, model, reading, stream, scheduler, ends=ends, strands=strands, backoff=backoff
+    to = Destinations(
+        output, [*(files := [file, *more_files]), *_given_files(given, reading)], report
     )
+    rows = None if rows is None else whole_number("--rows", rows, least=1)
+    others = {
+        "given": given,
+        "period": period,
+        "ends": ends,
+        "strands": strands,
+        "backoff": backoff,
+    }
+    posterior, source = _fit(files, model, reading, stream, scheduler, others)
     if isinstance(posterior, baytree.context.BackoffPosterior):
         if figure == "top":
             raise InputError("with back-off there are no top trees to draw; give --no-backoff")
@@ -75,12 +97,16 @@ def context(
         return
     if by_depth and not isinstance(posterior, baytree.context.ContextPosterior):
         raise InputError("--by-depth needs the data in memory, so not --stream or --scheduler")
-    trees = posterior.top(top)
+    trees = posterior.top(_TREES if top is None else top)
     depths = posterior.by_depth(progress=shows_progress()) if by_depth else []
 
-    def summary(*, with_tree: bool = True) -> "Summary":
-        said = context_summary.summarise(posterior, trees)
-        said.listings[:0] = [context_summary.tree_listing(trees[0])] if with_tree else []
+    def summary(*, on_screen: bool = True) -> "Summary":
+        said = context_summary.summarise(
+            posterior, trees[: top or _TREES_ON_A_SCREEN] if on_screen else trees
+        )
+        if on_screen:
+            said.listings.insert(0, tree := context_summary.tree_listing(trees[0], rows))
+            tree.title = tree.title.replace("further)", "further; --rows shows more)")
         said.listings += [context_summary.depth_listing(depths)] if depths else []
         return said
 
@@ -88,6 +114,9 @@ def context(
         keys = ("alphabet", "depth", "beta", "concentration", "start", "ends", "strands")
         found = {key: getattr(posterior, key) for key in (*keys, "n_observations", "log_evidence")}
         found["backoff"], found["trees"] = False, list(map(_tree_document, trees))
+        if isinstance(posterior, baytree.context.ConditionalPosterior):
+            found["given"], found["period"] = posterior.given, posterior.period
+            found["questions"] = [question._asdict() for question in posterior.questions]
         if depths:
             found["by_depth"] = [
                 {
@@ -100,10 +129,10 @@ def context(
         return found
 
     to.save(posterior)
-    to.plot(posterior, kind=figure, k=top)
+    to.plot(posterior, kind=figure, k=top or _TREES)
     if report is not None:
         baytree.viz.report(
-            posterior, report, title=basename(file), summary=source.before(summary(with_tree=False))
+            posterior, report, title=basename(file), summary=source.before(summary(on_screen=False))
         )
     to.print(source, document, summary)
 
@@ -135,7 +164,7 @@ def _fit(
     reading: SequenceReading,
     stream: bool,
     scheduler: str | None,
-    **others: Any,
+    others: dict[str, Any],
 ) -> tuple[Any, Inputs]:
     if any(map(baytree.io.is_saved, files)):
         from baytree.context.trees.symbol_posterior import SymbolPosterior
@@ -147,7 +176,10 @@ def _fit(
     options: dict[str, Any] = model.given() | {"progress": shows_progress()}
     options |= {name: value for name, value in others.items() if value is not None}
     if not stream and scheduler is None:
-        data, source = sources.read_sequences(files, reading)
+        if others["given"]:
+            data, options["given"], source = _read_with_given(files, others["given"], reading)
+        else:
+            data, source = sources.read_sequences(files, reading)
         return baytree.context.fit(data, **options), source
     if unused := reading.given().keys() - {"format", "lines", "alphabet", "encoding"}:
         raise InputError(f"--{min(unused)} is for tables, which cannot be read in blocks")
@@ -155,6 +187,45 @@ def _fit(
         streams = [baytree.io.stream_sequences(file, **reading.given()) for file in files]
         posterior = baytree.context.fit(files=streams, executor=executor, **options)
     return posterior, sources.described(files, [*streams[0].notes, "read in blocks"])
+
+
+def _given_files(given: list[str] | None, reading: SequenceReading) -> list[str]:
+    """Beside a table's columns, --given names more columns; and with spikes, other neurons."""
+    names_parts = {"column", "columns", "spikes"} & reading.given().keys()
+    return [] if names_parts else given or []
+
+
+def _read_with_given(
+    files: list[str], given: list[str], reading: SequenceReading
+) -> tuple["Sequences", dict[str, Any], Inputs]:
+    if len(files) > 1:
+        raise InputError("--given goes with one file of sequences")
+    if not _given_files(given, reading) and "spikes" not in reading.given():
+        from baytree.io.sequences.aligned_columns import read_with_given
+
+        data, found = read_with_given(files[0], given, **reading.given())
+        return data, found, sources.described(files, data.notes)
+    if "spikes" in reading.given():
+        data, source = sources.read_sequences(files, reading)
+        options: dict[str, Any] = reading.given() | {"alphabet": None}
+        found = {
+            name: baytree.io.read_sequences(files[0], **options | {"neurons": name})
+            for name in given
+        }
+        return data, found, source
+    if absent := [path for path in given if path != "-" and not exists(path)]:
+        raise InputError(
+            f"--given {absent[0]} is no file; if it is a column, also give --column or --columns"
+        )
+    data, source = sources.read_sequences(files, reading)
+    options = {key: value for key, value in reading.given().items() if key in ("lines", "encoding")}
+    names = distinct_names([basename(path).split(".")[0] for path in given])
+    found = {
+        name: baytree.io.read_sequences(path, **options)
+        for name, path in zip(names, given, strict=True)
+    }
+    notes = [note for each in found.values() for note in each.notes]
+    return data, found, source.also("Given", sources.described(given, dict.fromkeys(notes)))
 
 
 def _tree_document(tree: "ContextTree") -> dict[str, Any]:

@@ -232,7 +232,7 @@ def _stream(values: Any, data: Sequences) -> Sequences:
         raise InputError(
             f"it has {counted(int(own[at]), 'symbol')}, but "
             f"{which if len(data) > 1 else 'the sequence'} has {lengths[at]:,}; "
-            "streams must be of equal length, with None for a missing step"
+            "streams must be of equal length, with a gap for each missing step"
         )
     return found
 

@@ -56,6 +56,7 @@ def fit_given(
         return with_learned_priors(Model.of_text(text, own), learn)
 
     def led_by(first: Asked | None, lags: int) -> Asked:
+        """These, the rest of the own past, and then all else; or for None, the nearest first."""
         nearest = layout.nearest_first(lags)
         if first is None:
             return nearest
@@ -68,10 +69,14 @@ def fit_given(
     report(0.3)
     if any(learn):
         found = best_questions(layout.asking(nearest), columns, bounds)
-        if (asked := led_by(found, lags)) != nearest:
+        rivals, best = (
+            {led_by(each, lags): each for each in (found, ())},
+            model.tree_law.log_evidence,
+        )
+        for asked in (each for each in rivals if each != nearest):
             other = fitted(asked, start)
-            if other.tree_law.log_evidence - log_cost(layout, found) > model.tree_law.log_evidence:
-                model, first = other, found
+            if (score := other.tree_law.log_evidence - log_cost(layout, rivals[asked])) > best:
+                model, first, best = other, rivals[asked], score
     report(0.6)
     if depth is not None:
         return model

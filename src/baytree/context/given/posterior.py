@@ -27,6 +27,8 @@ from baytree.context.prediction.sequential import Outputs
 from baytree.context.trees.base_posterior import locked
 from baytree.data.symbols import GAP, Sequences, encode
 
+_OWN_LAGS = 16
+
 
 class ConditionalPosterior(ContextPosterior):
     """What `fit` returns with `given=` or `period=`.
@@ -85,6 +87,13 @@ class ConditionalPosterior(ContextPosterior):
         positions = self._layout.scored(self._text, self._settings.history)
         settings = self._settings.laid_out(self._layout.asking(asked))
         return type(self)(Model.at(positions, self._text, settings), self.alphabet, {})
+
+    def _gain_from(self, name: str) -> float:
+        """The log evidence lost without one stream, where the own past may make up for it."""
+        layout = self._layout
+        kept = [each for each in layout.asked if layout.streams[each[0]].name != name]
+        own = [(layout.width - 1, lag) for lag in range(1, max(self.depth, _OWN_LAGS) + 1)]
+        return self.log_evidence - self._asking(list(dict.fromkeys(kept + own))).log_evidence
 
     def memory_length(self) -> Floats:
         """The posterior probability that the tree looks 0, 1, ... steps back, in any stream."""

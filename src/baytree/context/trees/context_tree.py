@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.arrays import Array, Bools, Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.floats import check_level
 from baytree._core.limits import check_limit
@@ -207,6 +207,16 @@ class ContextTree(Result):
         n_observations = int(self._whole.counts[self._whole.which == 0].sum())
         return self.n_parameters * math.log(n_observations) - 2 * self.max_log_likelihood
 
+    def _log_likelihood_by_depth(self) -> Floats:
+        """The log of the product of the leaves' P_e, if the tree were cut at depth 0, 1, ..."""
+        shape, which, _, counts, _, _ = self._whole
+        a, size = self.concentration, len(shape.parent)
+        above = np.bincount(which, _log_rising(a, counts), size)
+        log_pe = above - _log_rising(a * len(self.alphabet), np.bincount(which, counts, size))
+        new = np.bincount(shape.depth, log_pe, self.depth + 1)
+        split = np.bincount(shape.depth, log_pe * shape.is_split, self.depth + 1)
+        return np.cumsum(new - np.append(0.0, split[:-1]))
+
     def walk(self) -> Iterator[TreeNode]:
         """Visit the contexts that occur in the data, each before its children.
 
@@ -291,6 +301,12 @@ class ContextTree(Result):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._from_state, (self._state(),)
+
+
+def _log_rising(base: float, counts: Array) -> Floats:
+    distinct, places = np.unique(counts, return_inverse=True)
+    logs = np.array([math.lgamma(base + count) for count in distinct.tolist()])
+    return np.asarray(logs[places] - math.lgamma(base))
 
 
 def draw_laws(shapes: Floats, rng: "np.random.Generator") -> Floats:

@@ -2,15 +2,15 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from baytree._core.text import counted
 from baytree.context import ContextTree
-from baytree.viz.text.phrases import context_name, listed
+from baytree.viz.text.phrases import context_name, listed, shortened, symbol_name
 
 if TYPE_CHECKING:
-    from baytree.context import Chain
+    from baytree.context import Chain, Question
 
 FEW_SYMBOLS = 8
 _LIKELIEST = 4
@@ -32,6 +32,7 @@ class Row(NamedTuple):
     context: Context | None = None
     seen: int | None = None
     law: tuple[tuple[Hashable, float], ...] = ()
+    answer: str = ""  # Where `name` lists several answers, just the last.
 
 
 class _Node(NamedTuple):
@@ -42,11 +43,46 @@ class _Node(NamedTuple):
     n_unseen: int = 0
 
 
+class _Names:
+    """For the contexts of one tree. Answers about other streams read as "x[-3]=1" or "sex=f"."""
+
+    def __init__(self, alphabet: tuple[Hashable, ...], questions: Sequence["Question"]) -> None:
+        self.alphabet, self.questions = alphabet, questions
+        self.is_plain = all(question.stream is None for question in questions)
+
+    def whole(self, context: Context) -> str:
+        if self.is_plain:
+            return self._own(context)
+        others = [at for at in range(len(context)) if self.questions[at].stream is not None]
+        names = [self.last(context[: at + 1]) for at in others]
+        return " & ".join(
+            names + [self._own(context)] * (len(others) < len(context) or not context)
+        )
+
+    def last(self, context: Context) -> str:
+        """Just what its parent's split adds: one answer, or the own past so far."""
+        if not context or (question := self.questions[len(context) - 1]).stream is None:
+            return self._own(context)
+        back = f"[-{question.lag}]" if question.lag else ""
+        return (
+            f"{shortened(question.stream, 20)}{back}={symbol_name(context[-1], question.alphabet)}"
+        )
+
+    def _own(self, context: Context) -> str:
+        if not self.is_plain:
+            answers = zip(context, self.questions, strict=False)
+            context = tuple(answer for answer, question in answers if question.stream is None)
+        return context_name(context, self.alphabet)
+
+
 def outline(tree: "ContextTree | Chain", most: int, fold_to: int | None = None) -> list[Row]:
-    """The tree in preorder. If it has over `most` contexts, only the `fold_to` commonest show."""
-    alphabet = tree.alphabet
+    """The tree in preorder. If it has over `most` contexts, about `fold_to` common ones show."""
+    alphabet, names = tree.alphabet, _Names(tree.alphabet, tree.questions)
     best = heapq.nlargest(most + 1, _ranked(tree), key=lambda entry: entry[0])
-    kept = best if len(best) <= most else best[: fold_to or most]
+    if len(best) > most and fold_to:  # Siblings that rank together are shown together.
+        cuts = [at for at in range(1, len(best)) if best[at][0][:2] != best[at - 1][0][:2]]
+        most = min(cuts, key=lambda at: abs(at - fold_to), default=most)
+    kept = best[:most]
     nodes = [node for rank, node in sorted(kept, key=lambda entry: -entry[0][-1])]
     n_shown = Counter(node.context[:-1] for node in nodes[1:])
     shown = {node.context for node in nodes}
@@ -56,43 +92,43 @@ def outline(tree: "ContextTree | Chain", most: int, fold_to: int | None = None) 
     def close_to(depth: int) -> None:
         while len(path) > depth:
             at, split = path.pop()
-            if 0 < n_shown[split.context] < len(alphabet):
-                hidden = len(alphabet) - n_shown[split.context]
-                note = _rest(split, hidden, shown, alphabet)
+            answers = () if split.is_leaf else names.questions[len(split.context)].alphabet
+            if 0 < n_shown[split.context] < len(answers):
+                note = _rest(split, len(answers) - n_shown[split.context], shown, names)
                 rows.append(Row(at, len(split.context) + 1, note, "rest"))
 
     for node in nodes:
         depth = len(node.context)
         close_to(depth)
         kind = "leaf" if node.is_leaf else "split" if n_shown[node.context] else "folded"
-        name = context_name(node.context, alphabet) + (" +" if kind == "folded" else "")
+        name, answer = names.whole(node.context), "" if names.is_plain else names.last(node.context)
         law = _law(
             node.weights, alphabet, tree.concentration if isinstance(tree, ContextTree) else 0.0
         )
         path.append((len(rows), node))
-        rows.append(
-            Row(path[-2][0] if depth else -1, depth, name, kind, node.context, node.seen, law)
-        )
+        parent = path[-2][0] if depth else -1
+        rows.append(Row(parent, depth, name, kind, node.context, node.seen, law, answer))
     close_to(0)
     return rows
 
 
-def _rest(split: _Node, hidden: int, shown: set[Context], alphabet: tuple[Hashable, ...]) -> str:
+def _rest(split: _Node, hidden: int, shown: set[Context], names: _Names) -> str:
     if hidden > split.n_unseen:
         return f"({counted(hidden, 'other')})"
     if hidden > 2:
         return f"({hidden:,} unseen)"
-    children = ((*split.context, symbol) for symbol in alphabet)
-    return ", ".join(context_name(c, alphabet) for c in children if c not in shown) + " (unseen)"
+    children = ((*split.context, symbol) for symbol in names.questions[len(split.context)].alphabet)
+    return ", ".join(names.last(c) for c in children if c not in shown) + " (unseen)"
 
 
 def _ranked(tree: "ContextTree | Chain") -> Iterator[tuple[tuple[int, int, int], _Node]]:
     """Each node with a rank below its parent's. With few symbols, siblings rank together."""
     path = [(1 << 62, 0)]
+    are_few = [True] + [len(question.alphabet) <= FEW_SYMBOLS for question in tree.questions]
     for order, node in enumerate(_nodes(tree)):
         del path[len(node.context) + 1 :]
         path.append((-len(node.context) if node.seen is None else node.seen, -order))
-        yield (*path[-2 if len(tree.alphabet) <= FEW_SYMBOLS else -1], -order), node
+        yield (*path[-2 if are_few[len(node.context)] else -1], -order), node
 
 
 def _nodes(tree: "ContextTree | Chain") -> Iterator[_Node]:
@@ -126,10 +162,11 @@ def seen_splits(tree: "ContextTree") -> dict[Context, None]:
 def differences(trees: list["ContextTree"]) -> list[str]:
     """How each tree after the first differs from it."""
     first, *others = map(seen_splits, trees)
+    names = _Names(trees[0].alphabet, max((tree.questions for tree in trees), key=len))
     phrases = []
     for splits in others:
         changes = [
-            f"{verb} {listed((context_name(c, trees[0].alphabet) for c in changed), 3)}"
+            f"{verb} {listed(map(names.whole, changed), 2)}"
             for verb, ours, theirs in [("splits", splits, first), ("prunes", first, splits)]
             if (changed := [context for context in ours if context not in theirs])
         ]

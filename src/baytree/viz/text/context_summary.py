@@ -1,93 +1,163 @@
 """A posterior over context trees, in words and tables."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from baytree._core.text import counted
-from baytree.context import ContextPosterior
+from baytree.context.given.posterior import ConditionalPosterior
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.text.context_outline import FEW_SYMBOLS, differences, outline
-from baytree.viz.text.phrases import chance, likeliest, listed, percent, symbol_name
+from baytree.viz.text.phrases import listed, percent, shortened, symbol_name
 from baytree.viz.text.summary import Listing, Summary, branch_lines
 
 if TYPE_CHECKING:
     from baytree.context import BackoffPosterior, ContextTree
     from baytree.context.posterior import DepthFit
 
+_NO_MEMORY = "No memory was found: the symbols look independent."
+_NEARLY_ALL = 0.9
+_CLEAR_NATS = 3.0
+_UNLIKELY = 0.001  # A best tree below this is one of very many.
+_ON_A_SCREEN, _FOLDED_ON_A_SCREEN = 19, 13
+
 
 def describe_fit(posterior: "SymbolPosterior | BackoffPosterior") -> Summary:
-    """The data and the settings, which every summary of a fit begins with."""
-    alphabet = listed(map(symbol_name, posterior.alphabet), 24, " ")
+    """The data and the settings, which every summary of a fit ends with."""
+    alphabet = listed((symbol_name(s, posterior.alphabet) for s in posterior.alphabet), 24, " ")
     if isinstance(posterior, SymbolPosterior):
         beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
         model = f"beta {beta}, concentration {posterior.concentration:.4g}, start {posterior.start}"
         model += ", both strands" * (posterior.strands == "both")
     else:
         model = "backing off to shorter contexts"
+    if isinstance(posterior, ConditionalPosterior):
+        model += f", period {posterior.period}" * bool(posterior.period)
+        model += f", given {listed(map(shortened, posterior.given))}" * bool(posterior.given)
+    model += ", with ends" * posterior.ends
     return Summary(
         reading={"Symbols": f"{posterior.n_observations:,} scored, over the alphabet {alphabet}"},
-        settings={"Model": f"depth {posterior.depth:,}, {model}" + ", with ends" * posterior.ends},
+        settings={"Model": f"depth limit {posterior.depth:,}, {model}"},
     )
 
 
 def summarise(posterior: SymbolPosterior, trees: list["ContextTree"]) -> Summary:
-    """What a fit found, given its best trees."""
+    """What a fit found, given its best trees. The first finding is the answer."""
     summary, best = describe_fit(posterior), trees[0]
-    bits = -posterior.log_evidence / posterior.n_observations / math.log(2)
-    summary.findings = [
-        f"The most probable tree remembers up to {counted(best.depth, 'symbol')} and has "
-        f"{best.n_leaves:,} leaves."
-        if best.depth
-        else "The most probable tree remembers nothing: the symbols look independent.",
-        f"Its posterior probability is {chance(best.log_posterior)}"
-        + ("." if best.posterior > 0.5 else "; the rest is spread over other trees."),
-        *_memory(posterior),
-        f"The log evidence is {posterior.log_evidence:,.2f} nats, "
-        f"which is {abs(bits):.4g} bits a symbol.",
-    ]
+    by_depth = best._log_likelihood_by_depth() * posterior._settings.power
+    if isinstance(posterior, ConditionalPosterior):
+        summary.findings = [_what_helps(posterior, best)]
+    else:
+        summary.findings = [_memory(best, (by_depth - by_depth[0]).tolist())]
+    blind, bits = _bits(posterior, by_depth[0], posterior.log_evidence)
+    against = f", against {blind} with no context" * bool(best.depth)
+    summary.findings += [f"A symbol costs {bits} bits{against}.", _certainty(best)]
+    summary.settings["Evidence"] = f"{posterior.log_evidence:,.2f} nats, as a log probability"
     if len(trees) > 1:
         summary.listings.append(_ranking(trees))
     return summary
 
 
-def _memory(posterior: SymbolPosterior) -> list[str]:
-    if not isinstance(posterior, ContextPosterior):
-        return []
-    return [
-        f"Over all trees, the likeliest memory length is {likeliest(posterior.memory_length())}."
-    ]
+def _bits(posterior: SymbolPosterior, *log_evidences: float) -> list[str]:
+    """Bits a symbol, with enough digits to tell them apart."""
+    bits = [abs(each) / posterior.n_observations / math.log(2) for each in log_evidences]
+    gap = max(bits) - min(bits)
+    digits = min(max(3, 1 - math.floor(math.log10(gap))), 6) if gap > 1e-6 else 3
+    return [f"{each:.{digits}f}" for each in bits]
+
+
+def _memory(best: "ContextTree", gains: Sequence[float]) -> str:
+    if not best.depth:
+        return _NO_MEMORY
+    finding = f"The sequence remembers up to {counted(best.depth, 'symbol')}"
+    enough = next(
+        at
+        for at in range(1, len(gains))
+        if gains[at] >= gains[-1] * _NEARLY_ALL or at == best.depth
+    )
+    if enough < best.depth:
+        latest = "the last one gives" if enough == 1 else f"the last {enough:,} give"
+        finding += f", but {latest} nearly all of the gain"
+    return f"{finding}."
+
+
+def _what_helps(posterior: ConditionalPosterior, best: "ContextTree") -> str:
+    lags: dict[str | None, list[int]] = {}
+    for question in best.questions:
+        lags.setdefault(question.stream, []).append(question.lag)
+    helps: list[str] = []
+    weak: list[str] = []
+    idle: list[str] = []
+    for name in ["phase"] * bool(posterior.period) + list(posterior.given):
+        gain = posterior._gain_from(name) if name in lags else 0.0
+        called = (
+            f"the phase in a period of {posterior.period}"
+            if name not in posterior.given
+            else shortened(name)
+        )
+        if gain < _CLEAR_NATS:
+            (weak if name in lags else idle).append(called)
+            continue
+        back = listed(map("{:,}".format, sorted(lags[name])), 4)
+        steps = "step" if lags[name] == [1] else "steps"
+        saved = gain / posterior.n_observations / math.log(2)
+        when = "" if lags[name] == [0] else f"{back} {steps} back; "
+        helps.append(f"{called} ({when}it saves {saved:.2g} bits a symbol)")
+    if None in lags:
+        helps.append(f"its own past (up to {counted(max(lags[None]), 'symbol')})")
+    finding = f"The next symbol depends on {' and on '.join(helps) or 'its context'}."
+    finding = finding if lags else _NO_MEMORY
+    if weak:
+        finding += f" The tree asks about {listed(weak)}, but would do about as well without."
+    return finding + f" The fit finds no use for {listed(idle)}." * bool(idle)
+
+
+def _certainty(best: "ContextTree") -> str:
+    tree = f"The most probable tree has {best.n_leaves:,} {'leaves' if best.depth else 'leaf'}"
+    if best.posterior < _UNLIKELY:
+        return f"{tree}. Very many others fit about as well, so its finest splits are uncertain."
+    return f"{tree}, and a posterior probability of {percent(best.posterior)}."
 
 
 def _ranking(trees: list["ContextTree"]) -> Listing:
+    is_relative = trees[0].posterior < _UNLIKELY
     rows = [
-        [str(rank), chance(tree.log_posterior), f"{tree.n_leaves:,}", f"{tree.depth:,}", change]
+        [
+            str(rank),
+            f"{math.exp(tree.log_posterior - trees[0].log_posterior):.2g}"
+            if is_relative
+            else percent(tree.posterior),
+            f"{tree.n_leaves:,}",
+            change,
+        ]
         for rank, (tree, change) in enumerate(zip(trees, ["", *differences(trees)], strict=True), 1)
     ]
-    header = ["rank", "posterior", "leaves", "depth", "against the first"]
-    return Listing("The most probable trees", header, ">>>><", rows)
+    header = ["rank", "odds to the first" if is_relative else "posterior", "leaves", "difference"]
+    return Listing("The most probable trees", header, ">>><", rows)
 
 
-def law_phrase(law: Iterable[tuple[Hashable, float]]) -> str:
-    return ", ".join(f"{symbol_name(symbol)} {percent(share)}" for symbol, share in law)
+def law_phrase(law: Iterable[tuple[Hashable, float]], alphabet: Sequence[Hashable] = ()) -> str:
+    return ", ".join(f"{symbol_name(symbol, alphabet)} {percent(share)}" for symbol, share in law)
 
 
-def tree_listing(tree: "ContextTree") -> Listing:
-    """The tree drawn in text, with the law of the next symbol at each leaf."""
-    rows = outline(tree, 120, 41)
-    is_small = len(tree.alphabet) <= FEW_SYMBOLS
-    cells = []
+def tree_listing(tree: "ContextTree", most: int | None = None) -> Listing:
+    """The tree drawn in text, in about `most` rows, with the next symbol's law at each leaf."""
+    rows = outline(tree, most) if most else outline(tree, _ON_A_SCREEN, _FOLDED_ON_A_SCREEN)
+    alphabet, cells = tree.alphabet, []
+    is_small = len(alphabet) <= FEW_SYMBOLS
     for line, row in zip(branch_lines([row.parent for row in rows]), rows, strict=True):
-        law = [f"{share:.3f}" for _, share in row.law] if is_small else [law_phrase(row.law)]
+        law = [f"{p:.3f}" for _, p in row.law] if is_small else [law_phrase(row.law, alphabet)]
         seen = "" if row.seen is None else f"{row.seen:,}"
-        cells.append([line + row.name, seen, *(law if row.kind != "split" else [])])
-    title = "The most probable tree: what comes next after each history"
+        name = line + (row.answer or row.name) + " +" * (row.kind == "folded")
+        cells.append([name, seen, *(law if row.kind != "split" else [])])
+    title = "What comes next, in the most probable tree"
     if any(row.kind == "folded" for row in rows):
         title += " (+ splits further)"
+    first = "when" if any(question.stream for question in tree.questions) else "after"
     if is_small:
-        names = list(map(symbol_name, tree.alphabet))
-        return Listing(title, ["after", "seen", *names], "<>" + ">" * len(names), cells)
-    return Listing(title, ["after", "seen", "likeliest next"], "<><", cells)
+        names = [symbol_name(symbol, alphabet) for symbol in alphabet]
+        return Listing(title, [first, "seen", *names], "<>" + ">" * len(names), cells)
+    return Listing(title, [first, "seen", "likeliest next"], "<><", cells)
 
 
 def depth_listing(fits: list["DepthFit"]) -> Listing:

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from baytree._core.arrays import Floats
 from baytree._core.text import printable
+from baytree.viz.names import shortened as shortened
+from baytree.viz.names import symbol_names
 
 _LONG_RUN = 6
-_LONGEST_NAME = 48
+_LONGEST_SYMBOL, _LONGEST_NAME = 20, 48
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -51,11 +54,6 @@ def estimate(value: float, low: float, high: float) -> list[str]:
     return [texts[0], f"{texts[1]} to {texts[2]}"]
 
 
-def shortened(text: object, most: int = 32) -> str:
-    shown = printable(text)
-    return shown if len(shown) <= most else f"{shown[: most - 1]}…"
-
-
 def listed(names: Iterable[str], most: int = 8, separator: str = ", ") -> str:
     names = list(names)
     if len(names) <= most + 1:
@@ -63,8 +61,17 @@ def listed(names: Iterable[str], most: int = 8, separator: str = ", ") -> str:
     return f"{separator.join(names[:most])} and {len(names) - most:,} more"
 
 
-def symbol_name(symbol: Hashable) -> str:
-    return shortened(symbol, 20).replace(" ", "␣")
+def symbol_name(symbol: Hashable, alphabet: Sequence[Hashable] = ()) -> str:
+    """A long one is shortened, so as to differ from the rest of the `alphabet`."""
+    name = printable(symbol)
+    if len(name) > _LONGEST_SYMBOL:
+        name = _short_names(tuple(alphabet)).get(symbol) or shortened(name, _LONGEST_SYMBOL)
+    return name.replace(" ", "␣")
+
+
+@lru_cache(4)
+def _short_names(alphabet: tuple[Hashable, ...]) -> dict[Hashable, str]:
+    return dict(zip(alphabet, symbol_names(alphabet), strict=True))
 
 
 def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
@@ -80,12 +87,11 @@ def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> s
         return "anything"
     parts = []
     for symbol, run in groupby(reversed(context)):
-        name, length = symbol_name(symbol), len(list(run))
+        name, length = symbol_name(symbol, alphabet), len(list(run))
         is_long = length >= _LONG_RUN
         parts += [name + str(length).translate(_SUPERSCRIPTS)] if is_long else [name] * length
     are_letters = all(len(str(symbol)) == 1 for symbol in (*context, *alphabet[-10:]))
-    name, half = ("" if are_letters else " ").join(["...", *parts]), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
+    return shortened(("" if are_letters else " ").join(["...", *parts]), _LONGEST_NAME)
 
 
 def after(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:

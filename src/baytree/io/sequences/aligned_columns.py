@@ -1,0 +1,75 @@
+"""Several columns of one table, as streams that line up step by step."""
+
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from baytree._core.errors import InputError
+from baytree.data.column_names import select, select_one
+from baytree.data.numerals import is_number, without_missing
+from baytree.data.symbols import Sequences
+from baytree.io.opening import open_input
+from baytree.io.output import Path
+from baytree.io.sequences.cell_sequences import sequence_sheet, sheet_sequences
+from baytree.io.sequences.letters import record_format
+from baytree.io.sequences.sequence_files import checked_options, finished, read_sequences
+from baytree.io.tables.sheet import Sheet
+
+
+def read_aligned(
+    source: Path, names: Iterable[Hashable] | None, option: str, **options: Any
+) -> dict[str, Sequences]:
+    """The columns that `option` names, or else all but those of `id` and `time`.
+
+    The options are those of `read_sequences`, and `bins` cuts each column of over two numbers.
+    """
+    sheet, options = _opened(source, option, options)
+    wanted = select(True if names is None else list(names), sheet.names, sheet.source, option)
+    if names is None:
+        taken = [
+            select(options[key], sheet.names, sheet.source, f"--{key}") for key in ("id", "time")
+        ]
+        wanted = [at for at in wanted if at not in taken[0] + taken[1]]
+    return {str(sheet.names[at]): _stream(sheet, at, options) for at in wanted}
+
+
+def read_with_given(
+    source: Path, given: Iterable[Hashable], **options: Any
+) -> tuple[Sequences, dict[str, Any]]:
+    """A table's sequences, and its `given` columns as `context.fit` takes them.
+
+    Beside a `column` they are streams. Beside `columns`, each has a value for each row's sequence.
+    """
+    sheet, options = _opened(source, "--given", options)
+    names, place, by_rows = sheet.names, sheet.source, options["columns"] is not None
+    wanted = select(list(given), names, place, "--given")
+    key = "columns" if by_rows else "column"
+    if both := set(wanted) & set(select(options[key], names, place, f"--{key}")):
+        raise place.error(f"--given and --{key} both name {names[min(both)]!r}")
+    if by_rows:
+        data = finished(sheet_sequences(sheet, options), options, str(place.name))
+        columns = sheet.columns(wanted, wanted)
+        return data, {str(each.name): without_missing(each, place).cells() for each in columns}
+    data = _stream(sheet, select_one(options["column"], names, place, "--column"), options)
+    others = options | {"alphabet": None}
+    return data, {str(names[at]): _stream(sheet, at, others) for at in wanted}
+
+
+def _opened(source: Path, option: str, options: dict[str, Any]) -> tuple[Sheet, dict[str, Any]]:
+    options = checked_options(**(read_sequences.__kwdefaults__ or {}) | options)
+    if options["format"] not in ("auto", "table"):
+        raise InputError(f"{option} takes each cell as one symbol, so drop --format")
+    with open_input(source, options["encoding"]) as opened:
+        if record_format(opened.head_text()):
+            raise InputError(f"{option} names a column, and {opened.name} is not a table")
+        return sequence_sheet(opened, options), options
+
+
+def _stream(sheet: Sheet, at: int, options: dict[str, Any]) -> Sequences:
+    options, bins = options | {"column": sheet.names[at], "format": "table"}, options["bins"]
+    if bins is not None:
+        with suppress(InputError):  # Measurements are refused as symbols.
+            found = _stream(sheet, at, options | {"bins": None})
+            if len(found.alphabet) <= 2 or not all(is_number(str(s)) for s in found.alphabet):
+                return found
+    return finished(sheet_sequences(sheet, options), options, str(sheet.source.name))
