@@ -148,7 +148,9 @@ def _fit_whole(
         )
 
     options: dict[str, Any] = {"beta": beta, "concentration": concentration, "backoff": False}
-    whole = fit(records, depth, start="marker" if start == "auto" else start, **options)
+    whole: ContextPosterior = fit(
+        records, depth, start="marker" if start == "auto" else start, **options
+    )
     if beta is None and concentration is None:
         whole = fitted(_moderated(whole._model))
     if depth == "auto":  # Pooling the segments can hide their memory, so there is a floor.
