@@ -1,6 +1,7 @@
 """`fit`: a table in, one coalescent tree out."""
 
 from concurrent.futures import Executor
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -113,7 +114,7 @@ def fit(
         elif parts and not modelled.is_given:
             tree = _learn_in_rounds(modelled, method, parts, rounds, report)
         else:
-            tree = Tree(modelled, to_linkage(*_greedy(modelled, method, report)), method)
+            tree = Tree(modelled, to_linkage(*greedy_merges(modelled, method, report)), method)
     if not modelled.numeric_noise and np.isnan(modelled.table.numeric).any():
         _check_bounded(tree)
     return tree
@@ -130,7 +131,8 @@ def _most_rows(modelled: ModelledTable, method: str) -> int:
     return limits.MOST_ROWS_QUADRATIC
 
 
-def _greedy(modelled: ModelledTable, method: str, report: Report) -> tuple[Ints, Floats]:
+def greedy_merges(modelled: ModelledTable, method: str, report: Report) -> tuple[Ints, Floats]:
+    """The children and heights of a named method's merges."""
     modelled = modelled.without_units()
     if method == "maxprob":
         from baytree.coalescent.greedy.maxprob import maxprob
@@ -142,8 +144,11 @@ def _greedy(modelled: ModelledTable, method: str, report: Report) -> tuple[Ints,
 def _learn_in_rounds(
     modelled: ModelledTable, method: str, parts: frozenset[str], rounds: int, report: Report
 ) -> Tree:
+    def report_round(done: int, _share: float) -> None:
+        report(done / rounds)
+
     for done in range(rounds):
-        children, _ = _greedy(modelled, method, lambda _, done=done: report(done / rounds))  # type: ignore[misc]
+        children, _ = greedy_merges(modelled, method, partial(report_round, done))
         modelled, heights = learning.refit(modelled, children, parts)
     return Tree(modelled, to_linkage(children, heights), method, refitted=True)
 

@@ -36,7 +36,7 @@ class View:
         radii = np.linalg.norm(sample, axis=1)
         if (bulk := sample[radii <= 3 * np.sort(radii)[-1 - len(radii) // 20]]).any():
             sample = bulk
-        self.axes = _main_axes(sample, design.n_axes, rng)
+        self.axes = main_axes(sample, design.n_axes, rng)
         components, total = sample @ self.axes, np.vdot(sample, sample) or 1.0
         scatter, rounding = components.T @ components, (self.axes.T * rounding) @ self.axes
         self.share = float(scatter.trace() / total)
@@ -89,7 +89,7 @@ def whitening(covariance: Floats, doubt: float, points: Floats) -> Floats:
     return np.linalg.inv(np.linalg.cholesky((1 - doubt) * covariance + sphere)).T
 
 
-def _main_axes(points: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
+def main_axes(points: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
     """By subspace iteration."""
     if points.shape[1] <= n_axes:
         return np.eye(points.shape[1])
