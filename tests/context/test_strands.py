@@ -81,20 +81,20 @@ def test_a_read_and_its_reverse_complement_score_alike(rng, tmp_path, start):
 
 def test_case_rna_and_ambiguity_codes(rng):
     left, right = bases(rng, 40), "AAC" * 20
-    wanted = context.fit(sequences=[left, right], strands="both")
+    wanted = context.fit(sequences=[left, right], depth=3, beta=0.5, strands="both")
     for text in (
         f"{left}N{right}",
         f"{left.lower()}rY-{right}",
         f"{left}n{right}".replace("T", "U"),
     ):
-        fitted = context.fit(text, strands="both")
+        fitted = context.fit(text, 3, beta=0.5, strands="both")
         assert fitted.log_evidence == pytest.approx(wanted.log_evidence)
         assert fitted.alphabet == tuple("ACGU" if "U" in text else "ACGT")
         assert fitted.predict("Ngut") == pytest.approx(wanted.predict([None, *"GTT"]))
         scores = fitted.score(["GTTGTT", "guuguu"])
         assert scores.log_probability[0] == scores.log_probability[1]
         assert not scores.n_unseen.any()
-    assert context.fit("AAAAAC", strands="both").alphabet == tuple("ACGT")
+    assert context.fit("AAAAAC", 0, beta=0.5, strands="both").alphabet == tuple("ACGT")
 
 
 def test_an_update_equals_a_fresh_fit(rng):

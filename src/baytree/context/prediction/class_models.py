@@ -189,7 +189,6 @@ def _fit_class(
 
     The first part of a large class is asked first, since a deep fit of it all is slow.
     """
-
     fitted: Callable[..., ContextPosterior] = partial(fit, backoff=False, **options)
     if depth != "auto" or options.get("start") == "context" or deepest < _SHORTEST_CUT:
         return fitted(data, depth)
