@@ -64,7 +64,7 @@ def test_context_given_a_covariate_of_each_row_or_a_period(baytree):
     assert out.startswith("The next symbol depends on sex")
     assert "sex=<missing>" in out
     out = baytree("context song.txt --period 3 --save song.baytree").out
-    assert "period of 3, but would do about as well without" in " ".join(out.split())
+    assert "period of 3, but on weak evidence" in " ".join(out.split())
     assert ["└", "phase=2", "100"] in [line.split()[:3] for line in out.splitlines()]
     assert baytree("predict song.baytree --json").json()["probabilities"][0] > 0.98
 

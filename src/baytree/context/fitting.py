@@ -158,10 +158,10 @@ def fit(  # type: ignore[misc]
             "every symbol in turn, in memory"
         )
     sharding = ["files="] * (files is not None) + ["executor="] * (executor is not None)
-    if strands == "both" and (others := ["ends=True"] * bool(ends) + sharding + beside):
+    if strands == "both" and (others := ["ends=True"] * bool(ends) + beside):
         raise InputError(f"strands='both' does not go with {others[0]}")
-    if beside and sharding:
-        raise InputError(f"{beside[0]} needs the data in memory, so not {sharding[0]}")
+    if sharding and (others := beside + ["strands='both'"] * (strands == "both")):
+        raise InputError(f"{others[0]} needs the data in memory, so not {sharding[0]}")
     is_given = concentration is not None and not learn.concentration
     first_concentration = _checked(concentration) if is_given else 0.5
 

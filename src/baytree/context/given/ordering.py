@@ -7,6 +7,7 @@ them at each step. So each depth in turn takes the question that adds most evide
     sum over the contexts s so far of  log(1 - w_s + w_s G_s),
 
 where G_s is the gain from splitting s on it, as in `ctw`, and w_s the chance of a split there.
+Where none helps alone, a few of the nearest are tried as a group, and those not needed are dropped.
 This only proposes an order: `fitting` judges it by the exact evidence.
 """
 
@@ -19,7 +20,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64, uint64
-from baytree._core.jit import bare_kernel
+from baytree._core.jit import bare_inline, bare_kernel
 from baytree.context.given.aligning import steps_into
 from baytree.context.given.layout import Ask, Asked, Layout
 from baytree.context.index.nodes import text_type
@@ -76,7 +77,8 @@ class _Search:
         self.others = [each for each in layout.asked if each[0] < layout.width - 1]
         self.columns = [np.ascontiguousarray(each, text_type(layout.marker)) for each in columns]
         step, concentration = _sample(self.columns[-1]), min(0.5, 2 / m)
-        self.logs = np.log(np.arange(len(step) + 1) + concentration * np.array([[1], [m]]))
+        logs = np.log(np.arange(len(step)) + concentration * np.array([[1], [m]]))
+        self.rising = np.pad(logs.cumsum(axis=1), ((0, 0), (1, 0)))  # As in `dirichlet`.
         self.counts = np.zeros((layout.marker + 1, m + 1), np.int32)
         seen = step, steps_into(bounds)[step], self.columns[-1][step]
         self.root = self._contexts(
@@ -161,7 +163,7 @@ class _Search:
 
     def _gain(self, contexts: _Contexts, question: Ask) -> Floats:
         log_pe = np.empty(len(contexts.log_pe))
-        _score(contexts, self.columns[question[0]], question[1], self.logs, self.counts, log_pe)
+        _score(contexts, self.columns[question[0]], question[1], self.rising, self.counts, log_pe)
         return log_pe - contexts.log_pe
 
 
@@ -178,23 +180,35 @@ def _sample(symbols: Ints) -> Ints:
 
 @bare_kernel
 def _score(
-    contexts: _Contexts, column: Ints, lag: int, logs: Floats, counts: Ints, found: Floats
+    contexts: _Contexts, column: Ints, lag: int, rising: Floats, counts: Ints, found: Floats
 ) -> None:
     """`counts` is zero before and after. It has a row for each answer, which ends in its total."""
-    step, age, symbol, starts = contexts.step, contexts.age, contexts.symbol, contexts.starts
-    total = uint64(counts.shape[1] - 1)
+    symbol, starts, m = contexts.symbol, contexts.starts, counts.shape[1] - 1
     for which in range(len(found)):
         first, stop, log_pe = uint64(starts[which]), uint64(starts[which + 1]), 0.0
-        for at in range(first, stop):
-            row = uint64(0 if age[at] < lag else int64(column[uint64(step[at] - lag)]) + 1)
-            cell = uint64(symbol[at])
-            log_pe += logs[0, uint64(counts[row, cell])] - logs[1, uint64(counts[row, total])]
-            counts[row, cell] += 1
-            counts[row, total] += 1
+        if counts.size < starts[which + 1] - starts[which]:  # Count, and then read the table.
+            for at in range(first, stop):
+                counts[_row(contexts, column, lag, at), uint64(symbol[at])] += 1
+            for row in range(uint64(len(counts))):
+                seen = 0
+                for cell in range(uint64(m)):
+                    log_pe, seen = log_pe + rising[0, counts[row, cell]], seen + counts[row, cell]
+                    counts[row, cell] = 0
+                log_pe -= rising[1, seen]
+        else:  # Read only the cells that were touched.
+            for at in range(first, stop):
+                row = _row(contexts, column, lag, at)
+                counts[row, uint64(symbol[at])] += 1
+                counts[row, m] += 1
+            for at in range(first, stop):
+                row, cell = _row(contexts, column, lag, at), uint64(symbol[at])
+                log_pe += rising[0, uint64(counts[row, cell])] - rising[1, uint64(counts[row, m])]
+                counts[row, cell] = counts[row, m] = 0
         found[which] = log_pe
-        if counts.size < starts[which + 1] - starts[which]:
-            counts[:] = 0
-            continue
-        for at in range(first, stop):
-            row = uint64(0 if age[at] < lag else int64(column[uint64(step[at] - lag)]) + 1)
-            counts[row, uint64(symbol[at])] = counts[row, total] = 0
+
+
+@bare_inline
+def _row(contexts: _Contexts, column: Ints, lag: int, at: int) -> int:
+    """Row 0 is for a gap."""
+    answer = GAP if contexts.age[at] < lag else int64(column[uint64(contexts.step[at] - lag)])
+    return uint64(answer + 1)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from baytree._core.text import counted
 from baytree.context.given.posterior import ConditionalPosterior
 from baytree.context.trees.symbol_posterior import SymbolPosterior
+from baytree.context.tuning import DECISIVE_GAIN
 from baytree.viz.text.context_outline import FEW_SYMBOLS, differences, outline
 from baytree.viz.text.phrases import listed, percent, shortened, symbol_name
 from baytree.viz.text.summary import Listing, Summary, branch_lines
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 _NO_MEMORY = "No memory was found: the symbols look independent."
 _NEARLY_ALL = 0.9
-_CLEAR_NATS = 3.0
 _UNLIKELY = 0.001  # A best tree below this is one of very many.
 _ON_A_SCREEN, _FOLDED_ON_A_SCREEN = 19, 13
 
@@ -28,7 +28,7 @@ def describe_fit(posterior: "SymbolPosterior | BackoffPosterior") -> Summary:
     if isinstance(posterior, SymbolPosterior):
         beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
         model = f"beta {beta}, concentration {posterior.concentration:.4g}, start {posterior.start}"
-        model += ", both strands" * (posterior.strands == "both")
+        model += ", both strands (a tree counts each base on both)" * (posterior.strands == "both")
     else:
         model = "backing off to shorter contexts"
     if isinstance(posterior, ConditionalPosterior):
@@ -95,7 +95,7 @@ def _what_helps(posterior: ConditionalPosterior, best: "ContextTree") -> str:
             if name not in posterior.given
             else shortened(name)
         )
-        if gain < _CLEAR_NATS:
+        if gain < DECISIVE_GAIN:
             (weak if name in lags else idle).append(called)
             continue
         back = listed(map("{:,}".format, sorted(lags[name])), 4)
@@ -108,7 +108,7 @@ def _what_helps(posterior: ConditionalPosterior, best: "ContextTree") -> str:
     finding = f"The next symbol depends on {' and on '.join(helps) or 'its context'}."
     finding = finding if lags else _NO_MEMORY
     if weak:
-        finding += f" The tree asks about {listed(weak)}, but would do about as well without."
+        finding += f" The tree asks about {listed(weak)}, but on weak evidence."
     return finding + f" The fit finds no use for {listed(idle)}." * bool(idle)
 
 
