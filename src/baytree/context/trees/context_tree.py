@@ -224,22 +224,35 @@ class ContextTree(Result):
         """
         shape, which, symbols, counts, _, _ = self._seen
         everyone = np.arange(len(shape.parent) + 1)
-        children, entries = (
-            np.searchsorted(shape.parent, everyone),
-            np.searchsorted(which, everyone),
-        )
-        is_shown, answers = (np.diff(entries) > 0) & ~self._is_marker(shape), self._answers(shape)
+        entries, answers = np.searchsorted(which, everyone), self._answers(shape)
+        shown = np.flatnonzero((np.diff(entries) > 0) & ~self._is_marker(shape))
+        # As lists, since an array is slow to index one item at a time.
+        children = np.searchsorted(shape.parent[shown], everyone).tolist()
+        nodes, codes, starts = shown.tolist(), shape.symbol.tolist(), entries.tolist()
+        followers = list(map(self.alphabet.__getitem__, symbols.tolist()))
+        numbers, is_split = counts.tolist(), shape.is_split.tolist()
         stack: list[tuple[int, Context]] = [(0, ())]
         while stack:
             at, context = stack.pop()
-            own = slice(entries[at], entries[at + 1])
-            followers = (self.alphabet[code] for code in symbols[own].tolist())
-            seen = dict(zip(followers, counts[own].tolist(), strict=True))
-            below = children[at] + np.flatnonzero(is_shown[children[at] : children[at + 1]])
-            alphabet = answers[len(context)]
-            n_unseen = len(alphabet) - len(below) if shape.is_split[at] else 0
-            yield TreeNode(context, not shape.is_split[at], sum(seen.values()), seen, n_unseen)
-            stack += [(c, (*context, alphabet[shape.symbol[c]])) for c in below[::-1].tolist()]
+            own, n_unseen = slice(starts[at], starts[at + 1]), 0
+            seen = dict(zip(followers[own], numbers[own], strict=True))
+            if is_split[at]:
+                below, alphabet = nodes[children[at] : children[at + 1]], answers[len(context)]
+                n_unseen = len(alphabet) - len(below)
+                stack += [(child, (*context, alphabet[codes[child]])) for child in below[::-1]]
+            yield TreeNode(context, not is_split[at], sum(seen.values()), seen, n_unseen)
+
+    def _seen_splits(self) -> list[Context]:
+        """The contexts that `walk` gives as split, shortest first and at far less cost."""
+        shape, answers = self._seen.shape, self._answers(self._seen.shape)
+        is_seen = np.bincount(self._seen.which, minlength=len(shape.parent)) > 0
+        splits = np.flatnonzero(shape.is_split & is_seen)
+        contexts: dict[int, Context] = {}
+        parents, codes = shape.parent[splits].tolist(), shape.symbol[splits].tolist()
+        for at, parent, code in zip(splits.tolist(), parents, codes, strict=True):
+            above = contexts.get(parent, ())
+            contexts[at] = (*above, answers[len(above)][code]) if at else ()
+        return list(contexts.values())
 
     def __repr__(self) -> str:
         try:

@@ -154,14 +154,9 @@ def _law(
     return tuple((symbol, (weights.get(symbol, 0) + concentration) / total) for symbol in shown)
 
 
-def seen_splits(tree: "ContextTree") -> dict[Context, None]:
-    """The contexts in the data that the tree splits, as an ordered set."""
-    return dict.fromkeys(node.context for node in tree.walk() if not node.is_leaf)
-
-
 def differences(trees: list["ContextTree"]) -> list[str]:
     """How each tree after the first differs from it."""
-    first, *others = map(seen_splits, trees)
+    first, *others = (dict.fromkeys(tree._seen_splits()) for tree in trees)
     names = _Names(trees[0].alphabet, max((tree.questions for tree in trees), key=len))
     phrases = []
     for splits in others:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _NO_MEMORY = "No memory was found: the symbols look independent."
 _NEARLY_ALL = 0.9
-_UNLIKELY = 0.001  # A best tree below this is one of very many.
+UNLIKELY = 0.001  # A best tree below this is one of very many.
 _ON_A_SCREEN, _FOLDED_ON_A_SCREEN = 19, 13
 
 
@@ -114,13 +114,13 @@ def _what_helps(posterior: ConditionalPosterior, best: "ContextTree") -> str:
 
 def _certainty(best: "ContextTree") -> str:
     tree = f"The most probable tree has {best.n_leaves:,} {'leaves' if best.depth else 'leaf'}"
-    if best.posterior < _UNLIKELY:
+    if best.posterior < UNLIKELY:
         return f"{tree}. Very many others fit about as well, so its finest splits are uncertain."
     return f"{tree}, and a posterior probability of {percent(best.posterior)}."
 
 
 def _ranking(trees: list["ContextTree"]) -> Listing:
-    is_relative = trees[0].posterior < _UNLIKELY
+    is_relative = trees[0].posterior < UNLIKELY
     rows = [
         [
             str(rank),

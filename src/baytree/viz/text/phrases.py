@@ -1,6 +1,7 @@
 """Numbers, symbols and labels as a person reads them."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -11,6 +12,7 @@ from baytree.viz.names import shortened as shortened
 from baytree.viz.names import symbol_names
 
 _LONG_RUN = 6
+_RUNS = re.compile(rf"(.)\1{{{_LONG_RUN - 1},}}", re.DOTALL)
 _LONGEST_SYMBOL, _LONGEST_NAME = 20, 48
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -85,13 +87,22 @@ def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> s
     """
     if not context:
         return "anything"
-    parts = []
+    spelled = list(map(str, reversed(context)))
+    are_letters = {*map(len, spelled), *map(len, map(str, alphabet[-10:]))} == {1}
+    if are_letters:  # All at once, since a report names hundreds of thousands.
+        name = printable(
+            _RUNS.sub(lambda run: _power(run[1], len(run[0])), "".join(spelled))
+        ).replace(" ", "␣")
+        return shortened(f"...{name}", _LONGEST_NAME)
+    parts = ["..."]
     for symbol, run in groupby(reversed(context)):
         name, length = symbol_name(symbol, alphabet), len(list(run))
-        is_long = length >= _LONG_RUN
-        parts += [name + str(length).translate(_SUPERSCRIPTS)] if is_long else [name] * length
-    are_letters = all(len(str(symbol)) == 1 for symbol in (*context, *alphabet[-10:]))
-    return shortened(("" if are_letters else " ").join(["...", *parts]), _LONGEST_NAME)
+        parts += [_power(name, length)] if length >= _LONG_RUN else [name] * length
+    return shortened(" ".join(parts), _LONGEST_NAME)
+
+
+def _power(name: str, length: int) -> str:
+    return name + str(length).translate(_SUPERSCRIPTS)
 
 
 def after(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
