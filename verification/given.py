@@ -77,7 +77,8 @@ def order_of_questions():
             x, idle = rng.integers(2, size=(2, 10_000))
             y, truth = logistic_response(rng, x, weights)
             early, late = ({"idle": idle[part], "x": x[part]} for part in np.s_[:5000, 5000:])
-            fits = (context.fit(y[:5000], given=early, beta=beta) for beta in (None, 0.5))
+            ways = {}, {"depth": 64, "beta": 0.5}
+            fits = (context.fit(y[:5000], given=early, **way) for way in ways)
             nats = [fit.log_loss(y[5000:], given=late) for fit in fits]
             nats.append(context.fit(y[:5000]).log_loss(y[5000:]))
             losses.append([truth[5000:].mean(), *np.divide(nats, math.log(2))])

@@ -15,6 +15,18 @@ def test_context_says_what_was_read_and_how_sure_it_is(baytree):
     assert out.startswith("The sequence remembers up to 2 symbols.\n")
     assert f"has 3 leaves, and a posterior probability of {best.posterior:.0%}" in out
     assert ["│", "└", "...ba", "99", "0.995", "0.005"] in map(str.split, out.splitlines())
+    assert "--depth let it look no further" in baytree("context song.txt --depth 1").out
+
+
+def test_context_of_one_neuron_given_another(baytree):
+    times = np.sort(np.random.default_rng(0).choice(1000, 150, replace=False)) / 100 + 0.005
+    rows = [
+        f"{name},{time + delay:.3f}" for name, delay in (("a", 0), ("b", 0.03)) for time in times
+    ]
+    Path("spikes.csv").write_text("\n".join(["neuron,time", *rows]), encoding="utf-8")
+    out = baytree("context spikes.csv --spikes 10ms --neurons b --given a --depth 5").out
+    assert out.startswith("The next symbol depends on a (3 steps back;")
+    assert "bits a second" in out
 
 
 @pytest.mark.compiled

@@ -150,7 +150,7 @@ def test_strata_are_the_best_trees_leaves():
     assert sorted(np.diff(stratify(posterior._model, 0).bounds)) == sorted(sizes)
 
 
-def test_a_given_prior_keeps_the_nearest_first():
+def test_a_given_depth_and_prior_keep_the_nearest_first():
     cases = random_cases(np.random.default_rng(0), [20, 9], 2, 3)
     sequences = [case[None] for case in cases]
     posterior = context.fit(sequences=sequences, given=given_in(cases), period=3, depth=2, beta=0.6)
@@ -184,6 +184,7 @@ def test_the_default_asks_about_what_matters_and_no_more(seed):
     x, z, idle = rng.integers(2, size=(3, 1500))
     given = {"idle": idle, "x": x, "z": z}
     assert asked_by(context.fit(noisy(rng, np.roll(x, 23)), given=given)) == {("x", 23)}
+    assert asked_by(context.fit(np.roll(x, 23), given=given, concentration=0.5)) == {("x", 23)}
     both = noisy(rng, np.roll(x, 9) & np.roll(z, 2))
     assert asked_by(context.fit(both, given=given)) == {("x", 9), ("z", 2)}
     running = np.cumsum(noisy(rng, np.roll(x, 10))) % 2
@@ -265,6 +266,8 @@ def test_every_way_to_write_what_is_given():
     assert evidence(sequences=dict(zip("abcd", rows, strict=True)), given=by_name) == pytest.approx(
         fixed
     )
+    arms, short = ["case", "ctrl"] * 5, y.reshape(10, 4)
+    assert evidence(sequences=short, given=arms) == evidence(sequences=short, given=[0, 1] * 5)
     assert context.fit(y, given=pandas.Series(x, name="wind"), depth=1).given == ("wind",)
 
 

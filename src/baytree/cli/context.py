@@ -81,7 +81,8 @@ def context(
     to = Destinations(
         output, [*(files := [file, *more_files]), *_given_files(given, reading)], report
     )
-    rows = None if rows is None else whole_number("--rows", rows, least=1)
+    for name, count in ("--top", top), ("--rows", rows):
+        whole_number(name, 1 if count is None else count, least=1)
     others = {
         "given": given,
         "period": period,
@@ -97,13 +98,15 @@ def context(
         return
     if by_depth and not isinstance(posterior, baytree.context.ContextPosterior):
         raise InputError("--by-depth needs the data in memory, so not --stream or --scheduler")
-    trees = posterior.top(_TREES if top is None else top)
+    trees = posterior.top(top or _TREES)
     depths = posterior.by_depth(progress=shows_progress()) if by_depth else []
 
     def summary(*, on_screen: bool = True) -> "Summary":
         said = context_summary.summarise(
             posterior, trees[: top or _TREES_ON_A_SCREEN] if on_screen else trees
         )
+        if max((question.lag for question in trees[0].questions), default=0) == model.depth:
+            said.findings[0] += " But --depth let it look no further back."
         if on_screen:
             said.listings.insert(0, tree := context_summary.tree_listing(trees[0], rows))
             tree.title = tree.title.replace("further)", "further; --rows shows more)")

@@ -90,7 +90,8 @@ def fit(  # type: ignore[misc]
         Other streams, aligned with the sequence, whose pasts are context too: one, or a dict or
         frame of several. With `sequences`, each has a stream or one fixed value for each sequence.
         The depth counts steps back in any stream, and "auto" looks up to 64 back in these. The
-        order in which trees ask about them, `questions`, is learned whenever a prior is.
+        order in which trees ask about them, `questions`, is learned unless the depth and a
+        prior are both given.
     period
         Let the law also depend on the phase: a symbol's index in its sequence, modulo this. It is
         3 for genes.

@@ -17,6 +17,7 @@ MISSING = "<missing>"
 
 _UNNAMED = "given"
 _FEW_NUMBERS = 5
+_LONGEST_WORD = 12
 
 
 def first_columns(
@@ -200,9 +201,13 @@ def _are_labels(values: Any, data: Sequences, is_fixed: bool | None) -> bool:
     if str(getattr(values, "dtype", "")).lower().startswith("categor"):
         return True
     own, lengths = np.array(list(map(len, items))), np.diff(data.bounds)
-    are_repeated = 2 * len(set(items)) <= len(items)
+    distinct = set(items)
+    are_repeated = 2 * len(distinct) <= len(items)
+    if (own == lengths).all():  # Unless they are words, as "case" and "ctrl" beside four symbols.
+        are_words = max(map(len, distinct)) <= _LONGEST_WORD
+        return are_repeated and are_words and 1 < len(distinct) < len(set("".join(distinct)))
     # Streams that are a little too long or too short must be refused, not taken for labels.
-    return bool((own != lengths).any() and (are_repeated or np.median(own / (lengths + 1)) < 0.5))
+    return bool(are_repeated or np.median(own / (lengths + 1)) < 0.5)
 
 
 def _covariate(labels: Any, n_sequences: int) -> Sequences:

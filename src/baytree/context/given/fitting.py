@@ -41,7 +41,7 @@ def fit_given(
     learn: Learn,
     report: Report,
 ) -> Model:
-    """`depth` is in steps back, or None to choose it. The order is learned only if a prior is."""
+    """`depth` is in steps back, or None to choose it. The order is learned if anything is."""
     layout, longest = settings.layout, int(np.diff(bounds).max())
     assert layout is not None
 
@@ -63,11 +63,12 @@ def fit_given(
         rest = sorted(nearest, key=lambda each: each[0] < layout.width - 1)
         return tuple(dict.fromkeys([*first, *rest]))
 
-    lags, first = min(_USUAL_LAGS, longest) if depth is None else depth, None
+    most_lags = min(_MOST_LAGS, longest, MAX_DEPTH // layout.width - 1)
+    lags, first = min(_USUAL_LAGS, most_lags) if depth is None else depth, None
     start = "marker" if depth is None else settings.start
     model = fitted(nearest := led_by(None, lags), start)
     report(0.3)
-    if any(learn):
+    if depth is None or any(learn):
         found = best_questions(layout.asking(nearest), columns, bounds)
         rivals, best = (
             {led_by(each, lags): each for each in (found, ())},
@@ -81,8 +82,8 @@ def fit_given(
     if depth is not None:
         return model
     asked = led_by(first, lags)[: sufficient_depth(model.tree_law)]
-    if lags < longest and (layout.width - 1, lags * 3 // 4) in asked:
-        lags = min(_MOST_LAGS, longest, MAX_DEPTH // layout.width - 1)
+    if lags < most_lags and (layout.width - 1, lags * 3 // 4) in asked:
+        lags = most_lags
         model = fitted(led_by(first, lags))
         asked = led_by(first, lags)[: sufficient_depth(model.tree_law)]
     report(0.8)

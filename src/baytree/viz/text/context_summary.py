@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from baytree._core.text import counted
 from baytree.context.given.posterior import ConditionalPosterior
+from baytree.context.posterior import ContextPosterior
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.context.tuning import DECISIVE_GAIN
 from baytree.viz.text.context_outline import FEW_SYMBOLS, differences, outline
-from baytree.viz.text.phrases import listed, percent, shortened, symbol_name
+from baytree.viz.text.phrases import listed, number, percent, shortened, symbol_name
 from baytree.viz.text.summary import Listing, Summary, branch_lines
 
 if TYPE_CHECKING:
@@ -51,6 +52,11 @@ def summarise(posterior: SymbolPosterior, trees: list["ContextTree"]) -> Summary
         summary.findings = [_memory(best, (by_depth - by_depth[0]).tolist())]
     blind, bits = _bits(posterior, by_depth[0], posterior.log_evidence)
     against = f", against {blind} with no context" * bool(best.depth)
+    if isinstance(posterior, ContextPosterior) and (
+        seconds := posterior.read_options.get("spikes")
+    ):
+        rate = -posterior.log_evidence / posterior.n_observations / math.log(2) / seconds
+        against += f": {number(rate)} bits a second"
     summary.findings += [f"A symbol costs {bits} bits{against}.", _certainty(best)]
     summary.settings["Evidence"] = f"{posterior.log_evidence:,.2f} nats, as a log probability"
     if len(trees) > 1:
