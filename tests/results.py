@@ -32,6 +32,9 @@ def square(x):
 
 RESULTS = {
     "tree": lambda: context.fit(SONG),
+    "given": lambda: context.fit(SONG, given={"x": SONG[1:] + "a"}, period=3),
+    "given's tree": lambda: RESULTS["given"]().map_tree,
+    "given's predictor": lambda: RESULTS["given"]().predictor(),
     "no memory": lambda: context.fit("a"),
     "scores": lambda: context.fit(SONG).score(["aab", "abc", ""]),
     "predictor": lambda: context.fit(sequences=[SONG, "ab"], ends=True).predictor(),
