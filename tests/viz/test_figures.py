@@ -158,6 +158,13 @@ def test_contexts_are_in_reading_order(tmp_path):
     assert {"after", "...ba"} <= set(drawn_text(context.fit("aab" * 50), tmp_path / "tree.svg"))
 
 
+@pytest.mark.compiled
+def test_each_split_says_which_stream_it_asks(tmp_path):
+    x = np.random.default_rng(0).integers(2, size=300)
+    texts = drawn_text(context.fit(np.roll(x, 3), given={"$x$": x}), tmp_path / "tree.svg")
+    assert {"when", "$x$, 3 back", "$x$[-3]=1"} <= set(texts)
+
+
 def test_given_axes_keep_to_their_place():
     figure, (left, right) = pyplot.subplots(1, 2, figsize=(12, 4))
     assert context.fit(SONG).plot(right) is right

@@ -92,7 +92,7 @@ def is_within(inner, outer):
 def test_a_context_tree_folds_and_tells_its_laws(open_report):
     page = open_report(context.fit(SONG, depth=4))
     assert "2 symbols" in page.inner_text("#finding")
-    assert "depth 4" in page.inner_text("body")
+    assert re.search(r"depth( limit)? 4", page.inner_text("body"))
     assert labels(page) == ["...aa", "...ba", "...b"]
     page.locator(".band").first.hover()
     assert title(page) == "after ...aa"
@@ -148,6 +148,18 @@ def test_a_history_of_words_may_be_typed_in_any_usual_way(open_report):
         assert title(page) == "after ... log␣in view"
     page.fill("#search", "vie")
     assert title(page) == "after ... view"
+
+
+@pytest.mark.compiled
+def test_splits_on_other_streams_are_named_and_found(open_report):
+    x = np.random.default_rng(0).integers(2, size=600)
+    y = np.where(np.roll(x, 3), np.arange(600) % 2, 2)
+    page = open_report(context.fit(y, given={"<x>": x}, period=2))
+    assert {"<x>, 3 back", "phase"} <= set(page.locator("#head text").all_text_contents())
+    page.fill("#search", "phase=1 & <x>[-3]=1")
+    assert page.inner_text("#matches") == "1 of 1"
+    assert (facts(page)["<x>, 3 back"], facts(page)["phase"]) == ("1", "1")
+    assert float(facts(page)["then 1"].strip(">%")) > 95
 
 
 def test_the_keyboard_reaches_every_node_and_its_details(open_report, survey):
@@ -211,7 +223,7 @@ def test_columns_that_are_left_out_are_counted(open_report, monkeypatch):
     cells[:6, 69] += 50
     cells[3, 0] = np.nan
     page = open_report(coalescent.fit(cells, method="rate1", weights={69: 500}), k=2)
-    assert "leaves out 10 more columns" in page.inner_text("#details")
+    assert "leaves out 10 columns: 0, " in page.inner_text("#details")
     assert re.search(r"\d+ of 70 columns", page.text_content("#key"))
     page.get_by_role("button", name="Find 1 missing cell").click()
     assert (title(page), facts(page)["missing cells"]) == ("3", "1")

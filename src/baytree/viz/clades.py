@@ -1,5 +1,6 @@
 """How a dendrogram looks, in a figure and in the report alike: colours, lines and scale."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.text import counted
 from baytree.coalescent import BayesianHierarchy, Dendrogram, Tree
+from baytree.coalescent.clusters.traits import Cluster
+from baytree.viz.columns import Column, choose
 from baytree.viz.palette import cluster_colours
 from baytree.viz.text.cluster_summary import MIXED, node_clusters
 
@@ -40,7 +43,7 @@ class Clades:
     """
 
     def __init__(self, tree: Dendrogram, k: int | None, stability: Floats | None) -> None:
-        clusters = tree.cut(k)
+        self._tree, self._k, clusters = tree, k, tree.cut(k)
         self.cluster, self.sizes = node_clusters(tree, clusters), np.bincount(clusters)
         self.colours = cluster_colours(len(self.sizes))
         self.support = tree.support if isinstance(tree, Tree) else None
@@ -65,6 +68,15 @@ class Clades:
         self.line[nodes] = 1 + (scores < firm) + (scores < _WEAK)
         high, low = (f"{x:.0%}" if measure == "support" else f"{x:g}" for x in (firm, _WEAK))
         self.line_names = [f"{measure} {high} or more", f"{low} to {high}", f"under {low}"]
+
+    @cached_property
+    def described(self) -> list[Cluster]:
+        return self._tree.describe(self._k)
+
+    def columns(self, most: int) -> list[Column]:
+        """Those to show, preferring the ones that set the clusters apart."""
+        traits = sorted((t for each in self.described for t in each.traits), key=lambda t: -t.score)
+        return choose(self._tree.table, most, self._tree.annotations, [t.column for t in traits])
 
     def caption(self, cluster: int) -> str:
         firmness = "" if self.stability is None else f", stability {self.stability[cluster]:.2f}"

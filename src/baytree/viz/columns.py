@@ -12,14 +12,12 @@ from baytree.viz.names import short_names
 from baytree.viz.palette import CATEGORY_COLOURS, GREYS
 
 if TYPE_CHECKING:
-    from baytree.coalescent import Dendrogram
     from baytree.io import Table
 
 FULL_COLOUR = 2.5
 """How many standard deviations from its column's mean a number is when its colour is deepest."""
 
 _MOST_CATEGORIES = 12
-_MOST_CLUSTERS = 50
 _RANKS = ("commonest", "second", "third", "rarer")
 
 
@@ -65,13 +63,6 @@ def choose(
         categories = None if at < 0 else table.categories[at]
         columns.append(Column(name, place, values, categories, name in outside))
     return columns
-
-
-def of_tree(tree: "Dendrogram", k: int | None, most: int) -> list[Column]:
-    """As `choose`, where the telling columns are those that set the clusters apart."""
-    clusters = tree.describe(k if k is None else min(k, _MOST_CLUSTERS))
-    traits = sorted((t for cluster in clusters for t in cluster.traits), key=lambda t: -t.score)
-    return choose(tree.table, most, tree.annotations, [trait.column for trait in traits])
 
 
 def in_order(columns: list[Column]) -> list[Column]:

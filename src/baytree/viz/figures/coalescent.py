@@ -44,7 +44,7 @@ def _dendrogram(
 ) -> tuple[Axes, list[Any]]:
     """The tree's axes, and the entries for its legend."""
     clades, n_rows = Clades(tree, k, stability), len(tree.labels)
-    columns = table_columns.of_tree(tree, k, table_picture.MOST_COLUMNS) if heat_map else []
+    columns = clades.columns(table_picture.MOST_COLUMNS) if heat_map else []
     names = canvas.literals(tree.labels, 36) if n_rows <= _NAMED_ROWS else []
     key = _key(clades)
     width = float(np.clip(0.3 * len(columns), 1.2, 6))

@@ -12,7 +12,7 @@ from baytree.viz import columns as table_columns
 from baytree.viz.clades import LINES, Clades, height_scale
 from baytree.viz.columns import Column
 from baytree.viz.names import short_names, shortened
-from baytree.viz.page.content import ClusterCard, Content, content, longest, packed
+from baytree.viz.page.content import ClusterCard, Content, content, labelled, packed
 from baytree.viz.palette import NUMBER_COLOURS
 from baytree.viz.text.cluster_summary import summarise, tree_listing
 from baytree.viz.text.phrases import listed, number
@@ -43,8 +43,8 @@ def _dendrogram(
 ) -> Content:
     check_rows(n_rows := len(tree.labels))
     clades, summary = Clades(tree, k, stability), summary or summarise(tree, k)
-    columns = table_columns.of_tree(tree, k, min(_MOST_CELLS // n_rows, _MOST_COLUMNS))
-    cards = _cards(tree, k, clades, columns) if len(clades.sizes) > 1 else []
+    columns = clades.columns(min(_MOST_CELLS // n_rows, _MOST_COLUMNS))
+    cards = _cards(tree, clades, columns) if len(clades.sizes) > 1 else []
     return Content(
         "Clustering",
         # The cards say all that the summary's list of clusters does.
@@ -97,13 +97,8 @@ def _nodes(tree: Dendrogram, clades: Clades) -> dict[str, Any]:
 
 def _rows(tree: Dendrogram) -> dict[str, Any]:
     table, order = tree.table, tree.leaf_order
-    labels = [str(table.labels[row]) for row in order.tolist()]
-    short = short_names(labels, 44)
     name = next((name for name, role in table.columns.items() if role == "label"), "row")
-    return {
-        "labels": labels,
-        "shortLabels": {at: cut for at, cut in enumerate(short) if cut != labels[at]},
-        "longestLabels": longest(short),
+    return labelled([str(table.labels[row]) for row in order.tolist()], 44) | {
         "labelName": str(name),
         "labelHead": shortened(name, 20),
         "rowNumbers": packed(order),
@@ -114,9 +109,12 @@ def _rows(tree: Dendrogram) -> dict[str, Any]:
 def _cells(tree: Dendrogram, columns: list[Column]) -> dict[str, Any]:
     key = table_columns.colour_categories(columns)
     names = short_names((column.name for column in columns), 20)
+    held, table = {column.name for column in columns}, tree.table
+    absent = [name for name in table.numeric_names + table.categorical_names if name not in held]
     return {
+        "absent": listed(short_names(absent), 5),
         "columns": [_column(*each, tree.leaf_order) for each in zip(columns, names, strict=True)],
-        "columnCount": tree.table.numeric.shape[1] + tree.table.codes.shape[1],
+        "columnCount": len(columns) + len(absent),
         "categoryKey": key,
         "numberColours": NUMBER_COLOURS,
         "fullColour": table_columns.FULL_COLOUR,
@@ -137,12 +135,10 @@ def _column(column: Column, short_name: str, order: Ints) -> dict[str, Any]:
     return described | dict(zip(("centre", "spread"), column.centre_and_spread(), strict=True))
 
 
-def _cards(
-    tree: Dendrogram, k: int | None, clades: Clades, columns: list[Column]
-) -> list[ClusterCard]:
-    clusters, cards = tree.describe(k), []
+def _cards(tree: Dendrogram, clades: Clades, columns: list[Column]) -> list[ClusterCard]:
+    cards = []
     for at in clades.largest(_MOST_CARDS):
-        _, rows, traits = clusters[at]
+        _, rows, traits = clades.described[at]
         facts = [_make_up(column, rows) for column in columns if column.is_annotation]
         facts += [str(trait) for trait in traits if trait.column not in tree.annotations]
         members = (
@@ -161,5 +157,5 @@ def _make_up(column: Column, rows: Ints) -> str:
     else:
         counts = np.bincount(values[values >= 0])
         codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        said = [f"{column.categories[code]} {counts[code]:,}" for code in codes]
+        said = [f"{column.categories[code]} ({counts[code]:,})" for code in codes]
     return f"{column.name} (not in the fit): {listed(said, 4) or 'missing'}"

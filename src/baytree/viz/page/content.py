@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError
+from baytree.viz.names import short_names
 from baytree.viz.text.summary import Listing, Summary
 
 
@@ -57,6 +58,11 @@ def packed(values: ArrayLike) -> tuple[str, str]:
     return f"{kind.capitalize()}Array", base64.b64encode(narrow.tobytes()).decode()
 
 
-def longest(labels: list[str]) -> list[str]:
-    """Those that the page measures, to leave room for all."""
-    return heapq.nlargest(20, labels, key=len)
+def labelled(labels: list[str], most: int) -> dict[str, Any]:
+    """Labels, the short forms of those that need one, and the longest, to leave room for."""
+    short = short_names(labels, most)
+    return {
+        "labels": labels,
+        "shortLabels": {at: cut for at, cut in enumerate(short) if cut != labels[at]},
+        "longestLabels": heapq.nlargest(20, short, key=len),
+    }

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Sequence
 
 from baytree._core.text import counted
 from baytree.context.comparison.result import SIGNIFICANT, Comparison, Difference
-from baytree.viz.text.phrases import context_name, percent, shortened, symbol_name
+from baytree.viz.names import short_names
+from baytree.viz.text.phrases import context_name, percent, symbol_name
 from baytree.viz.text.summary import Listing, Summary
 
 
@@ -61,12 +62,12 @@ def _listing(found: Comparison) -> Listing:
     rows = (
         [
             past_name(each, found.alphabet),
-            symbol_name(each.symbol),
+            symbol_name(each.symbol, found.alphabet),
             share_of(each, 0),
             share_of(each, 1),
             f"{each.p_value:.3g}",
         ]
         for each in found.differences
     )
-    header = ["after", "next", *map(shortened, found.names), "p"]
+    header = ["after", "next", *short_names(found.names), "p"]
     return Listing.of_first(heading(found), header, "<<>>>", rows, len(found.differences), most=16)

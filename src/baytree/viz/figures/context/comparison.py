@@ -27,8 +27,11 @@ def _differences(found: Comparison, ax: Axes | None) -> Axes:
         shares = [each.shares[group] for each in shown]
         bars.append(ax.barh(rows + 0.38 * group - 0.19, shares, 0.36, color=colour))
         ax.bar_label(bars[-1], [share_of(each, group) for each in shown], padding=3, size=8)
-    names = [f"{past_name(each, found.alphabet)} → {symbol_name(each.symbol)}" for each in shown]
-    ax.set_yticks(rows, [canvas.literal(name, 80) for name in names], size=9)
+    names = [
+        f"{past_name(each, found.alphabet)} → {symbol_name(each.symbol, found.alphabet)}"
+        for each in shown
+    ]
+    ax.set_yticks(rows, canvas.literals(names, 80), size=9)
     ax.set(xlabel="how often that symbol comes next", ylabel="after → next")
     ax.set(xlim=(0, 1.2 * max(max(each.shares) for each in shown)), ylim=(len(shown) - 0.5, -0.5))
     ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(ax.get_xlim()[1], 1.001)])
@@ -36,7 +39,7 @@ def _differences(found: Comparison, ax: Axes | None) -> Axes:
     total = len(found.differences)
     part = f" (the first {len(shown)} of {total:,})" if len(shown) < total else ""
     canvas.title(ax, f"{verdict(found)}\n{heading(found)}{part}")
-    canvas.legend_below(ax, bars, list(map(canvas.literal, found.names)))
+    canvas.legend_below(ax, bars, canvas.literals(found.names))
     return ax
 
 

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from baytree._core.arrays import Floats
 from baytree._core.errors import InputError, one_of, whole_number
-from baytree.context import ContextPosterior, ContextTree, TreeSample
+from baytree.context import ContextPosterior, ContextTree, Question, TreeSample
 from baytree.context.chain import Chain
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.figures import canvas
@@ -18,6 +18,7 @@ from baytree.viz.figures.context import predictions
 from baytree.viz.figures.drawing import draw
 from baytree.viz.names import symbol_names
 from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RANK_COLOURS, RED
+from baytree.viz.splits import split_axis
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, differences, outline
 from baytree.viz.text.phrases import chance
 
@@ -25,7 +26,7 @@ KINDS = ("tree", "top", "depth", "surprise")
 MOST_TREES = 12
 
 _WHOLE_TREE, _FOLDED_TREE = 130, 49
-_ROW_INCHES = 0.19
+_ROW_INCHES, _LONGEST_NAME = 0.19, 52
 
 
 @draw.register
@@ -53,9 +54,9 @@ def posterior(
 def tree(result: ContextTree | Chain, ax: Axes | None) -> Axes:
     rows = outline(result, _WHOLE_TREE, _FOLDED_TREE)
     ends = [row for row in rows if row.kind != "split"]
-    width = 7.5 + 0.06 * max(len(row.name) for row in ends)
+    width = 7.5 + _inches_for_names(ends)
     ax, laws = canvas.side_by_side(canvas.axes(ax, width, 1.7 + _ROW_INCHES * len(ends)), [2, 3])
-    _skeleton(ax, rows)
+    _skeleton(ax, rows, result.questions)
     _laws(laws, ends, result.alphabet)
     if not isinstance(result, Chain):
         folded = " (+ splits further)" if any(row.kind == "folded" for row in ends) else ""
@@ -64,6 +65,10 @@ def tree(result: ContextTree | Chain, ax: Axes | None) -> Axes:
         odds = f", posterior {chance(result.log_posterior)}" if result.posterior > 0.001 else ""
         canvas.title(ax, f"{leaves}{odds}{folded}")
     return ax
+
+
+def _inches_for_names(rows: list[Row]) -> float:
+    return 0.065 * min(max(len(row.name) for row in rows), _LONGEST_NAME)
 
 
 def _places(parents: Sequence[int]) -> Floats:
@@ -77,7 +82,9 @@ def _places(parents: Sequence[int]) -> Floats:
     return np.asarray((lowest + highest) / 2)
 
 
-def _skeleton(ax: Axes, rows: list[Row], changed: Sequence[bool] = ()) -> None:
+def _skeleton(
+    ax: Axes, rows: list[Row], questions: Sequence[Question], changed: Sequence[bool] = ()
+) -> None:
     """The branches, with the leaves' names on the right."""
     parents = np.array([row.parent for row in rows])
     x, y = np.array([row.depth for row in rows]), _places(parents.tolist())
@@ -93,21 +100,21 @@ def _skeleton(ax: Axes, rows: list[Row], changed: Sequence[bool] = ()) -> None:
     )
     canvas.bare(ax)
     ax.set_yticks([])
+    axis = split_axis(questions[: x.max()])
     # Flush right, so that the latest symbols line up.
-    names = canvas.literals((_name(rows[at]) for at in ends), 52)
-    canvas.names_at_right(ax, [-1.2, *y[ends]], ["after", *names], [GREYS[1], *colours[ends]])
-    ax.set(xlim=(-0.04 * right, right), ylim=(len(ends) - 0.4, -1.7), xlabel="steps back")
-    canvas.whole_ticks(ax.xaxis)
-
-
-def _name(row: Row) -> str:
-    return f"+ {row.name.removesuffix(' +')}" if row.kind == "folded" else row.name
+    names = canvas.literals(
+        ("+ " * (rows[at].kind == "folded") + rows[at].name for at in ends), _LONGEST_NAME
+    )
+    canvas.names_at_right(ax, [-1.2, *y[ends]], [axis.heading, *names], [GREYS[1], *colours[ends]])
+    ax.set(xlim=(-0.04 * right, right), ylim=(len(ends) - 0.4, -1.7), xlabel=axis.title)
+    ax.set_xticks(list(axis.ticks), canvas.literals(axis.ticks.values()))
+    if axis.are_words:
+        ax.tick_params("x", labelrotation=90, labelsize=8)
 
 
 def _laws(ax: Axes, ends: list[Row], alphabet: tuple[Hashable, ...]) -> None:
     is_small = len(alphabet) <= FEW_SYMBOLS
-    followers = list(dict.fromkeys(symbol for row in ends for symbol, _ in row.law))
-    names = dict(zip(followers, canvas.literals(symbol_names(followers)), strict=True))
+    names = dict(zip(alphabet, canvas.literals(symbol_names(alphabet)), strict=True))
     bars = []
     for place, row in enumerate(ends):
         left = written = 0.0
@@ -136,7 +143,7 @@ def _laws(ax: Axes, ends: list[Row], alphabet: tuple[Hashable, ...]) -> None:
 def _top(trees: list[ContextTree], ax: Axes | None) -> Axes:
     outlines = [outline(each, _WHOLE_TREE, _FOLDED_TREE) for each in trees]
     n_ends = max(sum(row.kind != "split" for row in rows) for rows in outlines)
-    width = 1.9 + 0.06 * max(len(row.name) for rows in outlines for row in rows)
+    width = 1.9 + max(map(_inches_for_names, outlines))
     ax = canvas.axes(ax, 0.4 + width * len(trees), 2.1 + 0.15 * n_ends)
     panels = canvas.side_by_side(ax, [1] * len(trees), share=False)
     leaves, splits = (
@@ -152,7 +159,7 @@ def _top(trees: list[ContextTree], ax: Axes | None) -> Axes:
             )
             changed.append(is_grown or (row.kind == "leaf" and row.context in splits))
         changed[0] = changed[0] and len(rows) == 1
-        _skeleton(panel, rows, changed)
+        _skeleton(panel, rows, each.questions, changed)
         caption = map(canvas.literal, textwrap.wrap(captions[rank], 24, max_lines=3))
         canvas.title(panel, "\n".join([f"{rank + 1}: {chance(each.log_posterior)}", *caption]))
     return ax

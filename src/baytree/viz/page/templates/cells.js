@@ -1,6 +1,6 @@
 // A clustering's rows and their cells, in the order of the leaves, and the heat map of them.
 
-const labels = data.labels, rowNumbers = unpack(data.rowNumbers), gaps = unpack(data.gaps);
+const rowNumbers = unpack(data.rowNumbers), gaps = unpack(data.gaps);
 const columns = data.columns.map((column) => ({ ...column, values: unpack(column.values) }));
 const fromLeft = [...columns].sort((a, b) => b.isAnnotation - a.isAnnotation || a.place - b.place);
 
@@ -64,13 +64,13 @@ function describeCells(column, node) {
     if (!column.categories) return [name, String(mean), shadeOf(column, mean)];
     return [name, column.categories[counts[0][0]], column.colours[counts[0][0]]];
   }
-  const rest = missing ? ` (${whole(missing)}\u00a0missing)` : "";
+  const rest = missing ? `; ${whole(missing)}\u00a0missing` : "";
   if (!column.categories) {
     const digits = clamp(Math.ceil(3 + Math.log10(Math.abs(mean) / column.spread)), 4, 15);
     return [name, `mean ${rounded(mean, digits)}${rest}`, shadeOf(column, mean)];
   }
   counts.sort((a, b) => b[1] - a[1]);
-  const parts = counts.slice(0, 4).map(([code, n]) => `${column.categories[code]} ${whole(n)}`);
+  const parts = counts.slice(0, 4).map(([code, n]) => `${column.categories[code]}\u00a0(${whole(n)})`);
   if (counts.length > 4) parts.push(counted(counts.length - 4, "other value"));
   return [name, parts.join(", ") + rest, column.colours[counts[0][0]]];
 }

@@ -3,8 +3,9 @@
 const [cluster, lineOf, heights] = [data.cluster, data.line, data.heights].map(unpack);
 const [support, lows, highs] = [data.support, data.lows, data.highs].map((a) => a && unpack(a));
 const clusterColour = (node) => data.clusterColours[cluster[node]] ?? INK;
-const shortLabel = (row) => data.shortLabels[row] ?? labels[row];
 const totalGaps = gapsUnder(0), hasClusters = data.clusterColours.length > 1;
+const absentCount = data.columnCount - columns.length;
+const absence = absentCount && `To stay small, this file leaves out ${counted(absentCount, "column")}: ${data.absent}.`;
 
 // Beside each row: its cluster, as many of the best columns as fit, and its count of missing cells.
 function heatMap(room) {
@@ -24,8 +25,7 @@ function heatMap(room) {
     key: keyOf(shown),
     headHeight: Math.max(0, ...heads.map(([name]) => widthOf(name, 11))),
     drawHead(owner, left, y) {
-      const style = { y, "font-size": 11, "text-anchor": "end", "writing-mode": "tb" };
-      for (const [name, x] of heads) add(owner, "text", { x: left + x, ...style }, name);
+      for (const [name, x] of heads) writeDownTo(owner, name, left + x, y);
     },
     drawRow(owner, node, height) {
       if (hasClusters && cluster[node] >= 0) {
@@ -70,11 +70,10 @@ function describeClade(node) {
     if (support && node > 0) facts.push(["support", percent(support[node])]);
   }
   if (count) facts.push(["missing cells", whole(count)]);
-  const absent = data.columnCount - columns.length;
   return {
     title: isFork(node) ? counted(sizeOf(node), "row") : labels[row],
     facts: [...facts, ...fromLeft.map((column) => describeCells(column, node))],
-    remark: absent ? `To keep this file small, it leaves out ${counted(absent, "more column")}.` : "",
+    remark: absence,
     actions: isFork(node) ? [["Save these rows", () => saveRows(node)]] : [],
   };
 }
@@ -130,6 +129,7 @@ for (const entry of document.querySelectorAll("[data-cluster]")) {
   addButton(entry, "Save rows", () => saveRows(top()));
 }
 addButton(byId("saving"), "CSV", () => saveRows(0));
+if (absence) add(byId("saving"), "span", {}, `with ${columns.length} of the ${whole(data.columnCount)} columns`);
 if (totalGaps) {
   addButton(byId("folding"), `Find ${counted(totalGaps, "missing cell")}`, () => {
     search.value = "";

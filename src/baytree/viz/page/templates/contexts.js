@@ -6,7 +6,8 @@ const depth = new Int32Array(nodeCount);
 for (let node = 1; node < nodeCount; node++) depth[node] = depth[parent[node]] + 1;
 const isRest = (node) => node > 0 && symbolOf[node] < 0; // It stands for siblings that are left out.
 const areLetters = alphabet.every((symbol) => [...symbol].length === 1);
-const titleOf = (node) => (isRest(node) ? "" : "after ") + data.names[node];
+const isOwnPast = questions.every((question) => question.lag);
+const titleOf = (node) => (isRest(node) ? labels[node] : `${node ? data.labelHead : "after"} ${labels[node]}`);
 
 // The next symbol's law: each symbol's code, its probability and its colour.
 function lawOf(node) {
@@ -61,10 +62,11 @@ function describeContext(node) {
   const facts = law.map(([code, share, fill]) => [`then ${spelled(alphabet[code])}`, percent(share), fill]);
   if (data.isRanked && rest > 1e-4) facts.push(["then any other", percent(rest)]);
   facts.push(["seen", counted(seen[node], "time")]);
-  if (!areLetters || questions.some((question) => !question.lag)) {
-    for (const step of pathTo(node).slice(0, 50).reverse()) {
-      facts.push([questions[depth[step] - 1].name, spelled(answersAt(step)[symbolOf[step]])]);
-    }
+  const path = pathTo(node).reverse(), answer = (step) => spelled(answersAt(step)[symbolOf[step]]);
+  if (!areLetters || !isOwnPast) {
+    facts.push(...path.map((step) => [questions[depth[step] - 1].name, answer(step)]));
+  } else if (labels[node].includes("…")) {
+    facts.push(["in full", path.map(answer).join("")]);
   }
   let remark = isCutShort[node] ? "This page leaves out the longer contexts under this one." : "";
   if (isFork(node)) remark = "For when nothing earlier is known. The longer contexts under it say more.";
@@ -80,13 +82,14 @@ function readHistory(typed) {
   let text = typed.replace(/^(after )?(\.\.\.|…)/, "");
   if (!alphabet.includes("␣")) text = text.replaceAll("␣", " ");
   if (areLetters) text = text.replaceAll("\\n", "\n");
+  const farthest = Math.max(0, ...questions.map((question) => question.lag ?? 0));
   const codes = [], separators = /[\s,;>→]+$/, lowered = alphabet.map((s) => s.toLowerCase());
   const ending = (symbols, tail) => {
     const startsWord = (symbol) => areLetters || /^$|[\s,;>→]/.test(tail.at(-symbol.length - 1) ?? "");
     const fitting = symbols.filter((symbol) => symbol && tail.endsWith(symbol) && startsWord(symbol));
     return symbols.indexOf(fitting.sort((a, b) => b.length - a.length)[0]);
   };
-  while (text && codes.length < questions.length + 1) {
+  while (text && codes.length <= farthest) {
     let code = ending(alphabet, text);
     if (code < 0) code = ending(lowered, text.toLowerCase());
     if (code < 0 && !separators.test(text)) break;
@@ -99,6 +102,7 @@ function readHistory(typed) {
 
 // Walk down by the history. Where a split asks about something else, every branch may apply.
 function findContexts(typed) {
+  if (!isOwnPast && typed.includes("=")) return findAnswers(typed);
   const { codes, unread } = readHistory(typed), nodes = [], waiting = [0];
   const stranger = unread && (areLetters ? [...unread].at(-1) : unread.split(/[\s,;>→]/).at(-1));
   if (!codes.length && stranger) {
@@ -118,8 +122,20 @@ function findContexts(typed) {
   return { nodes, remark: (node) => explain(node, codes.length, stranger) };
 }
 
+// The shortest contexts that have all of some answers, as "x[-3]=1 & phase=2".
+function findAnswers(typed) {
+  const wanted = typed.split(/[&,]/).map((term) => term.trim().replaceAll(" ", "␣")).filter(Boolean);
+  const nodes = [];
+  for (let node = 1; node < nodeCount; node++) {
+    const answers = labels[node].replaceAll(" & ", "\n").replaceAll(" ", "␣").split("\n");
+    if (wanted.every((term) => answers.includes(term))) nodes.push(node), (node = end[node] - 1);
+  }
+  return { nodes };
+}
+
 function explain(node, length, stranger) {
-  const lag = questions[depth[node]]?.lag, name = data.names[node];
+  const lag = questions[depth[node]]?.lag, name = labels[node];
+  if (!isOwnPast) return "Which applies depends on the other answers too.";
   if (isRest(node)) return `That history was seen rarely or never. It is among ${name}.`;
   if (isFork(node) && lag > length) {
     const why = stranger ? `, but “${stranger}” is not one of the symbols` : "";
@@ -140,7 +156,7 @@ const subject = {
   colour: () => INK,
   line: () => [1, [], 1],
   note: () => "",
-  label: (node) => (isFork(node) || isCutShort[node] ? "+ " : "") + data.names[node],
+  label: (node) => (isFork(node) || isCutShort[node] ? "+ " : "") + shortLabel(node),
   panel: lawBars,
   describe: describeContext,
   find: findContexts,

@@ -19,18 +19,20 @@ function frameOf(width, leastRowHeight = 20) {
 
 // It has no transforms, which Chromium misplaces in a head that is repeated on each printed page.
 function drawHead(frame) {
-  const { x, panel, labelLeft, labelWidth } = frame, height = Math.max(44, panel.headHeight + 8);
-  const picture = newPicture(frame.width, height), base = height - 1;
-  const axis = add(picture, "g", { class: "axis", fill: MUTED });
-  write(axis, data.axis, x(0), base - 30, { room: frame.panelLeft - x(0) - GAP });
+  const { x, panel, labelLeft, labelWidth } = frame, tickWidths = data.ticks.map(([, name]) => widthOf(name, 11));
+  const tickHeight = data.areTicksWords ? Math.max(...tickWidths) : 12;
+  const height = Math.max(tickHeight + 32, panel.headHeight + 10), base = height - 1;
+  const picture = newPicture(frame.width, height), axis = add(picture, "g", { class: "axis", fill: MUTED });
+  write(axis, data.axis, x(0) - 4, base - tickHeight - 18, { room: frame.panelLeft - x(0) - GAP });
   add(axis, "path", { d: `M${x(0)} ${base}H${x(1)}`, stroke: MUTED });
   let taken = -Infinity;
-  for (const [across, name] of data.ticks) {
-    const half = widthOf(name, 10) / 2;
-    if (x(across) - half < taken + 5) continue;
+  for (const [at, [across, name]] of data.ticks.entries()) {
+    const half = data.areTicksWords ? 4 : tickWidths[at] / 2;
+    if (x(across) - half < taken + 3) continue;
     taken = x(across) + half;
     add(axis, "path", { d: `M${x(across)} ${base}v-4`, stroke: MUTED });
-    write(axis, name, x(across), base - 12, { size: 10, anchor: "middle" });
+    if (data.areTicksWords) writeDownTo(axis, name, x(across), base - 7);
+    else write(axis, name, x(across), base - 12, { size: 10, anchor: "middle" });
   }
   const style = { anchor: subject.labelAnchor, fill: MUTED, room: labelWidth };
   write(picture, data.labelHead, labelLeft + (style.anchor === "end") * labelWidth, base - 12, style);

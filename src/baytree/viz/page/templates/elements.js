@@ -33,6 +33,10 @@ function write(owner, text, x, y, { size = 11, room = Infinity, anchor = "start"
   return add(owner, "text", { x, y: y + 0.35 * size, ...style }, text);
 }
 
+function writeDownTo(owner, text, x, y) {
+  add(owner, "text", { x, y, "font-size": 11, "text-anchor": "end", "writing-mode": "tb" }, text);
+}
+
 // Text that is too wide gets smaller, and then takes two lines.
 function writeWhole(owner, text, x, y, { size = LABEL_SIZE, ...style }) {
   const fitting = [size, 11].find((each) => widthOf(text, each) <= style.room);

@@ -3,6 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
+const { labels } = data, shortLabel = (at) => data.shortLabels[at] ?? labels[at];
 
 // The other half of `packed` in content.py.
 function unpack([type, base64]) {
