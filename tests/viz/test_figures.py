@@ -24,7 +24,7 @@ FIGURES = [
     ("tree", {}, "next symbol"),
     ("no memory", {}, "No memory"),
     ("tree", {"kind": "top", "k": 3}, "most probable"),
-    ("tree", {"kind": "depth"}, "memory length"),
+    ("tree", {"kind": "depth"}, "longest context"),
     ("tree", {"kind": "surprise", "continuation": SONG}, "nats"),
     ("chain", {}, "next symbol"),
     ("mcmc", {}, "log posterior"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree.context import BackoffPosterior, Question
-from baytree.context.questions import own_past
+from baytree.context.trees.leaves import own_past
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.viz.splits import split_axis
 from baytree.viz.names import symbol_names

@@ -1,5 +1,6 @@
 """Figures of context trees."""
 
+import math
 import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -20,12 +21,13 @@ from baytree.viz.names import symbol_names
 from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RANK_COLOURS, RED
 from baytree.viz.splits import split_axis
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, differences, outline
-from baytree.viz.text.phrases import chance
+from baytree.viz.text.phrases import percent
 
 KINDS = ("tree", "top", "depth", "surprise")
 MOST_TREES = 12
 
 _WHOLE_TREE, _FOLDED_TREE = 130, 49
+_UNLIKELY = 0.001  # Among very many trees even the best is below this, however well it fits.
 _ROW_INCHES, _LONGEST_NAME = 0.19, 52
 
 
@@ -61,8 +63,7 @@ def tree(result: ContextTree | Chain, ax: Axes | None) -> Axes:
     if not isinstance(result, Chain):
         folded = " (+ splits further)" if any(row.kind == "folded" for row in ends) else ""
         leaves = f"{result.n_leaves:,} leaves" if result.depth else "No memory"
-        # Among very many trees even the best has a tiny posterior, which says nothing of its fit.
-        odds = f", posterior {chance(result.log_posterior)}" if result.posterior > 0.001 else ""
+        odds = f", posterior {percent(result.posterior)}" * (result.posterior >= _UNLIKELY)
         canvas.title(ax, f"{leaves}{odds}{folded}")
     return ax
 
@@ -161,7 +162,11 @@ def _top(trees: list[ContextTree], ax: Axes | None) -> Axes:
         changed[0] = changed[0] and len(rows) == 1
         _skeleton(panel, rows, each.questions, changed)
         caption = map(canvas.literal, textwrap.wrap(captions[rank], 24, max_lines=3))
-        canvas.title(panel, "\n".join([f"{rank + 1}: {chance(each.log_posterior)}", *caption]))
+        odds = percent(each.posterior)
+        if trees[0].posterior < _UNLIKELY:
+            ratio = math.exp(each.log_posterior - trees[0].log_posterior)
+            odds = f"{ratio:.2g} times as probable" if rank else "one of very many"
+        canvas.title(panel, "\n".join([f"{rank + 1}: {odds}", *caption]))
     return ax
 
 
@@ -174,7 +179,11 @@ def _evidence_by_depth(result: ContextPosterior, ax: Axes | None) -> Axes:
     ax.set(ylabel="log evidence, less the best (nats)")
     canvas.title(ax, f"The best log evidence is {evidence.max():,.2f}")
     memory.stairs(result.memory_length(), np.arange(len(evidence) + 1) - 0.5, color=BLUE, fill=True)
-    memory.set(xlabel="depth", ylabel="posterior of the\nmemory length", ylim=(0, 1))
+    memory.set(xlabel="depth", ylabel="posterior", ylim=(0, 1))
+    canvas.title(memory, "A tree's longest context, over all trees, however little it adds")
+    longest = max((question.lag for question in result.map_tree.questions), default=0)
+    memory.axvline(longest, color=INK, linestyle="--", label="in the most probable tree")
+    canvas.legend_below(memory)
     canvas.whole_ticks(memory.xaxis)
     return ax
 
