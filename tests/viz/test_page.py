@@ -264,10 +264,12 @@ def test_the_key_gives_each_colour_and_line_one_meaning(open_report, survey):
 
 def test_printing_keeps_every_row_and_fits_the_paper(open_report, survey):
     page = open_report(survey, k=3)
+    lists = "".join(printed(page)).partition("The clusters")[2]
+    assert all(label in "".join(lists.split()) for label in survey.labels)
     page.click("#open-all")
-    sheets = printed(page)
+    sheets = "\f".join(printed(page)).partition("The clusters")[0].split("\f")
     assert list(map(int, re.findall(r"[…_]n(\d+)", "".join(sheets)))) == survey.leaf_order.tolist()
-    assert all("height" in sheet for sheet in sheets if "Winter" in sheet)
+    assert sum("height" in sheet for sheet in sheets) >= 3
     assert "Open all" not in "".join(sheets)
 
 

@@ -65,6 +65,8 @@ function describeClade(node) {
   const facts = [], row = firstRow[node], count = gapsUnder(node);
   if (hasClusters && cluster[node] >= 0) facts.push(["cluster", cluster[node], clusterColour(node)]);
   if (isFork(node)) {
+    const examples = Array.from({ length: Math.min(sizeOf(node), 3) }, (_, at) => shortLabel(row + at));
+    facts.push([data.labelHead, examples.join(", ") + (sizeOf(node) > 3 ? ", …" : "")]);
     const interval = lows ? ` (${rounded(lows[node])} to ${rounded(highs[node])})` : "";
     facts.push(["height", rounded(heights[node]) + interval]);
     if (support && node > 0) facts.push(["support", percent(support[node])]);
@@ -125,7 +127,10 @@ const subject = {
 
 for (const entry of document.querySelectorAll("[data-cluster]")) {
   const top = () => cluster.indexOf(Number(entry.dataset.cluster));
-  addButton(entry, "Show", () => (bringIntoView(), goTo(top()), view.focus({ preventScroll: true })));
+  addButton(entry, "Show", () => {
+    goTo(top());
+    view.focus({ preventScroll: true });
+  });
   addButton(entry, "Save rows", () => saveRows(top()));
 }
 addButton(byId("saving"), "CSV", () => saveRows(0));

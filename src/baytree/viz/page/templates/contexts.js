@@ -69,7 +69,7 @@ function describeContext(node) {
     facts.push(["in full", path.map(answer).join("")]);
   }
   let remark = isCutShort[node] ? "This page leaves out the longer contexts under this one." : "";
-  if (isFork(node)) remark = "For when nothing earlier is known. The longer contexts under it say more.";
+  if (isFork(node)) remark = "This is for when no more is known. The contexts under it tell more.";
   return { title: titleOf(node), facts, remark };
 }
 
@@ -128,13 +128,16 @@ function findAnswers(typed) {
   const nodes = [];
   for (let node = 1; node < nodeCount; node++) {
     const answers = labels[node].replaceAll(" & ", "\n").replaceAll(" ", "␣").split("\n");
-    if (wanted.every((term) => answers.includes(term))) nodes.push(node), (node = end[node] - 1);
+    if (!wanted.every((term) => answers.includes(term))) continue;
+    nodes.push(node);
+    node = end[node] - 1;
   }
   return { nodes };
 }
 
 function explain(node, length, stranger) {
   const lag = questions[depth[node]]?.lag, name = labels[node];
+  if (nodeCount === 1) return "No history makes a difference.";
   if (!isOwnPast) return "Which applies depends on the other answers too.";
   if (isRest(node)) return `That history was seen rarely or never. It is among ${name}.`;
   if (isFork(node) && lag > length) {

@@ -47,7 +47,9 @@ view.addEventListener("keydown", (event) => {
 search.addEventListener("input", () => showMatches(search.value ? subject.find(search.value) : { nodes: [] }));
 search.addEventListener("keydown", (event) => {
   if (event.key === "Enter") stepMatch(event.shiftKey ? -1 : 1);
-  if (event.key === "ArrowDown") event.preventDefault(), view.focus();
+  if (event.key !== "ArrowDown") return;
+  event.preventDefault();
+  view.focus();
 });
 
 const BUTTONS = {

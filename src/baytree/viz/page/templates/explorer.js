@@ -4,7 +4,7 @@
 const TILE_ROWS = 16, WHOLE_ROWS = 80;
 const [view, sheet, search, details] = ["view", "sheet", "search", "details"].map(byId);
 const tiles = new Map();
-let isOpen, layout, frame;
+let isOpen, layout, frame, trail = [];
 let selected = 0, described = 0, found = { nodes: [] }, isFound = new Set(), match = 0;
 
 function reframe() {
@@ -27,13 +27,17 @@ function paint() {
   const height = TILE_ROWS * frame.rowHeight, count = Math.ceil(layout.rows.length / TILE_ROWS);
   const first = Math.max(0, Math.floor(view.scrollTop / height) - 1);
   const stop = Math.min(count, Math.ceil((view.scrollTop + view.clientHeight) / height) + 1);
-  for (const [at, tile] of tiles) if (at < first || at >= stop) tiles.delete(at), tile.remove();
+  for (const [at, tile] of tiles) {
+    if (at >= first && at < stop) continue;
+    tiles.delete(at);
+    tile.remove();
+  }
   for (let at = first; at < stop; at++) {
     if (tiles.has(at)) continue;
     const top = at * TILE_ROWS;
     const tile = drawRows(frame, layout, top, Math.min(top + TILE_ROWS, layout.rows.length));
     tile.style.top = `${at * height}px`;
-    sheet.insertBefore(tile, tiles.get([...tiles.keys()].sort((a, b) => a - b).find((n) => n > at)) ?? null);
+    sheet.insertBefore(tile, sheet.children[at - first] ?? null);
     tiles.set(at, tile);
   }
   for (const group of sheet.querySelectorAll("[data-node]")) {
@@ -53,6 +57,13 @@ function describe(node) {
   const { title, facts, remark, actions = [] } = subject.describe((described = node));
   details.replaceChildren();
   add(details, "h3", {}, title);
+  const buttons = add(details, "p", { class: "buttons" });
+  if (isFork(node)) {
+    const thenTree = (action) => () => (action(), view.focus({ preventScroll: true }));
+    addButton(buttons, isOpen[node] ? "Fold" : "Open", thenTree(() => setOpen(node, !isOpen[node])));
+    addButton(buttons, "Open all under it", thenTree(() => setOpen(node, true, end[node])));
+  }
+  for (const [text, action] of actions) addButton(buttons, text, action);
   const list = add(details, "dl");
   for (const [name, value, colour] of facts) {
     add(list, "dt", {}, name);
@@ -60,14 +71,7 @@ function describe(node) {
     if (colour) add(cell, "i", { class: "swatch", style: `background: ${colour}` });
     add(cell, "bdi", {}, value);
   }
-  const buttons = details.insertBefore(add(details, "p", { class: "buttons" }), list);
-  if (isFork(node)) {
-    const thenTree = (action) => () => (action(), view.focus({ preventScroll: true }));
-    addButton(buttons, isOpen[node] ? "Fold" : "Open", thenTree(() => setOpen(node, !isOpen[node])));
-    addButton(buttons, "Open all under it", thenTree(() => setOpen(node, true, end[node])));
-  }
-  for (const [text, action] of actions) addButton(buttons, text, action);
-  if (remark) details.insertBefore(add(details, "p", { class: "about" }, remark), list);
+  if (remark) add(details, "p", { class: "about" }, remark);
 }
 
 // Select a node that is shown, and scroll no further than it takes to see it with a row to spare.
@@ -79,11 +83,14 @@ function select(node) {
   paint();
 }
 
-// Select any node, opening the way to it, and put it near the top, clear of a phone's keyboard.
+// Select any node, and put it near the top, clear of a phone's keyboard. The way to it stays open
+// only until the next, so that a search leaves no trail.
 function goTo(node) {
-  const closed = pathTo(node).filter((step) => !isOpen[parent[step]]);
-  for (const step of closed) isOpen[parent[step]] = 1;
-  if (closed.length) refold();
+  for (const fork of trail) isOpen[fork] = 0;
+  trail = pathTo(node).map((step) => parent[step]).filter((fork) => !isOpen[fork]);
+  for (const fork of trail) isOpen[fork] = 1;
+  refold();
+  bringIntoView();
   view.scrollTop = (layout.place[node] - 3) * frame.rowHeight;
   select(node);
 }
@@ -92,6 +99,7 @@ function goTo(node) {
 function setOpen(node, state, stop = node + 1) {
   const offset = layout.place[node] * frame.rowHeight - view.scrollTop;
   isOpen.fill(state, node, stop);
+  trail = [];
   refold();
   view.scrollTop = layout.place[node] * frame.rowHeight - offset;
   select(node);
@@ -104,10 +112,11 @@ function overview() {
 }
 
 function showFolded(state) {
-  isOpen = state;
+  [isOpen, trail] = [state, []];
   refold();
   if (selected > 0) select(selected);
-  else (view.scrollTop = 0), paint();
+  else view.scrollTop = 0;
+  paint();
 }
 
 function bringIntoView() {
@@ -131,6 +140,5 @@ function stepMatch(step) {
   const tally = `${whole(match + 1)} of ${whole(nodes.length)}`;
   if (typeof remark === "string") status.value = `${tally} ${remark}`.trim();
   else status.value = (nodes.length > 1 ? `${tally}. ` : "") + remark(node);
-  bringIntoView();
   goTo(node);
 }
