@@ -13,6 +13,7 @@ from matplotlib.patches import Patch
 import baytree
 from baytree import InputError, coalescent, context, viz
 from baytree._core.result import Result
+from baytree._core.text import counted
 from baytree.viz.columns import choose, colour_categories
 from baytree.viz.dispatch import load_handlers
 from baytree.viz.figures.drawing import draw
@@ -106,7 +107,9 @@ def test_each_colour_has_one_meaning(survey):
     branches, cells = survey.plot(k=12, stability=np.full(12, 0.8)).figure.axes[:2]
     clusters, categories = key_colours(branches), key_colours(cells)
     assert len({colour for _, colour in clusters + categories}) == 12 + 7
-    assert clusters[3][0] == f"cluster 3: {(survey.cut(12) == 3).sum()} rows, stability 0.80"
+    assert (
+        clusters[3][0] == f"cluster 3: {counted(sum(survey.cut(12) == 3), 'row')}, stability 0.80"
+    )
     annotation, fitted = (image.get_array() for image in cells.images)
     for at, row in enumerate(survey.leaf_order):
         assert to_hex(annotation[at, 0]) == dict(categories)[["Zoë", "Yann"][row % 12 // 6]]

@@ -140,6 +140,12 @@ def test_with_back_off_a_history_lands_on_its_longest_context(open_report):
     assert page.inner_text("#matches").endswith("in this page for it is ...␣th.")
 
 
+def test_letters_need_no_spaces_when_ends_are_modelled(open_report):
+    page = open_report(context.fit(sequences=["aabaab", "aab"] * 30, ends=True, backoff=False))
+    page.fill("#search", "aba⁷")
+    assert re.search(r"a ?a$", title(page))
+
+
 def test_a_history_of_words_may_be_typed_in_any_usual_way(open_report):
     steps = ["log in", "view", "view", "pay", "log in", "pay"] * 60
     page = open_report(context.fit(steps, depth=3, backoff=False))
@@ -225,7 +231,7 @@ def test_columns_that_are_left_out_are_counted(open_report, monkeypatch):
     page = open_report(coalescent.fit(cells, method="rate1", weights={69: 500}), k=2)
     assert "leaves out 10 columns: 0, " in page.inner_text("#details")
     assert re.search(r"\d+ of 70 columns", page.text_content("#key"))
-    page.get_by_role("button", name="Find 1 missing cell").click()
+    page.get_by_role("button", name="Find missing (1)").click()
     assert (title(page), facts(page)["missing cells"]) == ("3", "1")
     assert "69" in facts(page)
     assert "0" not in facts(page)
@@ -233,7 +239,7 @@ def test_columns_that_are_left_out_are_counted(open_report, monkeypatch):
 
 def test_missing_cells_and_categories_are_found(open_report, survey):
     page, found = open_report(survey, k=3), set()
-    page.get_by_role("button", name="Find 2 missing cells").click()
+    page.get_by_role("button", name="Find missing (2)").click()
     for _ in range(2):
         found.add(title(page))
         assert facts(page)["mass"] == "missing"
@@ -241,7 +247,7 @@ def test_missing_cells_and_categories_are_found(open_report, survey):
         page.click("#next")
     assert found == {survey.labels[7], survey.labels[50]}
     page.fill("#search", "zoe")
-    assert page.inner_text("#matches") == "1 of 60"
+    assert page.inner_text("#matches") == "1 of 60 (ring is Zoë)"
     assert facts(page)["ring (not in the fit)"] == "Zoë"
 
 
@@ -250,7 +256,7 @@ def test_the_key_gives_each_colour_and_line_one_meaning(open_report, survey):
     fills = page.eval_on_selector_all("#key rect", "all => all.map(r => r.getAttribute('fill'))")
     assert len(set(fills)) == len(fills) == 12 + (2 + 3 + 2) + 2
     size = np.count_nonzero(survey.cut(12) == 1)
-    assert f"cluster 1: {size} rows, stability 0.45" in page.text_content("#key")
+    assert re.search(f"cluster 1: {size} rows?, stability 0.45", page.text_content("#key"))
     assert "height" in page.text_content("#head .axis")
     page.click("#open-all")
     picture = ET.fromstring(saved(page, page.locator("#save-svg")))

@@ -82,6 +82,13 @@ class Clades:
         firmness = "" if self.stability is None else f", stability {self.stability[cluster]:.2f}"
         return f"cluster {cluster}: {counted(int(self.sizes[cluster]), 'row')}{firmness}"
 
+    def key(self, most: int) -> list[tuple[str, str | None]]:
+        """The largest clusters' captions and colours, and a count of the rest."""
+        if (count := len(self.sizes)) == 1:
+            return []
+        rest = [(f"and {count - most:,} smaller", None)] if count > most else []
+        return [*((self.caption(at), self.colours[at]) for at in self.largest(most)), *rest]
+
     def largest(self, most: int) -> list[int]:
         """Some clusters' numbers, in order."""
         return sorted(np.argsort(-self.sizes, kind="stable")[:most].tolist())

@@ -27,7 +27,7 @@ def cluster_colours(count: int) -> list[str]:
     colours, step = dict.fromkeys(_FIRST_CLUSTERS[:count]), 0
     while len(colours) < count:
         step += 1
-        lightness, saturation = 0.25 + 0.4 * (step * 2**0.5 % 1), 0.9 - 0.5 * (step * 3**0.5 % 1)
+        lightness, saturation = 0.25 + 0.3 * (step * 2**0.5 % 1), 0.8 - 0.4 * (step * 3**0.5 % 1)
         parts = hls_to_rgb(step * _GOLDEN % 1, lightness, saturation)
         colours["#" + bytes(round(255 * part) for part in parts).hex()] = None
     return list(colours)

@@ -71,10 +71,10 @@ def _dendrogram(
 
 
 def _key(clades: Clades) -> list[Any]:
-    listed = clades.largest(_MOST_IN_KEY) if len(clades.sizes) > 1 else []
-    entries: list[Any] = [(Patch(color=clades.colours[at]), clades.caption(at)) for at in listed]
-    if len(clades.sizes) > _MOST_IN_KEY:
-        entries.append((Patch(visible=False), f"and {len(clades.sizes) - len(listed):,} smaller"))
+    entries: list[Any] = [
+        (Patch(color=colour, visible=bool(colour)), name)
+        for name, colour in clades.key(_MOST_IN_KEY)
+    ]
     for line, name in zip(LINES[1:], clades.line_names, strict=False):
         entries.append((canvas.key_line(color=INK, **_style(line, 1)), name))
     return entries

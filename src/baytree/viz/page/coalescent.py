@@ -75,7 +75,6 @@ def _nodes(tree: Dendrogram, clades: Clades) -> dict[str, Any]:
         return None if values is None else packed(np.pad(values, (n_rows, 0))[preorder].astype("f"))
 
     intervals = tree.intervals if isinstance(tree, Tree) else None
-    in_key = clades.largest(_MOST_IN_KEY) if len(clades.sizes) > 1 else []
     return {
         "parent": packed(parent[preorder]),
         "cluster": packed(clades.cluster[preorder]),
@@ -91,7 +90,7 @@ def _nodes(tree: Dendrogram, clades: Clades) -> dict[str, Any]:
         "lines": LINES,
         "lineNames": clades.line_names,
         "clusterColours": clades.colours,
-        "clusterKey": [(clades.caption(at), clades.colours[at]) for at in in_key],
+        "clusterKey": clades.key(_MOST_IN_KEY),
     }
 
 

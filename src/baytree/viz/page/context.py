@@ -7,12 +7,13 @@ import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree.context import BackoffPosterior, Question
+from baytree.context.prediction.scores import END
 from baytree.context.trees.leaves import own_past
 from baytree.context.trees.symbol_posterior import SymbolPosterior
-from baytree.viz.splits import split_axis
 from baytree.viz.names import symbol_names
 from baytree.viz.page.content import Content, content, labelled, packed
 from baytree.viz.palette import COLOURS, RANK_COLOURS
+from baytree.viz.splits import split_axis
 from baytree.viz.text import backoff_summary
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, outline
 from baytree.viz.text.context_summary import law_phrase, summarise, tree_listing
@@ -65,7 +66,7 @@ def _content(
         f"Each line is a context: {about}. Its bar shows what comes next.",
         prompt,
         text,
-        ["contexts"],
+        ["histories", "contexts"],
         _nodes(rows, alphabet, questions) | _laws(rows, alphabet),
     )
 
@@ -109,6 +110,7 @@ def _laws(rows: list[Row], alphabet: tuple[Hashable, ...]) -> dict[str, Any]:
     return {
         "alphabet": list(map(str, alphabet)),
         "shortSymbols": symbol_names(alphabet),
+        "areLetters": all(len(str(symbol)) == 1 or symbol == END for symbol in alphabet),
         "isRanked": is_ranked,
         "colours": RANK_COLOURS if is_ranked else COLOURS,
         "followers": packed(followers),

@@ -1,11 +1,13 @@
 // A clustering's rows and their cells, in the order of the leaves, and the heat map of them.
 
-const rowNumbers = unpack(data.rowNumbers), gaps = unpack(data.gaps);
+const rowNumbers = unpack(data.rowNumbers);
+const gaps = unpack(data.gaps);
 const columns = data.columns.map((column) => ({ ...column, values: unpack(column.values) }));
 const fromLeft = [...columns].sort((a, b) => b.isAnnotation - a.isAnnotation || a.place - b.place);
 
 // A node's rows run from `firstRow[node]` up to `firstRow[end[node]]`.
-const firstRow = new Int32Array(nodeCount + 1), nodeOfRow = new Int32Array(labels.length);
+const firstRow = new Int32Array(nodeCount + 1);
+const nodeOfRow = new Int32Array(labels.length);
 for (let node = 0; node < nodeCount; node++) {
   firstRow[node + 1] = firstRow[node] + !isFork(node);
   if (!isFork(node)) nodeOfRow[firstRow[node]] = node;
@@ -16,8 +18,10 @@ const gapsUnder = (node) => under(node, gaps).reduce((sum, count) => sum + count
 
 // Of a column's cells under a node: how many are known, and their mean or each category's count.
 function tally(column, node) {
-  const values = under(node, column.values), counts = new Map();
-  let known = 0, mean = 0;
+  const values = under(node, column.values);
+  const counts = new Map();
+  let known = 0;
+  let mean = 0;
   for (const value of values) {
     if (column.categories ? value < 0 : Number.isNaN(value)) continue;
     known++;
@@ -28,17 +32,20 @@ function tally(column, node) {
 }
 
 function shadeOf({ centre, spread }, value) {
-  const stops = data.numberColours, score = (value / spread - centre / spread) / data.fullColour;
+  const stops = data.numberColours;
+  const score = (value / spread - centre / spread) / data.fullColour;
   const at = ((clamp(score, -1, 1) + 1) / 2) * (stops.length - 1);
   const channel = (stop, start) => parseInt(stops[stop].slice(start, start + 2), 16);
   const [low, high] = [Math.floor(at), Math.ceil(at)];
-  const mix = (start) => channel(low, start) + (at - low) * (channel(high, start) - channel(low, start));
+  const mix = (start) =>
+    channel(low, start) + (at - low) * (channel(high, start) - channel(low, start));
   return `rgb(${[1, 3, 5].map((start) => Math.round(mix(start)))})`;
 }
 
 // A folded clade shows a number's mean, and each category's share.
 function drawCell(owner, column, node, x, width, height) {
-  const { known, mean, counts } = tally(column, node), box = { x, y: 0.5, width, height: height - 1 };
+  const { known, mean, counts } = tally(column, node);
+  const box = { x, y: 0.5, width, height: height - 1 };
   if (!known) {
     write(owner, "×", x + width / 2, height / 2, { size: 14, anchor: "middle", class: "missing" });
   } else if (!column.categories) {
@@ -70,7 +77,9 @@ function describeCells(column, node) {
     return [name, `mean ${rounded(mean, digits)}${rest}`, shadeOf(column, mean)];
   }
   counts.sort((a, b) => b[1] - a[1]);
-  const parts = counts.slice(0, 4).map(([code, n]) => `${column.categories[code]}\u00a0(${whole(n)})`);
+  const parts = counts
+    .slice(0, 4)
+    .map(([code, n]) => `${column.categories[code]}\u00a0(${whole(n)})`);
   if (counts.length > 4) parts.push(counted(counts.length - 4, "other value"));
   return [name, parts.join(", ") + rest, column.colours[counts[0][0]]];
 }

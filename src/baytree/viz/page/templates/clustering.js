@@ -3,13 +3,18 @@
 const [cluster, lineOf, heights] = [data.cluster, data.line, data.heights].map(unpack);
 const [support, lows, highs] = [data.support, data.lows, data.highs].map((a) => a && unpack(a));
 const clusterColour = (node) => data.clusterColours[cluster[node]] ?? INK;
-const totalGaps = gapsUnder(0), hasClusters = data.clusterColours.length > 1;
+const totalGaps = gapsUnder(0);
+const hasClusters = data.clusterColours.length > 1;
 const absentCount = data.columnCount - columns.length;
-const absence = absentCount && `To stay small, this file leaves out ${counted(absentCount, "column")}: ${data.absent}.`;
+const absence =
+  absentCount &&
+  `To stay small, this file leaves out ${counted(absentCount, "column")}: ${data.absent}.`;
 
 // Beside each row: its cluster, as many of the best columns as fit, and its count of missing cells.
 function heatMap(room) {
-  const clusterWidth = hasClusters ? Math.max(18, widthOf(`${data.clusterColours.length}`, 11) + 6) : 0;
+  const clusterWidth = hasClusters
+    ? Math.max(18, widthOf(`${data.clusterColours.length}`, 11) + 6)
+    : 0;
   const gapsWidth = totalGaps ? Math.max(18, widthOf(whole(totalGaps), 10) + 6) : 0;
   room -= clusterWidth + gapsWidth + 8;
   const step = clamp(Math.floor(room / columns.length), 13, 26);
@@ -17,7 +22,10 @@ function heatMap(room) {
   const shown = fromLeft.filter((column) => best.has(column));
   const lefts = shown.map((column, at) => clusterWidth + at * step + (column.isAnnotation ? 3 : 8));
   const width = clusterWidth + shown.length * step + 8 + gapsWidth;
-  const heads = shown.map((c, at) => [c.shortName + (c.isAnnotation ? " *" : ""), lefts[at] + step / 2]);
+  const heads = shown.map((c, at) => [
+    c.shortName + (c.isAnnotation ? " *" : ""),
+    lefts[at] + step / 2,
+  ]);
   if (hasClusters) heads.push(["cluster", clusterWidth / 2]);
   if (totalGaps) heads.push(["missing cells", width - gapsWidth / 2]);
   return {
@@ -29,12 +37,14 @@ function heatMap(room) {
     },
     drawRow(owner, node, height) {
       if (hasClusters && cluster[node] >= 0) {
-        const fill = clusterColour(node), style = { anchor: "middle", fill: inkOn(fill) };
+        const fill = clusterColour(node);
+        const style = { anchor: "middle", fill: inkOn(fill) };
         add(owner, "rect", { y: 0.5, width: clusterWidth, height: height - 1, fill });
         write(owner, cluster[node], clusterWidth / 2, height / 2, style);
       }
       shown.forEach((column, at) => drawCell(owner, column, node, lefts[at], step - 1, height));
-      const count = totalGaps && gapsUnder(node), style = { size: 10, anchor: "middle", class: "gaps" };
+      const count = totalGaps && gapsUnder(node);
+      const style = { size: 10, anchor: "middle", class: "gaps" };
       if (count) write(owner, whole(count), width - gapsWidth / 2, height / 2, style);
     },
   };
@@ -46,11 +56,15 @@ function keyOf(shown) {
     .map(([heading, entries]) => [heading, entries.filter(([, colour]) => used.has(colour))])
     .filter(([, entries]) => entries.length);
   const [low, high] = [data.numberColours[0], data.numberColours.at(-1)];
-  const numbers = [[`${data.fullColour} sd below the mean`, low], ["above", high]];
+  const numbers = [
+    [`${data.fullColour} sd below the mean`, low],
+    ["above", high],
+  ];
   const notes = [
     shown.some((column) => column.isAnnotation) && "* not in the fit",
     totalGaps && "× missing",
-    shown.length < data.columnCount && `${shown.length} of ${whole(data.columnCount)} columns are drawn`,
+    shown.length < data.columnCount &&
+      `${shown.length} of ${whole(data.columnCount)} columns are drawn`,
   ];
   return [
     ["", data.clusterKey],
@@ -62,10 +76,15 @@ function keyOf(shown) {
 }
 
 function describeClade(node) {
-  const facts = [], row = firstRow[node], count = gapsUnder(node);
-  if (hasClusters && cluster[node] >= 0) facts.push(["cluster", cluster[node], clusterColour(node)]);
+  const facts = [];
+  const row = firstRow[node];
+  const count = gapsUnder(node);
+  if (hasClusters && cluster[node] >= 0)
+    facts.push(["cluster", cluster[node], clusterColour(node)]);
   if (isFork(node)) {
-    const examples = Array.from({ length: Math.min(sizeOf(node), 3) }, (_, at) => shortLabel(row + at));
+    const examples = Array.from({ length: Math.min(sizeOf(node), 3) }, (_, at) =>
+      shortLabel(row + at),
+    );
     facts.push([data.labelHead, examples.join(", ") + (sizeOf(node) > 3 ? ", …" : "")]);
     const interval = lows ? ` (${rounded(lows[node])} to ${rounded(highs[node])})` : "";
     facts.push(["height", rounded(heights[node]) + interval]);
@@ -82,13 +101,17 @@ function describeClade(node) {
 
 function saveRows(node) {
   const rows = Array.from({ length: sizeOf(node) }, (_, at) => firstRow[node] + at);
-  const cell = ({ categories, values }, row) => (categories ? categories[values[row]] : values[row]);
+  const cell = ({ categories, values }, row) =>
+    categories ? categories[values[row]] : values[row];
   const lines = rows
     .sort((a, b) => rowNumbers[a] - rowNumbers[b])
     .map((row) => [labels[row], cluster[nodeOfRow[row]], ...fromLeft.map((c) => cell(c, row))]);
   const isCluster = node > 0 && cluster[node] >= 0 && cluster[parent[node]] < 0;
   const name = isCluster ? `cluster-${cluster[node]}` : `${sizeOf(node)}-rows`;
-  saveTable(name, [[data.labelName, "cluster", ...fromLeft.map((column) => column.name)], ...lines]);
+  saveTable(name, [
+    [data.labelName, "cluster", ...fromLeft.map((column) => column.name)],
+    ...lines,
+  ]);
 }
 
 const rowsWhere = (isWanted) => Array.from(nodeOfRow.filter((_, row) => isWanted(row)));
@@ -101,11 +124,19 @@ function findRows(text) {
   plainLabels ??= labels.map(plain);
   const holders = columns
     .filter((column) => column.categories)
-    .map(({ categories, values }) => [categories.map((c) => plain(c).includes(wanted)), values]);
-  const isHeld = (row) => holders.some(([holds, values]) => holds[values[row]]);
-  const exact = rowsWhere((row) => plainLabels[row] === wanted);
-  const named = rowsWhere((row) => plainLabels[row].includes(wanted));
-  return { nodes: wanted ? [...new Set([...exact, ...named, ...rowsWhere(isHeld)])] : [] };
+    .map((column) => ({
+      ...column,
+      holds: column.categories.map((c) => plain(c).includes(wanted)),
+    }));
+  const holderOf = (row) => holders.find(({ holds, values }) => holds[values[row]]);
+  const isNamed = (row) => plainLabels[row].includes(wanted);
+  const tests = wanted ? [(row) => plainLabels[row] === wanted, isNamed, holderOf] : [];
+  const remark = (node) => {
+    const row = firstRow[node];
+    const column = !isNamed(row) && holderOf(row);
+    return column ? `(${column.name} is ${column.categories[column.values[row]]})` : "";
+  };
+  return { nodes: [...new Set(tests.flatMap(rowsWhere))], remark };
 }
 
 const subject = {
@@ -134,10 +165,16 @@ for (const entry of document.querySelectorAll("[data-cluster]")) {
   addButton(entry, "Save rows", () => saveRows(top()));
 }
 addButton(byId("saving"), "CSV", () => saveRows(0));
-if (absence) add(byId("saving"), "span", {}, `with ${columns.length} of the ${whole(data.columnCount)} columns`);
+if (absence)
+  add(
+    byId("saving"),
+    "span",
+    {},
+    `with ${columns.length} of the ${whole(data.columnCount)} columns`,
+  );
 if (totalGaps) {
-  addButton(byId("folding"), `Find ${counted(totalGaps, "missing cell")}`, () => {
+  addButton(byId("folding"), `Find missing (${whole(totalGaps)})`, () => {
     search.value = "";
-    showMatches({ nodes: rowsWhere((row) => gaps[row]), remark: "rows with missing cells" });
+    showMatches({ nodes: rowsWhere((row) => gaps[row]), remark: () => "rows with missing cells" });
   });
 }

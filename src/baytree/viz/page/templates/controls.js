@@ -1,4 +1,4 @@
-// Mouse, touch and keyboard.
+// Mouse, touch and keyboard; and the start of it all.
 
 const nodeAt = (event) => Number(event.target.closest("[data-node]")?.dataset.node ?? selected);
 const preview = (node) => node !== described && describe(node);
@@ -11,7 +11,10 @@ sheet.addEventListener("click", (event) => {
 sheet.addEventListener("dblclick", (event) => {
   if (!event.target.closest(".knob") && isFork(selected)) setOpen(selected, true);
 });
-sheet.addEventListener("pointermove", (event) => event.pointerType === "mouse" && preview(nodeAt(event)));
+sheet.addEventListener(
+  "pointermove",
+  (event) => event.pointerType === "mouse" && preview(nodeAt(event)),
+);
 sheet.addEventListener("pointerleave", () => preview(selected));
 view.addEventListener("scroll", () => (preview(selected), paint()));
 
@@ -44,7 +47,9 @@ view.addEventListener("keydown", (event) => {
   KEYS[event.key]();
 });
 
-search.addEventListener("input", () => showMatches(search.value ? subject.find(search.value) : { nodes: [] }));
+search.addEventListener("input", () =>
+  showMatches(search.value ? subject.find(search.value) : { nodes: [] }),
+);
 search.addEventListener("keydown", (event) => {
   if (event.key === "Enter") stepMatch(event.shiftKey ? -1 : 1);
   if (event.key !== "ArrowDown") return;
@@ -70,6 +75,7 @@ reframe();
 showFolded(overview());
 new ResizeObserver(() => {
   if (!sheet.clientWidth) return; // Hidden, for printing.
-  if (sheet.clientWidth !== frame.width) requestAnimationFrame(() => (reframe(), refold(), paint()));
+  if (sheet.clientWidth !== frame.width)
+    requestAnimationFrame(() => (reframe(), refold(), paint()));
   else paint();
 }).observe(view);

@@ -1,8 +1,11 @@
 // Making elements and phrases. Users' text enters the page through `textContent` alone.
 
 const FONT = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif";
-const INK = "#333", MUTED = "#595959", FAINT = "#ccc";
-const LABEL_SIZE = 13, TWO_LINES = 28;
+const INK = "#333";
+const MUTED = "#595959";
+const FAINT = "#ccc";
+const LABEL_SIZE = 13;
+const TWO_LINES = 28;
 
 function add(owner, tag, attributes = {}, text = "") {
   const element = document.createElementNS(owner.namespaceURI, tag);
@@ -41,7 +44,8 @@ function writeDownTo(owner, text, x, y) {
 function writeWhole(owner, text, x, y, { size = LABEL_SIZE, ...style }) {
   const fitting = [size, 11].find((each) => widthOf(text, each) <= style.room);
   if (fitting) return write(owner, text, x, y, { ...style, size: fitting });
-  const letters = [...text], middle = Math.ceil(letters.length / 2);
+  const letters = [...text];
+  const middle = Math.ceil(letters.length / 2);
   const breaks = [0, 1, -1, 2, -2, 3, -3].map((shift) => middle + shift);
   const cut = breaks.find((at) => " _-…␣".includes(letters[at - 1])) ?? middle;
   write(owner, letters.slice(0, cut).join(""), x, y - 6, style);

@@ -1,11 +1,17 @@
 // The tree on the screen: what is folded, selected and found. It is drawn in tiles of some rows,
 // and only those near the view exist, so its size does not matter.
 
-const TILE_ROWS = 16, WHOLE_ROWS = 80;
+const TILE_ROWS = 16;
+const WHOLE_ROWS = 80;
 const [view, sheet, search, details] = ["view", "sheet", "search", "details"].map(byId);
 const tiles = new Map();
-let isOpen, layout, frame, trail = [];
-let selected = 0, described = 0, found = { nodes: [] }, isFound = new Set(), match = 0;
+let isOpen, layout, frame;
+let trail = []; // The forks that only `goTo` has opened.
+let selected = 0;
+let described = 0;
+let found = { nodes: [] };
+let isFound = new Set();
+let match = 0;
 
 function reframe() {
   frame = frameOf(sheet.clientWidth, matchMedia("(pointer: coarse)").matches ? 32 : 22);
@@ -24,7 +30,8 @@ function refold() {
 
 // Bring the tiles up to date with the scrolling, the selection and the search.
 function paint() {
-  const height = TILE_ROWS * frame.rowHeight, count = Math.ceil(layout.rows.length / TILE_ROWS);
+  const height = TILE_ROWS * frame.rowHeight;
+  const count = Math.ceil(layout.rows.length / TILE_ROWS);
   const first = Math.max(0, Math.floor(view.scrollTop / height) - 1);
   const stop = Math.min(count, Math.ceil((view.scrollTop + view.clientHeight) / height) + 1);
   for (const [at, tile] of tiles) {
@@ -60,8 +67,16 @@ function describe(node) {
   const buttons = add(details, "p", { class: "buttons" });
   if (isFork(node)) {
     const thenTree = (action) => () => (action(), view.focus({ preventScroll: true }));
-    addButton(buttons, isOpen[node] ? "Fold" : "Open", thenTree(() => setOpen(node, !isOpen[node])));
-    addButton(buttons, "Open all under it", thenTree(() => setOpen(node, true, end[node])));
+    addButton(
+      buttons,
+      isOpen[node] ? "Fold" : "Open",
+      thenTree(() => setOpen(node, !isOpen[node])),
+    );
+    addButton(
+      buttons,
+      "Open all under it",
+      thenTree(() => setOpen(node, true, end[node])),
+    );
   }
   for (const [text, action] of actions) addButton(buttons, text, action);
   const list = add(details, "dl");
@@ -87,7 +102,9 @@ function select(node) {
 // only until the next, so that a search leaves no trail.
 function goTo(node) {
   for (const fork of trail) isOpen[fork] = 0;
-  trail = pathTo(node).map((step) => parent[step]).filter((fork) => !isOpen[fork]);
+  trail = pathTo(node)
+    .map((step) => parent[step])
+    .filter((fork) => !isOpen[fork]);
   for (const fork of trail) isOpen[fork] = 1;
   refold();
   bringIntoView();
@@ -124,21 +141,24 @@ function bringIntoView() {
   if (top < 0 || bottom > innerHeight) byId("explorer").scrollIntoView();
 }
 
+// `matches` has the `nodes`, and may have a `remark` on each to follow its number, an `answer` in
+// place of both, and an `excuse` for having none.
 function showMatches(matches) {
   [found, isFound, match] = [matches, new Set(matches.nodes), 0];
   stepMatch(0);
 }
 
 function stepMatch(step) {
-  const { nodes, remark = "" } = found, status = byId("matches");
+  const { nodes, remark = () => "", excuse = "No match" } = found;
+  const status = byId("matches");
   byId("stepping").hidden = nodes.length < 2;
   if (!nodes.length) {
-    status.value = remark || (search.value && "No match");
+    status.value = search.value && excuse;
     return paint();
   }
-  const node = nodes[(match = (match + step + nodes.length) % nodes.length)];
+  match = (match + step + nodes.length) % nodes.length;
+  const node = nodes[match];
   const tally = `${whole(match + 1)} of ${whole(nodes.length)}`;
-  if (typeof remark === "string") status.value = `${tally} ${remark}`.trim();
-  else status.value = (nodes.length > 1 ? `${tally}. ` : "") + remark(node);
+  status.value = found.answer ?? `${tally} ${remark(node)}`.trim();
   goTo(node);
 }

@@ -1,15 +1,22 @@
 // Taking things out of the page: on paper, as a picture, and as a table.
 
-const PAPER = { width: 700, mostRows: 2000, sliceRows: 4 }, PICTURE = { width: 900, mostRows: 500 };
+const PAPER = { width: 700, mostRows: 2000, sliceRows: 4 };
+const PICTURE = { width: 900, mostRows: 500 };
 
 // The tree as it is folded on the screen. If that is too long, more is folded, and a note says so.
 function snapshot({ width, mostRows }) {
-  const frame = frameOf(width), isTooLong = layout.rows.length > mostRows;
-  const shown = isTooLong ? layOut(openWithin(mostRows, subject.weight, (node) => isOpen[node])) : layout;
+  const frame = frameOf(width);
+  const isTooLong = layout.rows.length > mostRows;
+  const shown = isTooLong
+    ? layOut(openWithin(mostRows, subject.weight, (node) => isOpen[node]))
+    : layout;
   const count = Math.min(shown.rows.length, mostRows); // The root alone may have more branches.
   if (isTooLong) {
     const how = count < shown.rows.length ? "Cut" : "Folded";
-    frame.panel.key.push(["", [[`${how} to ${whole(count)} of the ${whole(layout.rows.length)} open lines`]]]);
+    frame.panel.key.push([
+      "",
+      [[`${how} to ${whole(count)} of the ${whole(layout.rows.length)} open lines`]],
+    ]);
   }
   return { frame, shown, count };
 }
@@ -18,7 +25,8 @@ function snapshot({ width, mostRows }) {
 function fillPaper() {
   const { frame, shown, count } = snapshot(PAPER);
   byId("paper").replaceChildren(drawKey(frame));
-  const table = add(byId("paper"), "table"), [head, body] = ["thead", "tbody"].map((t) => add(table, t));
+  const table = add(byId("paper"), "table");
+  const [head, body] = ["thead", "tbody"].map((t) => add(table, t));
   const put = (part, picture) => add(add(part, "tr"), "td").append(picture);
   put(head, drawHead(frame));
   for (let first = 0; first < count; first += PAPER.sliceRows) {
@@ -51,7 +59,8 @@ function save(name, content, type) {
 const saveSvg = () => save("tree.svg", wholePicture(), "image/svg+xml");
 
 async function savePng() {
-  const image = new Image(), canvas = document.createElement("canvas");
+  const image = new Image();
+  const canvas = document.createElement("canvas");
   image.src = `data:image/svg+xml,${encodeURIComponent(wholePicture())}`;
   await image.decode();
   const scale = Math.min(2, Math.sqrt(16e6 / (image.width * image.height))); // A phone's limit.

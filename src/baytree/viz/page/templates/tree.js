@@ -3,17 +3,21 @@
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
-const { labels } = data, shortLabel = (at) => data.shortLabels[at] ?? labels[at];
+const { labels } = data;
+const shortLabel = (at) => data.shortLabels[at] ?? labels[at];
 
 // The other half of `packed` in content.py.
 function unpack([type, base64]) {
-  const text = atob(base64), bytes = new Uint8Array(text.length);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   return new window[type](bytes.buffer);
 }
 
-const parent = unpack(data.parent), nodeCount = parent.length;
-const lastChild = new Int32Array(nodeCount), childCount = new Int32Array(nodeCount);
+const parent = unpack(data.parent);
+const nodeCount = parent.length;
+const lastChild = new Int32Array(nodeCount);
+const childCount = new Int32Array(nodeCount);
 const end = parent.map((_, node) => node + 1); // The first node that is not under this one.
 for (let node = nodeCount - 1; node > 0; node--) {
   const above = parent[node];
@@ -36,7 +40,9 @@ function pathTo(node) {
 
 // Leaves and folded forks take a row each, and an open fork lies midway between its children.
 function layOut(isOpen) {
-  const shown = [], rows = [], place = new Float32Array(nodeCount);
+  const shown = [];
+  const rows = [];
+  const place = new Float32Array(nodeCount);
   const isRow = (node) => !(isOpen[node] && isFork(node));
   for (let node = 0; node < nodeCount; node = isRow(node) ? end[node] : node + 1) {
     shown.push(node);
@@ -51,8 +57,9 @@ function layOut(isOpen) {
 
 // Which of the forks that `mayOpen` to open, the heaviest first, to fill at most so many rows.
 function openWithin(mostRows, weight, mayOpen = () => true) {
-  const isOpen = new Uint8Array(nodeCount), waiting = [0];
-  for (let rows = 1; waiting.length && rows < mostRows; ) {
+  const isOpen = new Uint8Array(nodeCount);
+  const waiting = [0];
+  for (let rows = 1; waiting.length && rows < mostRows;) {
     const node = waiting.sort((a, b) => weight(a) - weight(b) || b - a).pop();
     if (node > 0 && rows + childCount[node] - 1 > mostRows) continue;
     isOpen[node] = 1;
