@@ -110,6 +110,7 @@ def unrelated_streams():
         ("A bird's song, given a slow switch", song, lambda: slow(len(song.codes))),
         ("A gene, given other DNA", gene, lambda: stretch(len(gene.codes))),
         ("Careers, given shuffled sexes", careers, lambda: rng.permutation(sexes)),
+        ("Careers, given coin tosses", careers, lambda: rng.integers(2, size=(len(careers), 72))),
     ]:
         fits = (context.fit(data, given=unrelated()) for _ in range(trials))
         asking = [fit for fit in fits if any(each.stream for each in fit.map_tree.questions)]

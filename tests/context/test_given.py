@@ -196,6 +196,17 @@ def test_the_default_asks_about_what_matters_and_no_more(seed):
 
 
 @pytest.mark.compiled
+def test_a_stream_gets_no_credit_for_telling_when_a_sequence_began():
+    rng = np.random.default_rng(0)
+    rows = rng.random((300, 30)) < np.where(np.arange(30) < 12, 0.3, 0.6)
+    posterior = context.fit(sequences=rows, given=rng.integers(2, size=rows.shape))
+    assert {stream for stream, _ in asked_by(posterior)} == {None}
+    tailed = np.append([4] * 50, rng.integers(5, size=3000))
+    posterior = context.fit(tailed, given=rng.integers(2, size=len(tailed)))
+    assert {stream for stream, _ in asked_by(posterior)} <= {None}
+
+
+@pytest.mark.compiled
 def test_an_automatic_depth_follows_a_long_own_memory():
     rng = np.random.default_rng(0)
     spikes = np.bincount(np.cumsum(100 + rng.geometric(0.3, size=300)))

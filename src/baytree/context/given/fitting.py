@@ -70,10 +70,8 @@ def fit_given(
     report(0.3)
     if depth is None or any(learn):
         found = best_questions(layout.asking(nearest), columns, bounds)
-        rivals, best = (
-            {led_by(each, lags): each for each in (found, ())},
-            model.tree_law.log_evidence,
-        )
+        rivals = {led_by(each, lags): each for each in (found, ())}
+        best = model.tree_law.log_evidence
         for asked in (each for each in rivals if each != nearest):
             other = fitted(asked, start)
             if (score := other.tree_law.log_evidence - log_cost(layout, rivals[asked])) > best:

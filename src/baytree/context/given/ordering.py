@@ -76,6 +76,7 @@ class _Search:
         self.own = [each for each in layout.asked if each[0] == layout.width - 1]
         self.others = [each for each in layout.asked if each[0] < layout.width - 1]
         self.columns = [np.ascontiguousarray(each, text_type(layout.marker)) for each in columns]
+        self.blank = np.zeros_like(self.columns[-1])
         step, concentration = _sample(self.columns[-1]), min(0.5, 2 / m)
         logs = np.log(np.arange(len(step)) + concentration * np.array([[1], [m]]))
         self.rising = np.pad(logs.cumsum(axis=1), ((0, 0), (1, 0)))  # As in `dirichlet`.
@@ -130,15 +131,18 @@ class _Search:
     def worth(self, contexts: _Contexts, *questions: Ask) -> float:
         """The log evidence that these questions add in turn, by CTW, less their cost."""
         levels = list(accumulate(questions[:-1], self.split, initial=contexts))
+        hope = self._added(levels, questions, is_strict=False)  # At half the cost.
+        return hope if hope <= 0 else self._added(levels, questions, is_strict=True)
+
+    def _added(self, levels: list[_Contexts], questions: Asked, *, is_strict: bool) -> float:
         parent: Ints = np.zeros(0, np.int64)
         log_weight = np.zeros(0)
         for level, question in reversed(list(zip(levels, questions, strict=True))):
-            log_chance = level.log_chance if level is contexts else -math.log(2)
-            ratio = self._gain(level, question) + np.bincount(parent, log_weight, len(level.parent))
-            parent, log_weight = (
-                level.parent,
-                np.logaddexp(np.log1p(-np.exp(log_chance)), log_chance + ratio),
-            )
+            log_chance = level.log_chance if level is levels[0] else -math.log(2)
+            ratio = self._gain(level, question, is_strict=is_strict)
+            ratio = ratio + np.bincount(parent, log_weight, len(level.parent))
+            log_weight = np.logaddexp(np.log1p(-np.exp(log_chance)), log_chance + ratio)
+            parent = level.parent
         return float(log_weight.sum()) - log_cost(self.layout, questions)
 
     def split(self, contexts: _Contexts, question: Ask) -> _Contexts:
@@ -157,14 +161,22 @@ class _Search:
         )
 
     def _contexts(self, *fields: Any) -> _Contexts:
-        contexts = _Contexts._make([*fields, np.zeros(len(fields[-1]))])
-        # A lag that is past every start has one answer, so it leaves each context whole.
-        return contexts._replace(log_pe=self._gain(contexts, (0, len(self.columns[0]))))
+        contexts = _Contexts._make([*fields, np.zeros(0)])
+        return contexts._replace(log_pe=self._log_pe(contexts, self.blank, 0))
 
-    def _gain(self, contexts: _Contexts, question: Ask) -> Floats:
-        log_pe = np.empty(len(contexts.log_pe))
-        _score(contexts, self.columns[question[0]], question[1], self.rising, self.counts, log_pe)
-        return log_pe - contexts.log_pe
+    def _gain(self, contexts: _Contexts, question: Ask, *, is_strict: bool = True) -> Floats:
+        """Strictly, less any gain from telling a sequence's first steps, which have no answer, from
+        the rest. Any stream would bring that, whatever it held.
+        """
+        (column, lag), whole = question, contexts.log_pe
+        if is_strict and lag and column < self.layout.width - 1:
+            whole = np.maximum(whole, self._log_pe(contexts, self.blank, lag))
+        return self._log_pe(contexts, self.columns[column], lag) - whole
+
+    def _log_pe(self, contexts: _Contexts, column: Ints, lag: int) -> Floats:
+        found = np.empty(len(contexts.log_chance))
+        _score(contexts, column, lag, self.rising, self.counts, found)
+        return found
 
 
 def _sample(symbols: Ints) -> Ints:
