@@ -28,7 +28,7 @@ def test_cluster_json_is_the_library_result(baytree):
 @pytest.mark.compiled
 def test_the_summary_says_how_each_column_was_read(baytree):
     out = baytree("cluster penguins.csv --ignore year --clusters 3").out
-    facts = dict(line.split(maxsplit=1) for line in out.split("\n\n")[0].splitlines())
+    facts = dict(line.split(maxsplit=1) for line in out.split("\n\n")[-1].splitlines())
     assert facts["Ignored"] == "year"
     assert facts["Categorical"] == "species, island, sex"
     assert facts["Numeric"] == "bill_length_mm, bill_depth_mm, flipper_length_mm, body_mass_g"
@@ -51,15 +51,56 @@ def test_every_method_writes_every_output(baytree, method):
 
 
 @pytest.mark.compiled
-def test_support(baytree):
-    found = baytree("cluster birds.csv --support --json --save birds.bt").json()
-    assert found["support"] == load("birds.bt").consensus().support.tolist()
-    assert found["diagnosis"] in " ".join(baytree("cluster birds.bt").out.split())
+def test_support_adds_figures_to_the_same_tree(baytree):
+    plain = baytree("cluster birds.csv --clusters 2 --json").json()
+    found = baytree("cluster birds.csv --clusters 2 --support --json --save birds.bt").json()
+    assert {key: found[key] for key in plain} == plain
+    tree = coalescent.fit(io.read_table("birds.csv"))
+    assert found["support"] == load("birds.bt").annotate(tree).support.tolist()
+    assert found["stability"] == tree.stability(2).tolist()
+    again = baytree("cluster birds.bt --clusters 2 --json").json()
+    assert again | {"notes": found["notes"]} == found
+    out = " ".join(baytree("cluster birds.bt --clusters 2").out.split())
+    assert found["diagnosis"] in out
+    assert "cluster rows stability support set apart by" in out
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("method", "why"), [("bhc", "Only a coalescent"), ("auto", "Past 5 rows")])
+def test_what_cannot_be_sampled_still_gets_stability(baytree, monkeypatch, method, why):
+    monkeypatch.setattr("baytree.coalescent.sampling.methods.MOST_ROWS_SAMPLED", 5)
+    out = baytree(f"cluster birds.csv --clusters 2 --support --method {method}").out
+    assert why in out
+    assert "stability  set apart by" in out
+
+
+@pytest.mark.compiled
+def test_an_annotation_stays_out_of_the_fit_and_is_shown_against_the_clusters(baytree):
+    command = "cluster penguins.csv --clusters 3 --ignore year"
+    clusters = np.array(baytree(f"{command} --annotate species --json").json()["clusters"])
+    species = np.array([row[0] for row in rows_of("penguins.csv")[1:]])
+    counts = [np.bincount(clusters[species == name], minlength=3) for name in np.unique(species)]
+    lines = baytree(f"{command} --annotate species").out.splitlines()
+    assert lines[0].startswith("The 344 rows are cut into 3 clusters")
+    assert lines[1].endswith(f"for {np.max(counts, axis=0).sum()} of 344 rows.")
+    assert ["Gentoo", *(str(n or "·") for n in counts[2])] in map(str.split, lines)
+    assert len(lines) <= 32
+    assert "% of its variance" in baytree(f"{command} --annotate body_mass_g").out
+
+
+@pytest.mark.compiled
+def test_no_clear_groups_is_all_that_is_said(baytree, rng):
+    io.write_csv("one.csv", ["a", "b", "c"], rng.lognormal(size=(200, 3)).tolist())
+    finding, footer = baytree("cluster one.csv").out.split("\n\n")
+    assert finding == "The 200 rows form no clear groups."
+    assert footer.startswith("Read")
+    assert "though they form no clear groups" in baytree("cluster one.csv --clusters 3").out
 
 
 @pytest.mark.compiled
 def test_too_few_draws_give_no_percentages(baytree):
-    found = baytree("cluster birds.csv --support --draws 8 --json").json()
+    found = baytree("cluster birds.csv --support --draws 8 --clusters 2 --json").json()
+    assert len(found["stability"]) == 2
     assert not found["converged"]
     assert "support" not in found
     assert "--draws" in found["diagnosis"]

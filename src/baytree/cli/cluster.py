@@ -1,5 +1,6 @@
 """`baytree cluster`."""
 
+from dataclasses import replace
 from os.path import basename
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +8,7 @@ import baytree
 from baytree import InputError
 from baytree.cli import sources
 from baytree.cli.options import File, TableReading, Written
-from baytree.cli.output import Destinations, Output, shows_progress
+from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 from baytree.cli.tree_options import TreeOptions
 
 if TYPE_CHECKING:
@@ -15,12 +16,16 @@ if TYPE_CHECKING:
     from baytree.io import Table
     from baytree.viz.text.summary import Summary
 
+_SCREEN = 36  # Lines
+_FEWEST_CLADES = 6
+
 
 def cluster(
     file: File,
     /,
     *,
     clusters: int | None = None,
+    annotate: list[str] | None = None,
     support: bool = False,
     draws: int | None = None,
     seed: int = 0,
@@ -40,8 +45,10 @@ def cluster(
         CSV, TSV, xlsx, Parquet, aligned FASTA, or a saved tree.
     clusters
         Cut the tree into this many. By default it suggests a number.
+    annotate
+        Columns to keep out of the fit and compare with the clusters, as a,b.
     support
-        Sample the posterior, and give its consensus with each clade's probability.
+        Add each cluster's stability, and each clade's probability, to the same tree.
     draws
         The most draws for --support, which stops sooner once it converges. By default
         100,000, and fewer past about 500 rows.
@@ -58,7 +65,7 @@ def cluster(
     """
     from baytree.coalescent import BayesianHierarchy, Dendrogram, Posterior, Tree
     from baytree.viz.page.coalescent import check_rows
-    from baytree.viz.text import cluster_summary
+    from baytree.viz.text.cluster_summary import summarise
 
     if draws is not None and not (support and draws >= 1):
         raise InputError("--draws must be at least 1, and goes with --support")
@@ -66,8 +73,8 @@ def cluster(
     result: Any
     if source_is_saved := baytree.io.is_saved(file):
         kinds = (Dendrogram, Posterior)
-        result, source = sources.loaded(file, kinds, model, reading, support=support or None)
-        tree = result.consensus() if isinstance(result, Posterior) else result
+        unused = {"support": support or None, "annotate": annotate}
+        result, source = sources.loaded(file, kinds, model, reading, **unused)
     else:
         table, source = sources.read_table(file, reading)
         if clusters is not None and not 1 <= clusters <= len(table):
@@ -76,24 +83,33 @@ def cluster(
             )
         if report is not None:
             check_rows(len(table))
+        options = model.keywords()
+        if annotate:
+            options["weights"] = options.get("weights", {}) | dict.fromkeys(annotate, 0)
         with sources.executor_at(scheduler) as executor:
-            result, tree = _fit(table, model, support, draws, rng=seed, executor=executor)
-    assigned = tree.cut(clusters)
+            result = _fit(table, options, support, draws, rng=seed, executor=executor)
+    tree = result.tree if isinstance(result, Posterior) else result
+    assigned, stability = tree.cut(clusters), None
+    if (support or isinstance(result, Posterior)) and assigned.any():
+        stability = tree.stability(clusters, rng=seed, progress=shows_progress())
 
-    def summary(*, with_tree: bool = True) -> "Summary":
-        said = cluster_summary.summarise(tree, clusters)
-        said.settings |= (
-            {} if source_is_saved else {"Scale": model.scale or "columns", "Seed": str(seed)}
-        )
-        said.findings += [result.diagnosis] if isinstance(result, Posterior) else []
-        said.listings[:0] = [cluster_summary.tree_listing(tree, clusters)] if with_tree else []
+    def summary() -> "Summary":
+        said = summarise(tree, clusters, stability)
+        if not source_is_saved:
+            said.settings["Method"] += f"; scale {model.scale or 'columns'}; seed {seed}"
+        if isinstance(result, Posterior):
+            said.findings.append(result.diagnosis)
+        elif support:
+            said.findings.append(_why_no_support(tree))
         return said
 
     def document() -> dict[str, Any]:
         found = {"labels": tree.labels, "linkage": tree.linkage, "columns": tree.table.columns}
         found |= {"treatments": tree.treatments, "clusters": assigned, "notes": tree.notes}
+        found |= {} if stability is None else {"stability": stability}
         if isinstance(tree, Tree):
             found |= {"log_likelihood": tree.log_likelihood, "log_prior": tree.log_prior}
+            found["likely_counts"] = tree.likely_counts
             if tree.support is not None:
                 found |= {"support": tree.support, "intervals": tree.intervals}
         if isinstance(result, Posterior):
@@ -108,32 +124,50 @@ def cluster(
         baytree.io.write_text(newick, tree.to_newick() + "\n")
     if csv is not None:
         baytree.io.write_clusters(csv, tree.table, assigned.tolist())
-    to.plot(tree, k=clusters)
+    to.plot(tree, k=clusters, stability=stability)
     if report is not None:
         baytree.viz.report(
             tree,
             report,
             k=clusters,
+            stability=stability,
             title=basename(file),
-            summary=source.before(summary(with_tree=False)),
+            summary=source.before(summary()),
         )
-    to.print(source, document, summary)
+    to.print(source, document, lambda: _with_tree(summary(), source, tree, clusters))
 
 
 def _fit(
-    table: "Table", model: TreeOptions, support: bool, draws: int | None, **running: Any
-) -> tuple[Any, "Dendrogram"]:
-    """The result to save, and the tree to show."""
-    coalescent = baytree.coalescent
-    options: dict[str, Any] = model.keywords() | {"progress": shows_progress()}
-    method = options.pop("method", "auto")
+    table: "Table", options: dict[str, Any], support: bool, draws: int | None, **running: Any
+) -> Any:
+    """The tree, inside its posterior if that is asked for and can be sampled."""
+    coalescent, method = baytree.coalescent, options.pop("method", "auto")
+    options["progress"] = shows_progress()
     if method == "bhc":
-        if support:
-            raise InputError("--support is for coalescent trees, not --method bhc")
-        return (hierarchy := coalescent.bhc(table, **options)), hierarchy
-    if not support:
-        return (tree := coalescent.fit(table, method=method, **options, **running)), tree
+        return coalescent.bhc(table, **options)
+    tree = coalescent.fit(table, method=method, **options, **running)
+    if not support or _why_no_support(tree):
+        return tree
     posterior = coalescent.sample(table, max_draws=draws, **options, **running)
-    if method == "auto":
-        return posterior, posterior.consensus()
-    return posterior, posterior.annotate(coalescent.fit(table, method=method, **options, **running))
+    return replace(posterior, fitted=posterior.annotate(tree))
+
+
+def _why_no_support(tree: "Dendrogram") -> str:
+    from baytree.coalescent.sampling.methods import MOST_ROWS_SAMPLED
+
+    if not isinstance(tree, baytree.coalescent.Tree):
+        return "Only a coalescent tree has support for its clades."
+    if len(tree.labels) > MOST_ROWS_SAMPLED:
+        return f"Past {MOST_ROWS_SAMPLED:,} rows, clades get no support."
+    return ""
+
+
+def _with_tree(said: "Summary", source: Inputs, tree: "Dendrogram", k: int | None) -> "Summary":
+    """Add the tree if it fits the screen, or its top if there is room and support to show."""
+    from baytree.viz.text.cluster_summary import tree_listing
+
+    most = (_SCREEN - len(str(source.before(said)).splitlines())) // 2 - 1
+    has_support = isinstance(tree, baytree.coalescent.Tree) and tree.support is not None
+    if len(tree.labels) <= most or (has_support and most >= _FEWEST_CLADES):
+        said.listings.append(tree_listing(tree, k, most))
+    return said

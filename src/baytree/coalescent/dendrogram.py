@@ -8,6 +8,8 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
+from baytree._core.progress import Progress, track
+from baytree._core.randomness import Seed, generator
 from baytree._core.result import Result
 from baytree.coalescent import linkages
 from baytree.coalescent.model.modelled_table import ModelledTable
@@ -105,6 +107,40 @@ class Dendrogram(Result):
 
     @cached_property
     def _suggested_roots(self) -> Ints:
+        raise NotImplementedError
+
+    def stability(
+        self, k: int | None = None, *, rng: Seed = 0, progress: Progress = False
+    ) -> Floats:
+        """How well each cluster of `cut(k)` would recur in a fresh sample, from 0 to 1.
+
+        It is the cluster's overlap, beyond chance, with its best match when the tree is built
+        again on each half of the rows: the worse of the two, averaged over 8 random halvings.
+        Under 0.75, a cluster is not firm.
+
+        Examples
+        --------
+        >>> from baytree import coalescent
+        >>> rows = np.random.default_rng(0).normal(size=(60, 5))
+        >>> coalescent.fit(rows, method="rate1").stability(3).max() < 0.75
+        np.True_
+        >>> rows[:30] += 10
+        >>> coalescent.fit(rows, method="rate1").stability(2)
+        array([1., 1.])
+        """
+        from baytree.coalescent.clusters.stability import stabilities
+
+        clusters, random = self.cut(k), generator(rng)
+        with track(progress, "Refitting halves") as report:
+            return stabilities(self._unlearned, clusters, self._merges_of, random, report)
+
+    @property
+    def _unlearned(self) -> ModelledTable:
+        """The table as it was when the merges were chosen."""
+        return self._prepared
+
+    def _merges_of(self, modelled: ModelledTable, rng: np.random.Generator) -> Ints:
+        """What this tree's method makes of other rows."""
         raise NotImplementedError
 
     def describe(self, k: int | None = None, *, top: int = 3) -> "list[Cluster]":

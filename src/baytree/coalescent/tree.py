@@ -18,12 +18,14 @@ from baytree.coalescent.imputation.predictions import MissingCells, Predictions
 from baytree.coalescent.model import kingman, learning
 from baytree.coalescent.model.messages import pass_up
 from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.coalescent.model.preparation import encode_rows
+from baytree.coalescent.model.preparation import encode_rows, prepare_again
 from baytree.coalescent.model.processes import Brownian, Mutation
 
 if TYPE_CHECKING:
     from baytree.coalescent.imputation.calibrated import Imputer
     from baytree.coalescent.imputation.placement import Branches, Placement
+
+GREEDY = "rate1", "maxprob", "minduration"
 
 _MOST_DRAWS = 1000
 _CELLS_TO_REFIT = 10_000_000  # Over all passes, though there are at least 20
@@ -33,8 +35,8 @@ _CELLS_TO_REFIT = 10_000_000  # Over all passes, though there are at least 20
 class Tree(Dendrogram):
     """A coalescent tree over the rows of a table, as `fit` returns it.
 
-    With no `k`, `cut` takes the number of clusters, up to 50, whose partition is most probable
-    under a Dirichlet-process mixture.
+    With no `k`, `cut` takes up to 100 clusters that the rows thin out between, or else one. See
+    `likely_counts`.
 
     Attributes
     ----------
@@ -182,10 +184,31 @@ class Tree(Dendrogram):
         return Placement(self, encode_rows(self.modelled, rows))
 
     @cached_property
-    def _suggested_roots(self) -> Ints:
-        from baytree.coalescent.clusters.count import suggest_count
+    def likely_counts(self) -> tuple[int, ...]:
+        """The number of clusters that `cut()` takes, then up to two runners-up.
 
-        return linkages.roots(self.children, suggest_count(self))
+        It is `(1,)` if there are no clear groups.
+        """
+        from baytree.coalescent.clusters.count import likely_counts
+
+        return likely_counts(self)
+
+    @cached_property
+    def _suggested_roots(self) -> Ints:
+        return linkages.roots(self.children, self.likely_counts[0])
+
+    @property
+    def _unlearned(self) -> ModelledTable:
+        return self._prepared if self.method in GREEDY else prepare_again(self._prepared)
+
+    def _merges_of(self, modelled: ModelledTable, rng: np.random.Generator) -> Ints:
+        from baytree.coalescent.default.building import default_merges
+        from baytree.coalescent.fitting import greedy_merges
+
+        if self.method in GREEDY:
+            return greedy_merges(modelled, self.method, lambda share: None)[0]
+        is_given = modelled.brownian_given or modelled.mutation_given
+        return default_merges(modelled, learn_metric=not is_given, rng=rng)
 
     @cached_property
     def _refit(self) -> "Tree":

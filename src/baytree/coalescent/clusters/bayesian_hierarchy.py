@@ -64,6 +64,9 @@ class BayesianHierarchy(Dendrogram):
                 waiting += self.children[node - n_rows].tolist()
         return np.array(roots)
 
+    def _merges_of(self, modelled: ModelledTable, rng: np.random.Generator) -> Ints:
+        return _merge_all(modelled, self.concentration, lambda share: None).children
+
     def __repr__(self) -> str:
         return (
             f"<BayesianHierarchy of {len(self.labels):,} rows: {len(self._suggested_roots):,} "
@@ -123,28 +126,14 @@ def bhc(
         label=label,
         ignore=ignore,
     )
-    n_rows, numeric = (
-        modelled.n_rows,
-        modelled.without_units().table.numeric[:, : len(modelled.diffusing)],
-    )
+    n_rows = modelled.n_rows
     check_observed(modelled.table)
     limits.check_rows(n_rows, limits.MOST_ROWS_BHC, "bhc")
-    log_priors = math.log(concentration) + np.cumsum(np.log(np.r_[1, 1, 1:n_rows]))
-    run = _Run(
-        cluster_marginal.single_rows(modelled, numeric, 2 * n_rows),
-        queues.empty_queue(2 * n_rows - 1),
-        log_priors,
-        np.empty(2 * n_rows - 1),
-        np.ones(2 * n_rows - 1, np.int64),
-        np.empty((n_rows - 1, 2), np.int64),
-        np.empty(n_rows - 1),
-    )
     with track(progress, "Clustering") as report:
-        _merge_all(run, report)
+        run = _merge_all(modelled, concentration, report)
     log_total = math.lgamma(n_rows + concentration) - math.lgamma(concentration)
-    log_units = (
-        modelled.split_weights()[0] * (~np.isnan(numeric)).sum(axis=0)
-    ) @ modelled.log_units
+    n_seen = (~np.isnan(modelled.table.numeric)).sum(axis=0)[modelled.diffusing]
+    log_units = (modelled.split_weights()[0] * n_seen) @ modelled.log_units
     log_units -= modelled.log_jacobian(modelled.log_slopes)
     return BayesianHierarchy(
         modelled,
@@ -165,8 +154,18 @@ class _Run(NamedTuple):
     log_odds: Floats
 
 
-def _merge_all(run: _Run, report: Report) -> None:
-    n_rows, threads = len(run.children) + 1, n_threads()
+def _merge_all(modelled: ModelledTable, concentration: float, report: Report) -> _Run:
+    n_rows, threads = modelled.n_rows, n_threads()
+    numeric = modelled.without_units().table.numeric[:, : len(modelled.diffusing)]
+    run = _Run(
+        cluster_marginal.single_rows(modelled, numeric, 2 * n_rows),
+        queues.empty_queue(2 * n_rows - 1),
+        math.log(concentration) + np.cumsum(np.log(np.r_[1, 1, 1:n_rows])),
+        np.empty(2 * n_rows - 1),
+        np.ones(2 * n_rows - 1, np.int64),
+        np.empty((n_rows - 1, 2), np.int64),
+        np.empty(n_rows - 1),
+    )
     work = n_rows * (8 + run.clusters.sums.shape[1] + run.clusters.counts.shape[1])
     run.queue.alive[:n_rows] = True
     _weigh_rows(run)
@@ -178,6 +177,7 @@ def _merge_all(run: _Run, report: Report) -> None:
     while done < n_rows - 1:
         report(1 - 2 / 3 * (1 - done / n_rows) ** 2)
         done = _advance(run, done, 1 + 10**8 // work)
+    return run
 
 
 @bare_kernel

@@ -76,7 +76,7 @@ def sample(
         fewer on a large table, and MCMC runs until it has converged.
     max_draws
         Where MCMC gives up, over all chains: 100,000 by default, and fewer past about 500 rows.
-        Chains that have not mixed by then give no support; see `Posterior.converged`.
+        A sample that has not mixed gives no support; see `Posterior.converged`.
     n_runs
         Independent SMC runs (1 by default) or MCMC chains (4).
     rng, executor

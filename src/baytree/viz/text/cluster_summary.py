@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baytree._core.arrays import Ints
+from baytree._core.arrays import Floats, Ints
 from baytree._core.text import counted
 from baytree.coalescent import Tree, linkages
+from baytree.viz.text.annotation_summary import against_clusters
 from baytree.viz.text.phrases import listed, number, percent, shortened
 from baytree.viz.text.summary import Listing, Summary, branch_lines
 
@@ -19,9 +20,10 @@ if TYPE_CHECKING:
 
 MIXED = -1
 
-_WHOLE_TREE = 40
-_FOLDED_TREE = 14
-_MOST_CLUSTERS = 12
+FIRM_SUPPORT, FIRM_STABILITY = 0.9, 0.75
+
+_MOST_CLUSTERS = 10
+_LINES_OF_TRAITS = 9
 _TREATMENTS = {
     "log": ("Skewed", "on a log scale"),
     "mirrored log": ("Left-skewed", "on a log scale, from the top"),
@@ -63,34 +65,74 @@ def describe_columns(modelled: "ModelledTable") -> dict[str, str]:
     return facts
 
 
-def summarise(tree: "Dendrogram", k: int | None) -> Summary:
+def summarise(tree: "Dendrogram", k: int | None, stability: Floats | None = None) -> Summary:
     """What a tree says, when cut into `k` clusters or as it suggests."""
-    clusters = tree.describe(k)
-    sizes = [len(cluster.rows) for cluster in clusters]
-    spread = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
-    found = f"{counted(len(clusters), 'cluster')}, of {spread} row{'s' * (max(sizes) > 1)}."
-    summary = Summary(
-        describe_columns(tree.modelled),
-        {"Method": tree.method if isinstance(tree, Tree) else "bhc"},
-    )
-    summary.findings.append(
-        f"The tree suggests {found}" if k is None else f"It is cut into {found}"
-    )
-    if isinstance(tree, Tree):
+    assigned, method = tree.cut(k), tree.method if isinstance(tree, Tree) else "bhc"
+    summary = Summary(describe_columns(tree._prepared), {"Method": method})
+    summary.findings.append(_headline(tree, k, np.bincount(assigned).tolist()))
+    support = tree.support if isinstance(tree, Tree) else None
+    if assigned.any():
+        figures = {} if stability is None else {"stability": [f"{x:.2f}" for x in stability]}
+        if support is not None:
+            roots = linkages.roots(tree.children, int(assigned.max()) + 1)
+            roots = roots[np.argsort(node_clusters(tree, assigned)[roots])] - len(assigned)
+            figures["support"] = [percent(support[root]) if root >= 0 else "" for root in roots]
+        _add_clusters(summary, tree, k, figures)
+    if stability is not None:
+        weak = [str(cluster) for cluster in np.flatnonzero(stability.round(2) < FIRM_STABILITY)]
         summary.findings.append(
-            f"Its log likelihood is {tree.log_likelihood:,.2f} "
-            f"and its log prior {tree.log_prior:,.2f}."
+            f"In a fresh sample, cluster{'s' * (len(weak) > 1)} {listed(weak)} may not recur "
+            f"(stability under {FIRM_STABILITY})."
+            if weak
+            else f"Every cluster should recur in a fresh sample (stability ≥ {FIRM_STABILITY})."
         )
-    largest = heapq.nlargest(_MOST_CLUSTERS, clusters, key=lambda cluster: len(cluster.rows))
-    rows = [
-        ["", "", trait] if rank else [str(cluster.number), f"{len(cluster.rows):,}", trait]
-        for cluster in sorted(largest, key=lambda cluster: cluster.number)
-        for rank, trait in enumerate([shortened(trait, 120) for trait in cluster.traits] or [""])
-    ]
-    title = "Clusters" if len(largest) == len(clusters) else "The largest clusters"
-    if len(clusters) > 1:
-        summary.listings.append(Listing(title, ["cluster", "rows", "set apart by"], ">><", rows))
+    if support is not None:
+        n_firm = np.count_nonzero(support[:-1] >= FIRM_SUPPORT)
+        summary.findings.append(
+            f"Support, the chance that a clade has exactly its rows, is {FIRM_SUPPORT:.0%} or more "
+            f"for {n_firm:,} of {counted(len(support) - 1, 'clade')}."
+        )
     return summary
+
+
+def _headline(tree: "Dendrogram", k: int | None, sizes: list[int]) -> str:
+    rows = f"The {sum(sizes):,} rows"
+    spread = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
+    found = f"{counted(len(sizes), 'cluster')}, of {spread} row{'s' * (max(sizes) > 1)}"
+    best, *others = tree.likely_counts if isinstance(tree, Tree) else [tree.cut().max() + 1]
+    if k is None and best == 1:
+        return f"{rows} form no clear groups."
+    if k is None:
+        runners_up = f" Next best would be {' or '.join(map(str, others))}." * bool(others)
+        return f"{rows} form {found}.{runners_up}"
+    if k == best:
+        return f"{rows} are cut into {found}, as the tree suggests."
+    if best == 1:
+        return f"{rows} are cut into {found}, though they form no clear groups."
+    return f"{rows} are cut into {found}. The tree suggests {best}."
+
+
+def _add_clusters(
+    summary: Summary, tree: "Dendrogram", k: int | None, figures: dict[str, list[str]]
+) -> None:
+    """The largest clusters with their figures and traits, and each annotation against them."""
+    clusters = tree.describe(k, top=3 + len(tree.annotations))
+    largest = heapq.nlargest(_MOST_CLUSTERS, clusters, key=lambda cluster: len(cluster.rows))
+    shown = sorted(cluster.number for cluster in largest)
+    rows, n_traits = [], min(max(_LINES_OF_TRAITS // len(shown), 1), 3)
+    for at in shown:
+        lead = [str(at), f"{len(clusters[at].rows):,}", *(each[at] for each in figures.values())]
+        traits = [trait for trait in clusters[at].traits if trait.column not in tree.annotations]
+        for trait in [shortened(trait, 120) for trait in traits[:n_traits]] or [""]:
+            rows.append([*lead, trait])
+            lead = [""] * len(lead)
+    title = "Clusters" if len(shown) == len(clusters) else "The largest clusters"
+    header = ["cluster", "rows", *figures, "set apart by"]
+    summary.listings.append(Listing(title, header, ">" * (len(header) - 1) + "<", rows))
+    for name in tree.annotations:
+        finding, listing = against_clusters(tree.table, name, tree.cut(k), shown)
+        summary.findings.append(finding)
+        summary.listings.append(listing)
 
 
 def node_clusters(tree: "Dendrogram", clusters: Ints) -> Ints:
@@ -100,18 +142,13 @@ def node_clusters(tree: "Dendrogram", clusters: Ints) -> Ints:
     return np.where(first == last, first, MIXED)
 
 
-def colour_indices(tree: "Dendrogram", clusters: Ints) -> Ints:
-    """Renumber `node_clusters` down the page, so that neighbours never share a colour."""
-    firsts = np.unique(clusters[tree.leaf_order], return_index=True)[1]
-    return np.where(clusters == MIXED, MIXED, firsts.argsort().argsort()[clusters])
-
-
-def tree_listing(tree: "Dendrogram", k: int | None) -> Listing:
-    """The tree drawn in text: whole if it is small, and otherwise its top."""
+def tree_listing(tree: "Dendrogram", k: int | None, most: int = 14) -> Listing:
+    """The tree drawn in text: whole if it has up to `most` rows, and otherwise that many clades."""
     n_rows, support = len(tree.labels), tree.support if isinstance(tree, Tree) else None
-    clusters = node_clusters(tree, tree.cut(k))
-    nodes, parents = _outline(tree, clusters)
-    rows = []
+    clusters, sizes = node_clusters(tree, tree.cut(k)), tree._layout[0]
+    nodes, parents = _outline(tree, clusters, most)
+    # Fitting a large tree's heights would take longer than building it did.
+    rows, is_whole = [], n_rows <= most
     for at, (line, node) in enumerate(zip(branch_lines(parents), nodes, strict=True)):
         cluster = "" if clusters[node] == MIXED else str(clusters[node])
         if node < n_rows:
@@ -120,30 +157,24 @@ def tree_listing(tree: "Dendrogram", k: int | None) -> Listing:
         members, merge = tree.rows_under(node), node - n_rows
         names = ", ".join(shortened(tree.labels[row], 20) for row in members[:3])
         examples = "" if at in parents else f": {names}{', …' if len(members) > 3 else ''}"
-        rows.append(
-            [f"{line}{len(members):,} rows{examples}", cluster, number(tree.heights[merge])]
-        )
-        if support is not None and at:
-            rows[-1].append(percent(support[merge]))
-    header = ["clade", "cluster", "height", *([] if support is None else ["support"])]
-    return Listing(
-        "The tree" if n_rows <= _WHOLE_TREE else "The top of the tree", header, "<>>>", rows
-    )
+        rows.append([f"{line}{sizes[node]:,} rows{examples}", cluster])
+        rows[-1] += [number(tree.heights[merge])] if is_whole else []
+        rows[-1] += [percent(support[merge])] if support is not None and at else []
+    header = ["clade", "cluster", *["height"] * is_whole, *["support"] * (support is not None)]
+    return Listing("The tree" if is_whole else "The top of the tree", header, "<>>>", rows)
 
 
-def _outline(tree: "Dendrogram", clusters: Ints) -> tuple[list[int], list[int]]:
+def _outline(tree: "Dendrogram", clusters: Ints, most: int) -> tuple[list[int], list[int]]:
     """Nodes in preorder, and the place of each one's parent. Mixed and large clades open first."""
     n_rows = len(tree.labels)
     root = 2 * n_rows - 2
     opened: set[int] = set()
     closed = [(False, 0.0, root)]
-    most = n_rows if n_rows <= _WHOLE_TREE else _FOLDED_TREE
-    while closed and len(opened) + 1 < (most if closed[0][0] else max(most, 2 * _FOLDED_TREE)):
+    while closed and len(opened) + 1 < most:
         opened.add(node := heapq.heappop(closed)[-1])
         for child in tree.children[node - n_rows].tolist():
             if child >= n_rows:
-                size = tree.linkage[child - n_rows, 3]
-                heapq.heappush(closed, (clusters[child] != MIXED, -size, child))
+                heapq.heappush(closed, (clusters[child] != MIXED, -tree._layout[0][child], child))
     nodes: list[int] = []
     parents, stack = [], [(root, -1)]
     while stack:
