@@ -32,6 +32,7 @@ LAYOUTS = {
     "in order of time": lines(["spike_times,spike_clusters"], [(t, n) for n, t in BY_TIME]),
     "newest first": lines(["neuron,time"], BY_TIME[::-1]),
     "shuffled": lines(["neuron,time"], sorted(SPIKES, key=lambda spike: str(spike[1])[::-1])),
+    "merged units": lines(["neuron,time"], SPIKES[:60:2] + SPIKES[60:] + SPIKES[1:60:2]),
     "no header": lines([], BY_TIME, " "),
     "other names": lines(["who,when"], SPIKES),
     "pandas' index": lines([",unit,t"], [(at, *spike) for at, spike in enumerate(SPIKES)]),
@@ -112,21 +113,21 @@ def test_trials(file):
         [1, 0, 0, -1, 0, 1, 0],
         [0, 0, 1, -1, 1, 0, 0],
     ]
-    one = io.read_spikes(path, 0.1, neurons="b")
-    assert one.names == ("1", "2")
+    one = io.read_sequences(path, spikes=0.1, neurons="b")
+    assert one.names == ("b/1", "b/2")
     assert counts(one).tolist() == [[0, 0, 1], [1, 0, 0]]
 
 
 def test_trials_on_one_clock_leave_out_the_pauses(file):
     rows = [(trial, 100 * trial + time) for trial in (1, 2) for time in TRAINS[0]]
-    spikes = io.read_spikes(file(lines(["trial,time"], rows)), BIN)
+    spikes = io.read_sequences(file(lines(["trial,time"], rows)), spikes=BIN)
     assert_array_equal(counts(spikes), [np.trim_zeros(COUNTS[0])] * 2)
 
 
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        (lines([], zip(TRAINS[0] + TRAINS[1])), {}, "line 61.*not sorted.*another trial"),
+        (lines([], zip(TRAINS[0] * 3)), {}, "line 61.*not sorted.*another trial"),
         (lines([], zip(np.diff(TRAINS[0]) / 10)), {}, "intervals between spikes"),
         (lines(["time,a"], [(t / 100, t % 3 // 2) for t in range(50)]), {}, "bins already"),
         (lines(["a,b,time"], [(n, int(t), t) for n, t in SPIKES]), {}, "which neuron fired"),

@@ -29,23 +29,25 @@ def entropy(
     seed
         Of the draws.
     """
+    from baytree._core.floats import check_level
     from baytree.viz.text import entropy_summary
 
+    check_level(level)
     to = Destinations(output, [file])
     posterior, source = sources.context_posterior(file, model, reading)
     nats = posterior.entropy(draws, rng=seed, progress=shows_progress())
     estimates = {
-        each.unit: {
+        each.unit.replace(" a ", "_per_"): {
             "mean": each.mean,
             "interval": each.interval(level),
             "ctw": each.ctw,
             "plug_in": each.plug_in,
             "simulation_error": each.simulation_error,
         }
-        for each in (nats, nats.in_bits())
+        for each in entropy_summary.in_each_unit(nats)
     }
     to.save(nats)
-    to.plot(nats.in_bits(), level=level)
+    to.plot(nats.in_bits(per_second=nats.seconds is not None), level=level)
     to.print(
         source,
         lambda: {

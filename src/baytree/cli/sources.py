@@ -68,7 +68,8 @@ def context_posterior(
     if baytree.io.is_saved(file):
         return loaded(file, (baytree.context.ContextPosterior,), model, reading)
     data, source = read_sequences([file], reading)
-    return baytree.context.fit(data, **model.given(), progress=shows_progress()), source
+    fit = baytree.context.fit(data, backoff=False, progress=shows_progress(), **model.given())
+    return fit, source
 
 
 @contextmanager

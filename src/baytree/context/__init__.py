@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from baytree.context.entropy.result import EntropySummary
     from baytree.context.fitting import fit
     from baytree.context.given.posterior import ConditionalPosterior
+    from baytree.context.influence.estimation import directed_information, influence_matrix
+    from baytree.context.influence.result import DirectedInformation, InfluenceMatrix
     from baytree.context.posterior import ContextPosterior, DepthFit
     from baytree.context.prediction.classifier import ContextClassifier
     from baytree.context.prediction.predictor import Predictor
@@ -56,8 +58,10 @@ __all__ = [
     "ContextPosterior",
     "ContextTree",
     "DepthFit",
+    "DirectedInformation",
     "EntropySummary",
     "Forecast",
+    "InfluenceMatrix",
     "LeafPrior",
     "Predictor",
     "Question",
@@ -69,7 +73,9 @@ __all__ = [
     "autoregress",
     "changepoints",
     "compare",
+    "directed_information",
     "fit",
+    "influence_matrix",
 ]
 __getattr__, __dir__ = lazy_names(
     __name__,
@@ -85,8 +91,10 @@ __getattr__, __dir__ = lazy_names(
     ContextPosterior="posterior",
     ContextTree="trees.context_tree",
     DepthFit="posterior",
+    DirectedInformation="influence.result",
     EntropySummary="entropy.result",
     Forecast="autoregression",
+    InfluenceMatrix="influence.result",
     LeafPrior="autoregression",
     Question="trees.leaves",
     RegressionTree="autoregression",
@@ -99,5 +107,7 @@ __getattr__, __dir__ = lazy_names(
     autoregress="autoregression",
     changepoints="changes.fitting",
     compare="comparison.groups",
+    directed_information="influence.estimation",
     fit="fitting",
+    influence_matrix="influence.estimation",
 )

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -34,19 +35,19 @@ def estimate_entropy(
 ) -> EntropySummary:
     draws, rng = whole_number("draws", draws, least=1, most=MAX_DRAWS), generator(rng)
     model, n = posterior._model, posterior.n_observations
-    ctw = abs(posterior.log_evidence) / n
+    ctw, seconds = abs(posterior.log_evidence) / n, posterior.read_options.get("spikes")
     with track(progress, "Estimating entropy") as report:
         report(0.0)
         if posterior.start == "context" and GAP not in model.index.text[1 : model.index.length]:
             with suppress(InputError):  # A drawn chain is too large to solve.
                 if found := _of_drawn_chains(posterior, draws, ctw, rng, report):
-                    return found
+                    return replace(found, seconds=seconds)
         rate = interruptible(partial(visited_rate, model), n)
         report(1.0)
     most = math.log(model.settings.n_symbols)
     centre = min(rate.centre, ctw, most)
     rates = rate._replace(centre=centre).draw(draws, rng).clip(0.0, most)
-    return EntropySummary(rates, centre, ctw, min(rate.plug_in, centre), "visits")
+    return EntropySummary(rates, centre, ctw, min(rate.plug_in, centre), "visits", seconds=seconds)
 
 
 def _of_drawn_chains(

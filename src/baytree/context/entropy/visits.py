@@ -52,10 +52,10 @@ def visited_rate(model: Model) -> VisitedRate:
     cells, cell = np.unique(cells, return_inverse=True)
     counts, totals = np.bincount(cell, times).astype(np.int64), sizes[cells // m]
 
-    harmonic = np.append(0.0, np.cumsum(1 / np.arange(1, sizes.max())))
+    harmonic = harmonic_numbers(int(sizes.max()))
     surprise = harmonic[totals - 1] - harmonic[counts - 1]
     seen = float(counts @ surprise) / n
-    unseen = max(_unseen(counts) - _unseen(sizes), 0.0) / n
+    unseen = max(unseen_entropy(counts) - unseen_entropy(sizes), 0.0) / n
     deeper = deeper_gain(strata, m)
     overlooked = max(deeper.gain, drift_gain(text, strata)) / n
     repeats = np.bincount(cells // m, counts * (counts - 1.0)) / (sizes * (sizes - 1.0)).clip(1)
@@ -101,7 +101,12 @@ def _excess_repeats(strata: Strata, repeats: Floats) -> float:
     return math.log(least / expected) if least > expected > 0 else 0.0
 
 
-def _unseen(counts: Ints) -> float:
+def harmonic_numbers(size: int) -> Floats:
+    """h(0), ..., h(size - 1)."""
+    return np.append(0.0, np.cumsum(1 / np.arange(1, size)))
+
+
+def unseen_entropy(counts: Ints) -> float:
     """What Zhang's sum misses of the entropy of these counts, in nats for all of them together.
 
     As in the Chao-Wang-Jost method, things seen once and twice tell the expected count x of the

@@ -85,7 +85,8 @@ def read_sequences(
     bins
         Cut numbers into this many evenly filled ranges, or at these edges.
     spikes, neurons, trial, sampling_rate
-        The file holds spike times, to be counted in bins of `spikes` seconds: see `read_spikes`.
+        The file holds spike times, to be counted in bins of `spikes` seconds, as by `read_spikes`.
+        There is a sequence for each neuron and trial.
     alphabet
         The symbols, in order: a list, a text of characters, or a text with commas between.
     missing, header, delimiter, decimal, quotes, skip_rows, sheet, encoding
@@ -124,22 +125,11 @@ def read_sequences(
         encoding=encoding,
     )
     if spikes is not None:
-        return finished(read_as_spikes([source], options), options, str(source))
+        from baytree.io.sequences.spikes import spike_counts
+
+        return finished(spike_counts([source], options, by_trial=True), options, str(source))
     with open_input(source, encoding) as opened:
         return finished(_read(opened, options), options, opened.name)
-
-
-def read_as_spikes(sources: list[Path], options: dict[str, Any]) -> Sequences:
-    """`read_spikes`, with options that are named as those of `read_sequences` are."""
-    from baytree.io.sequences.spikes import read_spikes
-
-    given = {name: value for name, value in options.items() if value not in (None, "auto")}
-    if "column" in given:
-        given["time"] = given.pop("column")
-    width, _ = given.pop("spikes"), given.pop("alphabet", None)
-    if unusable := given.keys() - (read_spikes.__kwdefaults__ or {}).keys():
-        raise InputError(f"--{min(unusable).replace('_', '-')} does not go with --spikes")
-    return read_spikes(sources, width, **given)
 
 
 def checked_options(**options: Any) -> dict[str, Any]:

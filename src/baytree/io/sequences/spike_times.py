@@ -264,11 +264,12 @@ def _order(column: Column, seconds: Floats, trains: Ints, source: Source) -> lis
         return []
     span, n_trains = np.ptp(seconds[rows]), len(np.unique(trains))
     if len(rows) >= FEWEST_TO_JUDGE * n_trains:
-        if 5 * np.count_nonzero(steps < 0) < len(steps) and steps.min() < -span / 2:
+        restarts = np.flatnonzero(steps < -span / 2)  # One is what merging two units leaves.
+        if 5 * np.count_nonzero(steps < 0) < len(steps) and len(restarts) > n_trains:
             raise source.cell_error(
-                int(rows[steps.argmin() + 1]),
+                int(rows[restarts[0] + 1]),
                 column.name,
-                "the times are not sorted: they start again here, as if with another trial or "
+                "the times are not sorted: they keep starting again, as if with another trial or "
                 "neuron; give --trial or --id with the column that says which, or sort them",
             )
         if len(rows) > _FASTEST_FIRING * span * n_trains:

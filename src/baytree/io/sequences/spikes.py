@@ -47,9 +47,8 @@ def read_spikes(
 ) -> Sequences:
     r"""Read spike times, and count the spikes of each neuron in bins that all of them share.
 
-    The result has a sequence for each neuron, with a gap between trials. For a single neuron it
-    has a sequence for each trial. Bins start at time 0, or at the first spike if that is negative
-    or comes after a long silence, and end with the last spike.
+    The result has a sequence for each neuron, with a gap between trials. Bins start at time 0, or
+    at the first spike if that is negative or comes after a long silence, and end with the last.
 
     Parameters
     ----------
@@ -80,13 +79,13 @@ def read_spikes(
     (('a', 'b'), [0, 2, 0, 0], [0, 0, 0, 1])
     """
     options = {
-        "spikes": _bin_width(bin),
-        "neurons": _names(neurons),
+        "spikes": bin,
+        "neurons": neurons,
         "time": time,
         "id": id,
         "trial": trial,
         "columns": columns,
-        "sampling_rate": None if sampling_rate is None else _positive_rate(sampling_rate),
+        "sampling_rate": sampling_rate,
         "missing": missing,
         "header": header,
         "delimiter": delimiter,
@@ -96,13 +95,30 @@ def read_spikes(
         "sheet": sheet,
         "encoding": encoding,
     }
+    return spike_counts(
+        source if isinstance(source, list | tuple) and source else [source], options
+    )
+
+
+def spike_counts(paths: Iterable[Any], given: dict[str, Any], by_trial: bool = False) -> Sequences:
+    """With the options of `read_sequences`. If `by_trial`, each trial is a sequence of its own."""
+    given = {name: value for name, value in given.items() if value not in (None, "auto")}
+    width, column, _ = (given.pop(name, None) for name in ("spikes", "column", "alphabet"))
+    usable = dict(read_spikes.__kwdefaults__ or {})
+    if unusable := given.keys() - usable.keys():
+        raise InputError(f"--{min(unusable).replace('_', '-')} does not go with --spikes")
+    options = usable | {"time": column} | given
+    options |= {"spikes": _bin_width(width), "neurons": _names(options["neurons"])}
+    rate = options["sampling_rate"]
+    if rate is not None and not (isinstance(rate, Real) and 0 < float(rate) < math.inf):
+        raise InputError(f"--sampling-rate must be a positive number, not {rate!r}")
     files: list[tuple[str, SpikeTimes]] = []
-    for path in source if isinstance(source, list | tuple) and source else [source]:
-        with open_input(path, encoding) as opened:  # type: ignore[arg-type]
+    for path in paths:
+        with open_input(path, options["encoding"]) as opened:
             files.append((opened.name, found := spike_times(opened, options)))
         if np.isnan(found.seconds).all():
             raise InputError(f"{opened.name}: there are no spike times")
-    return _binned(_together(files), options)
+    return _binned(_together(files), options, by_trial)
 
 
 def _bin_width(bin: object) -> float:
@@ -114,18 +130,17 @@ def _bin_width(bin: object) -> float:
     return width
 
 
-def _positive_rate(rate: object) -> float:
-    if not isinstance(rate, Real) or not 0 < float(rate) < math.inf:
-        raise InputError(f"--sampling-rate must be a positive number, not {rate!r}")
-    return float(rate)
-
-
 def _names(neurons: Any) -> list[str] | None:
     if neurons is None:
         return None
     names = neurons if isinstance(neurons, Iterable) else [neurons]
     names = neurons.split(",") if isinstance(neurons, str) else names
     return list(dict.fromkeys(str(name).strip() for name in names))
+
+
+def stem_of(path: str) -> str:
+    """A file's name without its folder and endings, to name the one stream in it."""
+    return re.sub(r"(?<=.)(\.\w+)?(\.gz|\.bz2|\.xz)?$", "", os.path.basename(path), count=1)
 
 
 def _together(files: list[tuple[str, SpikeTimes]]) -> SpikeTimes:
@@ -138,9 +153,8 @@ def _together(files: list[tuple[str, SpikeTimes]]) -> SpikeTimes:
         raise InputError("some of the files have trials and some have none")
     neuron_codes, trial_codes = [], []
     for path, part in files:
-        stem = re.sub(r"(\.\w+)?(\.gz|\.bz2|\.xz)?$", "", os.path.basename(path), count=1)
         neuron_codes.append(part.neurons.codes + len(names))
-        names += [stem] if len(part.neurons.names) == 1 else part.neurons.names
+        names += [stem_of(path)] if len(part.neurons.names) == 1 else part.neurons.names
         trial_codes.append(np.array(list(map(trials.index, part.trials.names)))[part.trials.codes])
     return SpikeTimes(
         np.concatenate([part.seconds for part in parts]),
@@ -162,7 +176,7 @@ def _in_order(labels: Labels, wanted: list[str] | None = None) -> Labels:
     return Labels(wanted, np.array([rank.get(name, -1) for name in labels.names])[labels.codes])
 
 
-def _binned(spikes: SpikeTimes, options: dict[str, Any]) -> Sequences:
+def _binned(spikes: SpikeTimes, options: dict[str, Any], by_trial: bool) -> Sequences:
     width, is_spike = options["spikes"], ~np.isnan(spikes.seconds)
     neurons, trials = _in_order(spikes.neurons, options["neurons"]), _in_order(spikes.trials)
     neuron, trial = neurons.codes[is_spike], trials.codes[is_spike]
@@ -174,18 +188,19 @@ def _binned(spikes: SpikeTimes, options: dict[str, Any]) -> Sequences:
     if (size := int(lengths.sum())) == len(lengths) and np.ptp(spikes.seconds[is_spike]):
         raise InputError(f"all the spikes fall in one bin of {width:g} s; for 5 ms, give 0.005")
 
-    is_one = len(neurons.names) == 1
-    starts = np.append(0, np.cumsum(lengths.astype(np.int64) + (not is_one)))
-    stride = int(starts[-1]) - (not is_one)
+    starts = np.append(0, np.cumsum(lengths.astype(np.int64) + (not by_trial)))
+    stride = int(starts[-1]) - (not by_trial)
     places = neuron * stride + starts[trial] + (bins - firsts[trial]).astype(np.int64)
     places, counts = np.unique(places[neuron >= 0], return_counts=True)
     alphabet = tuple(range(int(counts.max(initial=1)) + 1))
     codes = np.zeros((len(neurons.names), stride), code_type(len(alphabet)))
     codes.ravel()[places] = counts
-    if not is_one:
+    bounds, names = np.arange(len(codes) + 1) * stride, neurons.names
+    if by_trial:
+        bounds = np.append(0, bounds[:-1, None] + starts[1:])
+        names = [f"{one}/{other}".strip("/") for one in names for other in trials.names]
+    else:
         codes[:, starts[1:-1] - 1] = GAP
-    bounds = starts if is_one else np.arange(len(codes) + 1) * stride
-    names = trials.names if is_one and len(lengths) > 1 else neurons.names
 
     extent = f"{firsts[0] * width:.10g} to {(firsts[0] + size) * width:.10g} s"
     note = (
@@ -193,10 +208,10 @@ def _binned(spikes: SpikeTimes, options: dict[str, Any]) -> Sequences:
         f"bins of {1000 * width:g} ms over "
         + (extent if len(lengths) == 1 else f"{len(lengths):,} trials, {size * width:.6g} s in all")
     )
+    pooled = ["the neurons are taken as alike; --neurons chooses"] * (by_trial and len(codes) > 1)
+    notes = (*spikes.notes, note, *pooled)
     given = {name: value for name, value in options.items() if value is not None}
-    return Sequences(
-        codes.ravel(), bounds, alphabet, tuple(filter(None, names)), (*spikes.notes, note), given
-    )
+    return Sequences(codes.ravel(), bounds, alphabet, tuple(filter(None, names)), notes, given)
 
 
 def _windows(bins: Floats, trial: Ints, n_trials: int) -> tuple[Floats, Floats]:

@@ -17,6 +17,7 @@ def entropy(result: EntropySummary, ax: Axes | None, *, level: float = 0.95) -> 
     ax.axvline(result.mean, color=INK, label=f"estimate {result.mean:.4g}")
     ax.axvline(result.plug_in, color=GREEN, linestyle=":", label=f"plug-in {result.plug_in:.4g}")
     ax.axvline(result.ctw, color=RED, linestyle="--", label=f"CTW {result.ctw:.4g}")
-    ax.set(xlabel=f"entropy rate ({result.unit} a symbol)", ylabel="draws")
+    unit = result.unit + " a symbol" * (result.unit != "bits a second")
+    ax.set(xlabel=f"entropy rate ({unit})", ylabel="draws")
     canvas.legend_below(ax)
     return ax

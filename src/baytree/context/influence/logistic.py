@@ -1,0 +1,145 @@
+"""What many faint effects add to a tree's prediction, by logistic regression.
+
+A tree pays for each split, so it misses influence that is spread thinly over many lags, and slow
+changes of rate. Both add up well on the scale of log odds:
+
+    logit P(yes at t) = b[the leaf at t] + sum_j w_j (the sum of some stream over a window of lags)
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree._core.casts import int64, uint64
+from baytree._core.jit import vector_kernel
+from baytree._core.slicing import slices
+
+_RIDGE = 0.5
+_PSEUDOCOUNT = 0.25  # Of each answer in each leaf, which keeps b finite.
+_TOLERANCE = 0.1  # Nats.
+_MOST_PASSES = 30
+_CELLS_IN_CACHE = 1 << 18
+
+
+class Windows(NamedTuple):
+    """Window j sums stream `row[j]` from `last[j]` steps back to `first[j]`, within the trial."""
+
+    running: Floats  # By stream, the sum of all that precedes each step.
+    age: Ints
+    row: Ints
+    first: Ints
+    last: Ints
+    scale: Floats
+
+    @classmethod
+    def of(cls, streams: Floats, age: Ints, windows: Sequence[tuple[int, int, int]]) -> "Windows":
+        running = np.zeros(streams.shape)
+        np.cumsum(streams[:, :-1], axis=1, dtype=float, out=running[:, 1:])
+        row, first, last = np.array(windows, np.int64).reshape(-1, 3).T.copy()
+        return cls(running, age, row, first, last, (last - first + 1.0) ** -0.5)
+
+
+class Regression(NamedTuple):
+    chance: Floats  # Of yes, at each step.
+    gain: Floats  # Over the leaves alone, at each step, in nats.
+    by_luck: float  # What the gains would add up to if the windows told nothing.
+
+
+def regress(answers: Ints, leaf: Ints, windows: Windows) -> Regression:
+    """Newton's method on `answers` of 1 or 0. Steps with -1 are passed over."""
+    n_windows, n_leaves = len(windows.row), int(leaf.max()) + 1
+    counts = np.bincount(leaf * 3 + answers + 1, minlength=3 * n_leaves).reshape(-1, 3)
+    point = np.append(np.zeros(n_windows), np.diff(np.log(counts[:, 1:] + _PSEUDOCOUNT)))
+    step: Floats = np.zeros(len(point))
+    best = start = None
+    for _ in range(_MOST_PASSES):
+        found = _expand(answers, leaf, windows, point + step)
+        if best is not None and found.objective < best.objective:
+            step /= 4
+            continue
+        point, best, start = point + step, found, start or found
+        step = found.step
+        if found.promise < _TOLERANCE:
+            break
+    assert best is not None and start is not None  # noqa: PT018
+    kept = np.linalg.eigvalsh(best.information).clip(0)
+    kept /= kept + _RIDGE
+    is_yes, is_asked = answers > 0, answers >= 0
+    # Where leaves never err, only the prior sees room for luck.
+    room = (best.chance - is_yes) ** 2 @ is_asked / (best.chance * (1 - best.chance) @ is_asked)
+    by_luck = min(float(room), 1.0) * float(kept @ (1 - kept / 2))
+    ratio = np.abs(best.chance - ~is_yes) / np.abs(start.chance - ~is_yes)
+    return Regression(best.chance, np.log(ratio) * is_asked, by_luck)
+
+
+class _Expansion(NamedTuple):
+    chance: Floats
+    objective: float
+    information: Floats  # On the windows' weights, with the leaves' intercepts free.
+    step: Floats
+    promise: float  # What the step should gain.
+
+
+def _expand(answers: Ints, leaf: Ints, windows: Windows, point: Floats) -> _Expansion:
+    """The penalised log likelihood to second order about `point`, which is w and then b."""
+    size = len(windows.row)
+    weights, intercepts = point[:size], point[size:]
+    chance, slope, bend = np.empty(len(leaf)), -_RIDGE * weights, np.zeros((size, size))
+    by_leaf = np.zeros((len(intercepts), size + 2))
+    for part in slices(len(leaf), size + 1, budget=_CELLS_IN_CACHE):
+        rows = np.zeros((part.stop - part.start, size), np.float32)
+        _accumulate(answers, leaf, windows, point, part.start, rows, chance, slope, by_leaf)
+        bend += rows.T @ rows
+    prior = 1 / (1 + np.exp(-intercepts.clip(-30, 30)))
+    objective = np.log(np.abs(chance - (answers == 0))) @ (answers >= 0)
+    objective += _PSEUDOCOUNT * np.log(prior * (1 - prior)).sum() - _RIDGE * weights @ weights / 2
+    crossed, leaf_slope = by_leaf[:, :size], by_leaf[:, size] + _PSEUDOCOUNT * (1 - 2 * prior)
+    leaf_bend = by_leaf[:, size + 1] + 2 * _PSEUDOCOUNT * prior * (1 - prior)
+    means = crossed / leaf_bend[:, None]
+    information = bend - crossed.T @ means
+    step = np.linalg.solve(information + _RIDGE * np.eye(size), slope - leaf_slope @ means)
+    step = np.append(step, leaf_slope / leaf_bend - means @ step)
+    promise = float(step @ np.append(slope, leaf_slope)) / 2
+    return _Expansion(chance, float(objective), information, step, promise)
+
+
+@vector_kernel
+def _accumulate(
+    answers: Ints,
+    leaf: Ints,
+    windows: Windows,
+    point: Floats,
+    start: int,
+    rows: Floats,
+    chance: Floats,
+    slope: Floats,
+    by_leaf: Floats,
+) -> None:
+    """Each of `rows` becomes a step's windows, times the root of its answer's variance."""
+    running, age, row, first, last, scale = windows
+    size = len(row)
+    values = np.empty(size)
+    for at in range(len(rows)):
+        step = start + at
+        known, place = int64(age[step]), int64(leaf[step])
+        chance[step] = 0.5
+        if answers[step] < 0:
+            continue
+        odds = point[size + place]
+        for j in range(size):
+            near, far = step - min(first[j] - 1, known), step - min(last[j], known)
+            stream = uint64(row[j])
+            values[j] = (running[stream, uint64(near)] - running[stream, uint64(far)]) * scale[j]
+            odds += point[j] * values[j]
+        p = chance[step] = 1 / (1 + math.exp(-min(max(odds, -30.0), 30.0)))
+        residual, variance = answers[step] - p, p * (1 - p)
+        root = math.sqrt(variance)
+        for j in range(size):
+            slope[j] += residual * values[j]
+            by_leaf[place, j] += variance * values[j]
+            rows[at, j] = root * values[j]
+        by_leaf[place, size] += residual
+        by_leaf[place, size + 1] += variance

@@ -1,0 +1,152 @@
+"""Whether a source's recent past explains the errors of a prediction, against shifted copies.
+
+The statistic is the clearest correlation between the errors and the source, over all windows of
+lags. Shifting the source only moves its correlations along the axis of lags, so one table of them
+serves every surrogate. There are three kinds, and the source must beat each:
+
+    far     The whole source is shifted a long way. A rhythm that both streams share survives.
+    near    Each of 32 stretches is shifted a little. A slow drift that they share survives.
+    trials  Each stretch is taken from some other trial. A response to one stimulus survives.
+
+Shifts go only into the past, since the source's future may well follow the errors.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from baytree._core.arrays import Floats
+from baytree._core.slicing import CELLS_PER_BLOCK, slices
+from baytree.context.influence.recording import Recording
+
+_N_STRETCHES = 32
+_NEAR = 4  # Times the longest lag.
+_FADING = 1.5  # Over the near lags, in logs.
+_FARTHEST = 1 << 14
+_MOST_TRIALS = 8
+_SETTLING = 256  # Steps.
+_TINY, _TIE = 1e-9, 1e-4
+
+
+class Test(NamedTuple):
+    p_value: float
+    delay: tuple[int, int]  # The first and last lag of the clearest window.
+    profile: Floats  # By lag, the clearest correlation in standard errors.
+
+
+def correlations(errors: Floats, signals: Floats, n_lags: int, n_stretches: int = 1) -> Floats:
+    """The sum of ``errors[i, t] * signals[j, t - lag]``, by stretch, pair (i, j) and lag from 1."""
+    n = errors.shape[1]
+    length = -(-n // n_stretches)
+    spare, grain = length * n_stretches - n, 1 << max((length + n_lags).bit_length() - 2, 0)
+    size = -(-(length + n_lags) // grain) * grain  # 2^k or 3 * 2^k, at which the FFT is quick.
+    cut = np.pad(errors, [(0, 0), (0, spare)]).reshape(len(errors), n_stretches, length)
+    pasts = sliding_window_view(np.pad(signals, [(0, 0), (n_lags, spare)]), length + n_lags, 1)
+    spectra = np.fft.rfft(pasts[:, ::length], size)
+    found = [
+        np.fft.irfft(np.fft.rfft(each, size).conj() * spectra, size)[..., n_lags - 1 :: -1]
+        for each in cut
+    ]
+    return np.concatenate(found).swapaxes(0, 1)
+
+
+def z_scores(errors: Floats, signals: Floats, n_lags: int, *, cautious: bool = False) -> Floats:
+    """By signal and lag, the strongest correlation with any of the errors, in standard errors.
+
+    If `cautious`, these come from the products themselves, so a few coincidences count for little.
+    """
+    variances = errors.shape[1] * np.outer(errors.var(axis=1), signals.var(axis=1)).reshape(-1, 1)
+    if cautious:
+        variances = np.maximum(variances, _totals(errors**2, signals**2, n_lags))
+    z = np.abs(_totals(errors, signals, n_lags)) / np.sqrt(variances + _TINY)
+    return np.asarray(z.reshape(len(errors), len(signals), n_lags).max(axis=0))
+
+
+def _totals(errors: Floats, signals: Floats, n_lags: int) -> Floats:
+    n_stretches = -(-errors.shape[1] // max(8 * n_lags, 4096))  # Short transforms are quicker.
+    return np.asarray(correlations(errors, signals, n_lags, n_stretches).sum(axis=0))
+
+
+def shift_test(
+    errors: Floats,
+    signals: Floats,
+    recording: Recording,
+    lags: int,
+    n_surrogates: int,
+    rng: "np.random.Generator",
+) -> Test:
+    """`errors` have the same variance whatever the past, and `signals` have mean 0."""
+    n, costs = errors.shape[1], np.log(np.arange(1, lags + 1, dtype=np.float32))
+    reach = 2 * lags + min(n // 4, _FARTHEST)
+    # A prediction with little past errs widely, and only the real lags would meet those errors.
+    is_settled = recording.age >= min(_SETTLING, recording.age.max() // 10)
+    far = _totals(errors * is_settled, signals, reach) * (n / (n - np.arange(1, reach + 1)))
+    shifts = np.append(0, rng.integers(lags, reach - lags + 1, n_surrogates))
+    # Here no lag is favoured, or a rhythm would stand out just by being in phase.
+    p_values = [_p_value(sliding_window_view(far.astype("f"), lags, 1)[:, shifts], 0 * costs)]
+
+    near = correlations(errors, signals, _NEAR * lags, _N_STRETCHES)
+    real = near.sum(axis=0)[:, :lags] - np.median(near.sum(axis=0), axis=1, keepdims=True)
+    # A drift's correlation fades too, if slowly, and so would favour the real lags.
+    slow = np.linalg.qr(np.exp(-np.outer(np.linspace(0, 1, _NEAR * lags), [0, _FADING])))[0]
+    near -= near @ slow @ slow.T
+    circle = sliding_window_view(np.concatenate([near, near[..., : lags - 1]], axis=2), lags, 2)
+    p_values.append(_p_value(_mixed(circle, n_surrogates, rng), costs))
+
+    if (n_trials := min(len(recording.bounds) - 1, _MOST_TRIALS)) > 1:
+        others = (recording.from_later_trial(signals, later) for later in range(n_trials))
+        table = np.stack([correlations(errors, each, lags, _N_STRETCHES) for each in others], 2)
+        table -= table.mean(axis=2, keepdims=True)
+        real = table[:, :, 0].sum(axis=0) * n_trials / (n_trials - 1)
+        p_values.append(_p_value(_mixed(table, n_surrogates, rng), costs))
+    return Test(max(p_values), *_clearest(real, errors, signals))
+
+
+def _mixed(table: Floats, n_surrogates: int, rng: "np.random.Generator") -> Floats:
+    """Totals over the stretches, of a table by stretch, pair, shift and lag. The first is real."""
+    shifts = rng.integers(table.shape[2], size=(len(table), n_surrogates + 1))
+    shifts[:, 0] = 0
+    totals = np.zeros((table.shape[1], n_surrogates + 1, table.shape[3]), table.dtype)
+    for stretch, chosen in zip(table, shifts, strict=True):
+        totals += stretch[:, chosen]
+    return totals
+
+
+def _window_sums(values: Floats, most: int) -> Iterator[tuple[int, Floats]]:
+    """Sums along the second axis, over every window of 1, 2, 4, ... and at `most` so many."""
+    yield 1, values
+    for half in (1 << power for power in range(most.bit_length() - 1)):
+        values = values[:, :-half] + values[:, half:]
+        yield 2 * half, values
+
+
+def _p_value(totals: Floats, costs: Floats) -> float:
+    """The rank of the real correlations among those of the surrogates: by pair, shift and lag.
+
+    A window's score is less by the cost of its last lag.
+    """
+    n_pairs, n_shifts, lags = totals.shape
+    best = np.full(n_shifts, -np.inf)
+    for part in slices(n_pairs, n_shifts * lags, budget=CELLS_PER_BLOCK):
+        for width, sums in _window_sums(np.ascontiguousarray(totals[part].swapaxes(1, 2)), lags):
+            z = sums / np.sqrt(np.square(sums[..., 1:]).mean(axis=(1, 2), keepdims=True) + _TINY)
+            # Bernstein's bound on -log of the tail, as rare spikes make it heavy on one side.
+            skew = (np.square(z[..., 1:]) * z[..., 1:]).mean(axis=(1, 2), keepdims=True)
+            scores = z * z / (2 + np.maximum(z * (skew * 2 / 3), 0)) - costs[width - 1 :, None]
+            np.maximum(best, scores.max(axis=(0, 1)), out=best)
+    return float(np.mean(best >= best[0] - _TIE))
+
+
+def _clearest(real: Floats, errors: Floats, signals: Floats) -> tuple[tuple[int, int], Floats]:
+    """The window in which the `real` correlations, by pair and lag, stand out most."""
+    found, lags, scatter = [], real.shape[1], errors.shape[1] * errors.var(axis=1)
+    for (width, sums), (_, moving) in zip(
+        *map(_window_sums, [real, signals], [lags] * 2), strict=True
+    ):
+        z = sums / np.sqrt(np.outer(scatter, moving.var(axis=1)).reshape(-1, 1) + _TINY)
+        pair, first = map(int, np.unravel_index(np.abs(z).argmax(), z.shape))
+        found.append((abs(z[pair, first]), pair, (first + 1, first + width), z))
+    _, pair, window, _ = max(found, key=lambda each: each[0])
+    return window, found[0][3][pair].astype(float)
