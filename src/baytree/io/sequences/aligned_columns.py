@@ -6,6 +6,7 @@ from typing import Any
 
 from baytree._core.errors import InputError
 from baytree.data.column_names import select, select_one
+from baytree.data.columns import ROW_NAMES, Column
 from baytree.data.numerals import is_number, without_missing
 from baytree.data.symbols import Sequences
 from baytree.io.opening import open_input
@@ -14,12 +15,13 @@ from baytree.io.sequences.cell_sequences import sequence_sheet, sheet_sequences
 from baytree.io.sequences.letters import record_format
 from baytree.io.sequences.sequence_files import checked_options, finished, read_sequences
 from baytree.io.tables.sheet import Sheet
+from baytree.io.tables.time_columns import time_columns
 
 
 def read_aligned(
     source: Path, names: Iterable[Hashable] | None, option: str, **options: Any
 ) -> dict[str, Sequences]:
-    """The columns that `option` names, or else all but those of `id` and `time`.
+    """The columns that `option` names, or else all but those of ids, times and row names.
 
     The options are those of `read_sequences`, and `bins` cuts each column of over two numbers.
     """
@@ -29,8 +31,21 @@ def read_aligned(
         taken = [
             select(options[key], sheet.names, sheet.source, f"--{key}") for key in ("id", "time")
         ]
-        wanted = [at for at in wanted if at not in taken[0] + taken[1]]
+        columns = sheet.used_columns()
+        clocks = [
+            each for group in time_columns([*columns.values()], sheet.source) for each in group
+        ]
+        wanted = [
+            at
+            for at, column in columns.items()
+            if at not in taken[0] + taken[1] and not _names_rows(column, column in clocks)
+        ]
     return {str(sheet.names[at]): _stream(sheet, at, options) for at in wanted}
+
+
+def _names_rows(column: Column, is_clock: bool) -> bool:
+    is_index = is_clock or column.is_index or column.name == ROW_NAMES
+    return is_index and 2 * len(column.coded().values) > len(column)
 
 
 def read_with_given(
