@@ -38,7 +38,7 @@ class DirectedInformation(Rate):
     entropy
         The target's entropy rate without the source, which is the most that it could be.
     n_observations, n_trials, n_surrogates
-        How many steps, runs of steps and shifted copies were used.
+        How many steps and runs of steps there were, and the most shifted copies of each kind.
     seconds
         The length of a step, for binned spikes, or else None.
     unit

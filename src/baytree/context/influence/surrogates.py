@@ -11,7 +11,8 @@ serves every surrogate. There are three kinds, and the source must beat each:
 Shifts go only into the past, since the source's future may well follow the errors.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ _NEAR = 4  # Times the longest lag.
 _FADING = 1.5  # Over the near lags, in logs.
 _FARTHEST = 1 << 14
 _MOST_TRIALS = 8
+_BATCH, _ENOUGH_RIVALS = 500, 50
 _SETTLING = 256  # Steps.
 _TINY, _TIE = 1e-9, 1e-4
 
@@ -83,9 +85,13 @@ def shift_test(
     # A prediction with little past errs widely, and only the real lags would meet those errors.
     is_settled = recording.age >= min(_SETTLING, recording.age.max() // 10)
     far = _totals(errors * is_settled, signals, reach) * (n / (n - np.arange(1, reach + 1)))
-    shifts = np.append(0, rng.integers(lags, reach - lags + 1, n_surrogates))
+    windows = sliding_window_view(far.astype(np.float32), lags, 1)
+
+    def shifted(size: int) -> Floats:
+        return windows[:, np.append(0, rng.integers(lags, reach - lags + 1, size))]
+
     # Here no lag is favoured, or a rhythm would stand out just by being in phase.
-    p_values = [_p_value(sliding_window_view(far.astype("f"), lags, 1)[:, shifts], 0 * costs)]
+    p_values = [_p_value(shifted, 0 * costs, n_surrogates)]
 
     near = correlations(errors, signals, _NEAR * lags, _N_STRETCHES)
     real = near.sum(axis=0)[:, :lags] - np.median(near.sum(axis=0), axis=1, keepdims=True)
@@ -93,22 +99,22 @@ def shift_test(
     slow = np.linalg.qr(np.exp(-np.outer(np.linspace(0, 1, _NEAR * lags), [0, _FADING])))[0]
     near -= near @ slow @ slow.T
     circle = sliding_window_view(np.concatenate([near, near[..., : lags - 1]], axis=2), lags, 2)
-    p_values.append(_p_value(_mixed(circle, n_surrogates, rng), costs))
+    p_values.append(_p_value(partial(_mixed, circle, rng), costs, n_surrogates))
 
     if (n_trials := min(len(recording.bounds) - 1, _MOST_TRIALS)) > 1:
         others = (recording.from_later_trial(signals, later) for later in range(n_trials))
         table = np.stack([correlations(errors, each, lags, _N_STRETCHES) for each in others], 2)
         table -= table.mean(axis=2, keepdims=True)
         real = table[:, :, 0].sum(axis=0) * n_trials / (n_trials - 1)
-        p_values.append(_p_value(_mixed(table, n_surrogates, rng), costs))
+        p_values.append(_p_value(partial(_mixed, table, rng), costs, n_surrogates))
     return Test(max(p_values), *_clearest(real, errors, signals))
 
 
-def _mixed(table: Floats, n_surrogates: int, rng: "np.random.Generator") -> Floats:
+def _mixed(table: Floats, rng: "np.random.Generator", size: int) -> Floats:
     """Totals over the stretches, of a table by stretch, pair, shift and lag. The first is real."""
-    shifts = rng.integers(table.shape[2], size=(len(table), n_surrogates + 1))
+    shifts = rng.integers(table.shape[2], size=(len(table), size + 1))
     shifts[:, 0] = 0
-    totals = np.zeros((table.shape[1], n_surrogates + 1, table.shape[3]), table.dtype)
+    totals = np.zeros((table.shape[1], size + 1, table.shape[3]), table.dtype)
     for stretch, chosen in zip(table, shifts, strict=True):
         totals += stretch[:, chosen]
     return totals
@@ -122,8 +128,18 @@ def _window_sums(values: Floats, most: int) -> Iterator[tuple[int, Floats]]:
         yield 2 * half, values
 
 
-def _p_value(totals: Floats, costs: Floats) -> float:
-    """The rank of the real correlations among those of the surrogates: by pair, shift and lag.
+def _p_value(draw: Callable[[int], Floats], costs: Floats, n_surrogates: int) -> float:
+    """It stops early once many surrogates have done as well, as Besag and Clifford's test does."""
+    n_rivals = 0
+    for batch in slices(n_surrogates, budget=_BATCH):
+        n_rivals += _n_rivals(draw(batch.stop - batch.start), costs)
+        if n_rivals >= _ENOUGH_RIVALS:
+            break
+    return (1 + n_rivals) / (1 + batch.stop)
+
+
+def _n_rivals(totals: Floats, costs: Floats) -> int:
+    """How many surrogates score as well as the real source. `totals` are by pair, shift and lag.
 
     A window's score is less by the cost of its last lag.
     """
@@ -136,7 +152,7 @@ def _p_value(totals: Floats, costs: Floats) -> float:
             skew = (np.square(z[..., 1:]) * z[..., 1:]).mean(axis=(1, 2), keepdims=True)
             scores = z * z / (2 + np.maximum(z * (skew * 2 / 3), 0)) - costs[width - 1 :, None]
             np.maximum(best, scores.max(axis=(0, 1)), out=best)
-    return float(np.mean(best >= best[0] - _TIE))
+    return int(np.count_nonzero(best[1:] >= best[0] - _TIE))
 
 
 def _clearest(real: Floats, errors: Floats, signals: Floats) -> tuple[tuple[int, int], Floats]:

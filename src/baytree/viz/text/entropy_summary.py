@@ -34,8 +34,8 @@ def entropy(posterior: "ContextPosterior", nats: "EntropySummary", level: float)
     ]
     if nats.seconds:
         summary.findings.append(
-            f"That is {columns[2][0]} bits a second, in bins of {1000 * nats.seconds:g} ms. "
-            "Narrower bins give more."
+            f"That is {columns[2][0]} bits a second for a neuron, in bins of "
+            f"{1000 * nats.seconds:g} ms. Narrower bins give more."
         )
     elif m > 1:
         summary.findings.append(

@@ -101,7 +101,7 @@ def _settings(found: "DirectedInformation", given: str) -> Summary:
     settings = {
         "Steps": f"{found.n_observations:,}{trials}",
         "Given": given,
-        "Search": f"delays of {span(found, 1, lags)} (--lags {lags}), against "
+        "Search": f"delays of {span(found, 1, lags)} (--lags {lags}), against up to "
         f"{counted(found.n_surrogates, 'shift')} of each kind",
     }
     return Summary(settings={name: text for name, text in settings.items() if text})
