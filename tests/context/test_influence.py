@@ -59,7 +59,7 @@ def test_the_regression_reaches_the_maximum(rng, monkeypatch):
 def test_each_step_falls_in_the_leaf_of_its_past(rng):
     x = rng.integers(3, size=600)
     recording = recording_of([("x", x), ("y", np.roll(x, 5))])
-    tree = best_tree(recording.tracks, recording.bounds, 8, 2)
+    tree = best_tree(recording.tracks, recording.bounds, [8, 2])
     assert tree.asked == ((0, 5),)
     assert_array_equal(tree.leaf, np.append([3] * 5, x[:-5]))
 
@@ -125,6 +125,13 @@ def test_a_common_driver_and_a_relay_make_links_only_until_conditioned_on(rng):
     assert direct["c", "d"] is direct[2, 3]
     assert direct.mean[2, 3] == direct["c", "d"].mean > direct.mean[3, 2] == 0
     assert direct["a", "b"].given == ("c", "d")
+
+
+@compiled
+def test_what_a_given_stream_tells_from_far_back_stays_known(rng):
+    x, z = rng.integers(2, size=8000), rng.integers(5, size=8000)
+    y = 2 * (np.roll(z, 50) % 4) + noisy(np.roll(x, 2), 0.1, rng)
+    assert_near(measure(x, y, given=z), channel_capacity(0.1))
 
 
 def shared(rate):

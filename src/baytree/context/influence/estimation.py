@@ -20,7 +20,6 @@ from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
 from baytree.context.influence.combinations import strongest_combination
 from baytree.context.influence.prediction import (
-    OWN_DEPTH,
     Prediction,
     Tree,
     Window,
@@ -46,6 +45,8 @@ MAX_SURROGATES = 250_000
 
 _USUAL_LAGS, _USUAL_SECONDS = 32, 0.05
 _STEPS_A_LAG = 10
+_KNOWN_DEPTH = 64  # Of the tree without the source.
+_FEWEST_KNOWN_LAGS = 8  # At which the tree with the source also asks about the others.
 _CLEAR_PEAK = 6.0  # Standard errors.
 _FARTHEST_SHARP_LAG, _MOST_SHARP_LAGS = 1024, 8
 _N_BATCHES, _N_DRAWS = 30, 2000
@@ -242,7 +243,8 @@ def _lags_to_reach(source: Track, without: Prediction, recording: Recording, usu
 def _baseline(tracks: list[Track], recording: Recording, lags: int) -> Prediction:
     """Without the source. What this misses, the source could claim, so it looks far back."""
     longest = _longest_lag(recording)
-    tree = best_tree(tracks, recording.bounds, min(2 * lags, longest), min(OWN_DEPTH, longest))
+    depths = [max(2 * lags, _KNOWN_DEPTH)] * (len(tracks) - 1) + [_KNOWN_DEPTH]
+    tree = best_tree(tracks, recording.bounds, [min(depth, longest) for depth in depths])
     contrasts = np.concatenate([track.contrasts for track in tracks])
     found = predict(tracks, recording, tree, spread_windows(range(len(contrasts)), longest))
     sharp = _sharp_lags(z_scores(found.errors, contrasts, min(_FARTHEST_SHARP_LAG, longest)))
@@ -266,55 +268,57 @@ def _estimate(
 ) -> _Estimate:
     source, errors = recording.tracks[pair.source], without.errors
     test = shift_test(errors, source.contrasts, recording, lags, surrogates, rng)
-    tree, z = (
-        _tree_with(source, without, recording, lags),
-        z_scores(errors, source.contrasts, lags),
-    )
-    rows = range(len(source.contrasts))
+    tree = _tree_with(source, without, recording, lags)
+    z, rows = z_scores(errors, source.contrasts, lags), range(len(source.contrasts))
     windows = spread_windows(rows, lags) + _sharp_lags(z)
     windows += [(row, *test.delay) for row in rows if test.p_value <= SIGNIFICANT]
     windows += [(row + len(rows), first, last) for row, first, last in without.windows]
     windows = list(dict.fromkeys(windows))
     informed = predict([source, *without.tracks], recording, tree, windows)
+
     beyond_lone_lags = (without.surprise - informed.surprise).sum() - (z[z > 2] ** 2).sum()
     if tree.asked and beyond_lone_lags > DECISIVE_GAIN and test.p_value * surrogates > 1:
         joint = strongest_combination(errors, informed.tracks, tree.asked)
         test = min(test, shift_test(*joint, recording, lags, surrogates, rng), key=lambda t: t[0])
+    rival = without
     if len(recording.bounds) > 2 and test.p_value <= SIGNIFICANT:
         # What the source tells in another trial as well, it tells of the stimulus.
         other = Track(recording.from_later_trial(source.codes, 1), source.counts)
         other_tree = _tree_with(other, without, recording, lags)
         rival = predict([other, *without.tracks], recording, other_tree, windows)
-    else:
-        rival = without
 
-    gains, n = rival.surprise - informed.surprise, len(recording.age)
-    batches = np.bincount(np.arange(n) * _N_BATCHES // n, gains - gains.mean())
-    error = math.hypot(
-        math.sqrt(batches @ batches * _N_BATCHES / (_N_BATCHES - 1)),
-        _FAINT_ERROR * (informed.faint - rival.faint),
-        _UNSEEN_ERROR * (informed.unseen - rival.unseen),
-        1.0,
-    )
+    centre, error = _difference(rival, informed)
     facts = {
         "source": recording.names[pair.source],
         "target": recording.names[pair.target],
         "given": tuple(recording.names[at] for at in pair.given),
-        "entropy": max(float(without.surprise.mean()), float(gains.mean()), 0.0),
-        "n_observations": n,
+        "entropy": max(float(without.surprise.mean()), centre, 0.0),
+        "n_observations": len(recording.age),
         "n_trials": len(recording.bounds) - 1,
         "n_surrogates": surrogates,
         "seconds": recording.seconds,
     }
-    scatter = error / n * rng.standard_t(_N_BATCHES - 1, _N_DRAWS)
+    scatter = error * rng.standard_t(_N_BATCHES - 1, _N_DRAWS)
     most = math.log(without.tracks[-1].n_symbols)
-    return _Estimate(float(gains.mean()), error / n, scatter, most, test, facts)
+    return _Estimate(centre, error, scatter, most, test, facts)
+
+
+def _difference(rival: Prediction, informed: Prediction) -> tuple[float, float]:
+    """The surprise saved at each step, and its standard error: at least a nat in all."""
+    gains, n = rival.surprise - informed.surprise, len(rival.surprise)
+    batches = np.bincount(np.arange(n) * _N_BATCHES // n, gains - gains.mean())
+    scatter = math.sqrt(batches @ batches * _N_BATCHES / (_N_BATCHES - 1))
+    faint, unseen = informed.faint - rival.faint, informed.unseen - rival.unseen
+    error = math.hypot(scatter, _FAINT_ERROR * faint, _UNSEEN_ERROR * unseen, 1.0)
+    return float(gains.mean()), error / n
 
 
 def _tree_with(source: Track, without: Prediction, recording: Recording, lags: int) -> Tree:
     """The source is its first track. If it is of no use the leaves stay, and their luck cancels."""
     old = without.tree
-    own_depth = max((lag for at, lag in old.asked if at == len(without.tracks) - 1), default=0)
-    tree = best_tree([source, *without.tracks], recording.bounds, lags, own_depth + 2)
+    depths = [_FEWEST_KNOWN_LAGS] * len(without.tracks)
+    for at, lag in old.asked:
+        depths[at] = max(depths[at], lag)
+    tree = best_tree([source, *without.tracks], recording.bounds, [lags, *depths])
     is_better = tree.log_evidence > old.log_evidence and any(at == 0 for at, _ in tree.asked)
     return tree if is_better else old._replace(asked=())

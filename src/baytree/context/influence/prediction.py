@@ -25,8 +25,6 @@ from baytree.data.symbols import GAP
 Window = tuple[int, int, int]
 """A row of the tracks' contrasts, and its first and last lag."""
 
-OWN_DEPTH = 64
-
 _NEAREST = 4  # Steps back to which the tree also tries every stream in turn, unsearched.
 _EDGES = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 4096)
 _LEAST_VARIANCE = 0.25  # As a share of the mean: a spike that seemed impossible must not weigh all.
@@ -38,16 +36,17 @@ class Tree(NamedTuple):
     log_evidence: float
 
 
-def best_tree(tracks: list[Track], bounds: Ints, lags: int, own_depth: int) -> Tree:
-    """The most probable tree for the last track, in the better of two orders of questions."""
+def best_tree(tracks: list[Track], bounds: Ints, lags: list[int]) -> Tree:
+    """The most probable tree for the last track, asking of each track up to its `lags` back."""
     columns, own, m = [track.codes for track in tracks], len(tracks) - 1, tracks[-1].n_symbols
     layout = Layout(tuple(Stream("", tuple(range(track.n_symbols))) for track in tracks), ())
-    own_past = tuple((own, lag) for lag in range(1, own_depth + 1))
+    own_past = tuple((own, lag) for lag in range(1, lags[own] + 1))
     orders: dict[Asked, float] = {own_past: 0.0}
     if own:
-        others = tuple(each for each in layout.nearest_first(lags) if each[0] < own)
-        found = best_questions(layout.asking(own_past + others), columns, bounds)
-        orders = {found: log_cost(layout, found), layout.nearest_first(min(lags, _NEAREST)): 0.0}
+        every = tuple((at, lag) for at, lag in layout.nearest_first(max(lags)) if lag <= lags[at])
+        found = best_questions(layout.asking(every), columns, bounds)
+        nearest = tuple((at, lag) for at, lag in every if lag <= _NEAREST)
+        orders = {found: log_cost(layout, found), nearest: 0.0}
     fits = []
     for first, cost in orders.items():
         ordered = layout.asking(list(dict.fromkeys(first + own_past)))
