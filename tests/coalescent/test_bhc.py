@@ -16,7 +16,7 @@ def log_marginal(table, rows):
     total = 0.0
     for column in table.numeric.T:
         centre, unit = np.nanmean(column), np.nanstd(column)
-        scatter, extra_rows, weight = cluster_marginal._PRIOR
+        scatter, extra_rows, weight = 1.0, 3.0, 0.2
         mean, shape, scale = centre, (1 + extra_rows) / 2, scatter / 2 * unit**2
         for cell in column[rows][~np.isnan(column[rows])]:
             total += stats.t.logpdf(

@@ -3,8 +3,7 @@
 Standardised numeric columns are Gaussian, with a normal-inverse-Wishart prior. A categorical column
 has a Dirichlet prior centred on its frequencies. Missing cells are summed out.
 
-`log_gaussian` and `log_rising` score whole arrays of clusters. `Clusters` tabulates the same terms
-for independent columns, so that a kernel can score any union of two.
+`Clusters` tabulates the terms that depend on counts, so that a kernel can score any union of two.
 """
 
 import math
@@ -17,48 +16,19 @@ from baytree._core.jit import bare_kernel, vector_kernel
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import MISSING
 
-log_gamma = np.vectorize(math.lgamma, otypes=[float])
-
-
-class GaussianPrior(NamedTuple):
-    """Covariance ~ InverseWishart(scatter * I, p + extra_rows); mean ~ N(0, covariance / rows)."""
-
-    scatter: float
-    extra_rows: float
-    rows: float
-
-
-_PRIOR = GaussianPrior(1.0, 3.0, 0.2)
+# Variance ~ InverseWishart(scatter, 1 + extra rows), and mean ~ N(0, variance / rows).
+_PRIOR_SCATTER, _PRIOR_EXTRA_ROWS, _PRIOR_ROWS = 1.0, 3.0, 0.2
 _DIRICHLET_ROWS = 2.0  # What the prior on a categorical column is worth
 
-
-def log_gaussian(prior: GaussianPrior, sizes: Floats, sums: Floats, products: Floats) -> Floats:
-    """Marginals from (..., p) sums and (..., p, p) products, but for pi^(-1/2) a cell."""
-    p = sums.shape[-1]
-    scatter = sums[..., :, None] * sums[..., None, :] / (prior.rows + sizes[..., None, None])
-    scatter = products - scatter + prior.scatter * np.eye(p)
-    log_volumes = np.log(scatter[..., 0, 0]) if p == 1 else np.linalg.slogdet(scatter)[1]
-    distinct = np.unique(sizes)
-    constants = _log_normaliser(prior, distinct, p)[distinct.searchsorted(sizes)]
-    return np.asarray(constants - (p + prior.extra_rows + sizes) / 2 * log_volumes)
+_log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
-def _log_normaliser(prior: GaussianPrior, sizes: Array, p: int) -> Floats:
-    """The part of `log_gaussian` that depends on the sizes alone."""
-    degrees = p + prior.extra_rows
-    halves = (degrees - np.arange(p)) / 2
-    gammas = (log_gamma(halves + sizes[:, None] / 2) - log_gamma(halves)).sum(axis=1)
-    widths = degrees * math.log(prior.scatter) - np.log1p(sizes / prior.rows)
-    return np.asarray(gammas + p / 2 * widths)
-
-
-def log_rising(base: float | Floats, counts: Array) -> Floats:
-    """The log of base (base + 1) ... (base + count - 1), over base to the power of count.
-
-    A Dirichlet marginal, over the likelihood at the prior's mean, is the product of this for each
-    category, over this for their total.
-    """
-    return np.asarray(log_gamma(base + counts) - log_gamma(base) - counts * np.log(base))
+def _log_normaliser(sizes: Ints) -> Floats:
+    """The part of a numeric column's marginal that depends on its number of cells alone."""
+    degrees = 1 + _PRIOR_EXTRA_ROWS
+    gammas = _log_gamma((degrees + sizes) / 2) - math.lgamma(degrees / 2)
+    widths = degrees * math.log(_PRIOR_SCATTER) - np.log1p(sizes / _PRIOR_ROWS)
+    return np.asarray(gammas + (widths - sizes * math.log(math.pi)) / 2)
 
 
 class Clusters(NamedTuple):
@@ -92,13 +62,13 @@ def single_rows(modelled: ModelledTable, numeric: Floats, n_clusters: int) -> Cl
     terms = np.zeros(offsets[-1])
     bases = _DIRICHLET_ROWS * np.append(modelled.equilibrium, np.ones(codes.shape[1]))
     sizes = np.arange(totals[: observed.shape[1]].max(initial=0) + 1)
-    normalisers = _log_normaliser(_PRIOR, sizes, 1) - sizes * math.log(math.pi) / 2
+    normalisers = _log_normaliser(sizes)
     for kind, (start, total) in enumerate(zip(offsets, totals, strict=False)):
         n, state = np.arange(1, total + 1), kind - observed.shape[1]
         if state < 0:
             terms[start : start + total + 1] = powers[kind] * normalisers[: total + 1]
         elif total:
-            logs = log_rising(bases[state], n) + n * math.log(bases[state])
+            logs = _log_gamma(bases[state] + n) - math.lgamma(bases[state])
             terms[start + n] = powers[kind] * logs
 
     def padded(values: Array, dtype: type) -> Array:
@@ -136,10 +106,10 @@ def log_marginal(clusters: Clusters, left: int, right: int) -> float:
     for start in range(0, sums.shape[1], run):
         kind = min(start, clusters.n_numeric_counts - 1)
         count = float(counts[left, kind] + counts[right, kind])
-        shrink, product = 1.0 / (_PRIOR.rows + count), 1.0
+        shrink, product = 1.0 / (_PRIOR_ROWS + count), 1.0
         for column in range(np.uint64(start), np.uint64(min(start + run, sums.shape[1]))):
             both = sums[left, column] + sums[right, column]
             scatter = squares[left, column] + squares[right, column] - both * both * shrink
-            product *= _PRIOR.scatter + scatter
-        total -= clusters.weights[start] * (1 + _PRIOR.extra_rows + count) / 2 * math.log(product)
+            product *= _PRIOR_SCATTER + scatter
+        total -= clusters.weights[start] * (1 + _PRIOR_EXTRA_ROWS + count) / 2 * math.log(product)
     return total

@@ -15,7 +15,7 @@ from baytree.coalescent.imputation.gaussian_fill import Gaussian
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import MISSING
 
-_MOST_ROWS = 4000
+_MOST_ROWS, _MOST_CELLS = 4000, 20_000_000
 _FEWEST_OF_A_CLUSTER = 15
 _N_AXES = 48
 _CATEGORY_STEP = 1.2  # In standard deviations of a numeric column
@@ -80,7 +80,10 @@ class LeafPoints:
 def _spaced_places(tree: Dendrogram, n_clusters: int) -> Ints:
     sizes, starts = tree._layout
     roots = linkages.roots(tree.children, n_clusters)
-    counts = np.maximum(sizes[roots] * _MOST_ROWS // sizes[-1], _FEWEST_OF_A_CLUSTER)
+    width = len(tree._prepared.diffusing) + len(tree._prepared.equilibrium)
+    counts = np.maximum(
+        sizes[roots] * min(_MOST_ROWS, _MOST_CELLS // width) // sizes[-1], _FEWEST_OF_A_CLUSTER
+    )
     spaced = [
         start + size * np.arange(count) // count
         for start, size, count in zip(
