@@ -172,8 +172,9 @@ def test_the_keyboard_reaches_every_node_and_its_details(open_report, survey):
     page = open_report(survey, k=3)
     page.focus("#open-all")
     page.keyboard.press("Enter")
-    while page.evaluate("document.activeElement.id") != "view":
-        page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.id") == "view"
     page.keyboard.press("Home")
     for row in survey.leaf_order[:24]:
         assert title(page) == survey.labels[row]
@@ -306,6 +307,7 @@ def test_a_cluster_and_a_picture_can_be_taken_out(open_report, survey):
     np.testing.assert_array_equal(numbers, survey.table.numeric[members])
     page.locator('[data-cluster="1"]').get_by_text("Show").click()
     assert (title(page), facts(page)["cluster"]) == (f"{len(members)} rows", "1")
+    assert f"these rows is {facts(page)['support']}" in page.inner_text("#clusters > :nth-child(2)")
 
     from matplotlib.image import imread
 

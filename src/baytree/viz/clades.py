@@ -12,9 +12,10 @@ from baytree.coalescent import BayesianHierarchy, Dendrogram, Tree
 from baytree.coalescent.clusters.traits import Cluster
 from baytree.viz.columns import Column, choose
 from baytree.viz.palette import cluster_colours
-from baytree.viz.text.cluster_summary import MIXED, node_clusters
+from baytree.viz.text.cluster_summary import FIRM_STABILITY, FIRM_SUPPORT, MIXED, node_clusters
 
-FIRM_SUPPORT, FIRM_STABILITY, _WEAK = 0.9, 0.75, 0.5
+_WEAK = 0.5
+_TRAITS = 3
 
 
 class Line(NamedTuple):
@@ -71,7 +72,12 @@ class Clades:
 
     @cached_property
     def described(self) -> list[Cluster]:
-        return self._tree.describe(self._k)
+        """Each cluster, with its traits among the fitted columns."""
+        outside = self._tree.annotations
+        return [
+            each._replace(traits=tuple(t for t in each.traits if t.column not in outside)[:_TRAITS])
+            for each in self._tree.describe(self._k, top=_TRAITS + len(outside))
+        ]
 
     def columns(self, most: int) -> list[Column]:
         """Those to show, preferring the ones that set the clusters apart."""

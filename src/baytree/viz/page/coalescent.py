@@ -15,7 +15,7 @@ from baytree.viz.names import short_names, shortened
 from baytree.viz.page.content import ClusterCard, Content, content, labelled, packed
 from baytree.viz.palette import NUMBER_COLOURS
 from baytree.viz.text.cluster_summary import summarise, tree_listing
-from baytree.viz.text.phrases import listed, number
+from baytree.viz.text.phrases import listed, percent
 from baytree.viz.text.summary import Summary
 
 MOST_ROWS = 200_000
@@ -24,6 +24,7 @@ _MOST_COLUMNS = 500
 _MOST_CARDS = 60
 _MOST_IN_KEY = 12
 _LISTED_ROWS = 2000
+_ROWS_AS_TEXT, _CLADES_AS_TEXT = 80, 24
 
 
 def check_rows(n_rows: int) -> None:
@@ -42,9 +43,10 @@ def _dendrogram(
     tree: Dendrogram, k: int | None, stability: Floats | None, summary: Summary | None
 ) -> Content:
     check_rows(n_rows := len(tree.labels))
-    clades, summary = Clades(tree, k, stability), summary or summarise(tree, k)
+    clades = Clades(tree, k, stability)
+    summary = summary or summarise(tree, k, clades.stability)
     columns = clades.columns(min(_MOST_CELLS // n_rows, _MOST_COLUMNS))
-    cards = _cards(tree, clades, columns) if len(clades.sizes) > 1 else []
+    cards = _cards(tree, clades) if len(clades.sizes) > 1 else []
     return Content(
         "Clustering",
         # The cards say all that the summary's list of clusters does.
@@ -56,7 +58,7 @@ def _dendrogram(
         + " Percentages give the support for each group."
         * (clades.support is not None),
         "Find a row or a category",
-        tree_listing(tree, k),
+        tree_listing(tree, k, n_rows if n_rows <= _ROWS_AS_TEXT else _CLADES_AS_TEXT),
         ["cells", "clustering"],
         _nodes(tree, clades) | _rows(tree) | _cells(tree, columns),
         "The largest clusters" if 0 < len(cards) < len(clades.sizes) else "The clusters",
@@ -134,27 +136,16 @@ def _column(column: Column, short_name: str, order: Ints) -> dict[str, Any]:
     return described | dict(zip(("centre", "spread"), column.centre_and_spread(), strict=True))
 
 
-def _cards(tree: Dendrogram, clades: Clades, columns: list[Column]) -> list[ClusterCard]:
+def _cards(tree: Dendrogram, clades: Clades) -> list[ClusterCard]:
     cards = []
     for at in clades.largest(_MOST_CARDS):
         _, rows, traits = clades.described[at]
-        facts = [_make_up(column, rows) for column in columns if column.is_annotation]
-        facts += [str(trait) for trait in traits if trait.column not in tree.annotations]
+        facts = list(map(str, traits))
+        if clades.support is not None and len(rows) > 1:
+            merge = np.flatnonzero(clades.cluster == at)[-1] - len(tree.labels)
+            facts.append(f"support for exactly these rows is {percent(clades.support[merge])}")
         members = (
             [str(tree.labels[row]) for row in rows] if len(tree.labels) <= _LISTED_ROWS else []
         )
         cards.append(ClusterCard(at, clades.colours[at], clades.caption(at), facts, members))
     return cards
-
-
-def _make_up(column: Column, rows: Ints) -> str:
-    """What an annotation says of some rows."""
-    values = column.values[rows]
-    if column.categories is None:
-        known = values[~np.isnan(values)]
-        said = [f"median {number(np.median(known))}"] if len(known) else []
-    else:
-        counts = np.bincount(values[values >= 0])
-        codes = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        said = [f"{column.categories[code]} ({counts[code]:,})" for code in codes]
-    return f"{column.name} (not in the fit): {listed(said, 4) or 'missing'}"

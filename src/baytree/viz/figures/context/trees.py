@@ -21,13 +21,13 @@ from baytree.viz.names import symbol_names
 from baytree.viz.palette import BLUE, COLOURS, FAINT, GREYS, INK, RANK_COLOURS, RED
 from baytree.viz.splits import split_axis
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, differences, outline
+from baytree.viz.text.context_summary import UNLIKELY
 from baytree.viz.text.phrases import percent
 
 KINDS = ("tree", "top", "depth", "surprise")
 MOST_TREES = 12
 
 _WHOLE_TREE, _FOLDED_TREE = 130, 49
-_UNLIKELY = 0.001  # Among very many trees even the best is below this, however well it fits.
 _ROW_INCHES, _LONGEST_NAME = 0.19, 52
 
 
@@ -63,7 +63,7 @@ def tree(result: ContextTree | Chain, ax: Axes | None) -> Axes:
     if not isinstance(result, Chain):
         folded = " (+ splits further)" if any(row.kind == "folded" for row in ends) else ""
         leaves = f"{result.n_leaves:,} leaves" if result.depth else "No memory"
-        odds = f", posterior {percent(result.posterior)}" * (result.posterior >= _UNLIKELY)
+        odds = f", posterior {percent(result.posterior)}" * (result.posterior >= UNLIKELY)
         canvas.title(ax, f"{leaves}{odds}{folded}")
     return ax
 
@@ -163,7 +163,7 @@ def _top(trees: list[ContextTree], ax: Axes | None) -> Axes:
         _skeleton(panel, rows, each.questions, changed)
         caption = map(canvas.literal, textwrap.wrap(captions[rank], 24, max_lines=3))
         odds = percent(each.posterior)
-        if trees[0].posterior < _UNLIKELY:
+        if trees[0].posterior < UNLIKELY:
             ratio = math.exp(each.log_posterior - trees[0].log_posterior)
             odds = f"{ratio:.2g} times as probable" if rank else "one of very many"
         canvas.title(panel, "\n".join([f"{rank + 1}: {odds}", *caption]))
