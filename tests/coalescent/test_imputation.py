@@ -2,13 +2,15 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import stats
+from scipy import special, stats
+from scipy.spatial import distance
 from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
 from baytree import InputError, coalescent
-from baytree.coalescent.imputation import folds
-from baytree.coalescent.imputation.gaussian_fill import Gaussian, regress
+from baytree.coalescent.imputation import guesses, neighbours
+from baytree.coalescent.imputation.gaussian_fill import Gaussian, condition
+from baytree.coalescent.imputation.wild_cells import WildCells
 from tests.coalescent.test_columns import every_kind
 from tests.oracles import coalescent as oracle
 from tests.oracles.coalescent_tables import KINDS, example
@@ -52,15 +54,41 @@ def test_a_given_full_covariance_is_exact_for_one_row_with_gaps(rng):
     np.testing.assert_allclose(found.deviations**2, variances[:8], atol=1e-8)
 
 
-def test_regression_is_the_gaussian_conditional(rng):
-    covariance = np.cov(rng.normal(size=(5, 9)))
-    values, missing = rng.normal(size=(2, 30, 5)), rng.random((30, 5)) < 0.4
-    means, variances = regress(covariance, missing, values)
-    for row, gap in enumerate(missing):
+def test_gaps_get_the_gaussian_conditional(rng):
+    covariance, total = np.cov(rng.normal(size=(5, 9))), np.zeros((5, 5))
+    rows = np.where(rng.random((30, 5)) < 0.4, np.nan, rng.normal(size=(30, 5)))
+    means, variances, _, scatter = condition(np.linalg.inv(covariance), rows)
+    for row, gap in enumerate(np.isnan(rows)):
         slopes = np.linalg.solve(covariance[~gap][:, ~gap], covariance[~gap][:, gap])
-        np.testing.assert_allclose(means[:, row, gap], values[:, row, ~gap] @ slopes, atol=1e-9)
+        np.testing.assert_allclose(means[row, gap], rows[row, ~gap] @ slopes, atol=1e-9)
         left = covariance[gap][:, gap] - covariance[gap][:, ~gap] @ slopes
         np.testing.assert_allclose(variances[row, gap], np.diag(left))
+        total[np.ix_(gap, gap)] += left
+    np.testing.assert_allclose(scatter, total)
+
+
+@pytest.mark.parametrize("n_points", [5, 300])
+def test_neighbours_are_the_nearest_and_have_brownian_weights(n_points, rng):
+    points, scales, selves = rng.normal(size=(n_points, 3)), rng.random((4, 3)), np.arange(1, 5)
+    found = neighbours.Neighbours(points).of(points[selves], scales, selves)
+    for own, scale, near, (weights, broad) in zip(selves, scales, *found, strict=True):
+        apart = distance.cdist(points, points, "cityblock", w=scale)
+        assert near.tolist() == apart[own].argsort()[1:25].tolist()
+        close = near[:12]
+        paths = (apart[own, close] + apart[close, own, None] - apart[close][:, close]) / 2
+        paths += neighbours._NOISE * apart[own, near[-1]] * np.eye(len(close))
+        expected = np.linalg.solve(paths, np.ones(len(close)))
+        np.testing.assert_allclose(weights[:12], expected / expected.sum(), atol=1e-5)
+        assert (np.diff(broad) < 0).all()
+
+
+@pytest.mark.compiled
+def test_the_tree_finds_the_near_rows_of_a_long_table(rng):
+    points = rng.random((20_000, 3))
+    points = points[coalescent.fit(points).leaf_order]
+    asked = rng.random((200, 3))
+    near, _ = neighbours.Neighbours(points).of(asked, np.ones(asked.shape), None)
+    assert np.mean(near[:, 0] == distance.cdist(asked, points, "cityblock").argmin(axis=1)) > 0.9
 
 
 def with_gaps(data, rng):
@@ -78,10 +106,10 @@ def test_default_beats_nearest_neighbours_on_wine(rng):
     assert np.linalg.norm(filled - truth) < np.linalg.norm(KNNImputer().fit_transform(data) - truth)
 
 
-@pytest.mark.parametrize("most_sites", [3000, 100])
+@pytest.mark.parametrize("most_donors", [50_000, 600])
 @pytest.mark.compiled
-def test_curves_and_correlations_are_both_used_and_intervals_cover(most_sites, rng, monkeypatch):
-    monkeypatch.setattr(folds, "_MOST_SITES", most_sites)
+def test_curves_and_correlations_are_both_used_and_intervals_cover(most_donors, rng, monkeypatch):
+    monkeypatch.setattr(guesses, "_MOST_DONORS", most_donors)
     angles = rng.uniform(0, 2 * np.pi, (1200, 1))
     curve = np.hstack([np.sin(angles * [1, 2, 3]), np.cos(angles * [1, 2, 3])])
     for truth in curve, rng.normal(size=(1200, 4)) @ rng.normal(size=(4, 12)) / 3:
@@ -92,6 +120,55 @@ def test_curves_and_correlations_are_both_used_and_intervals_cover(most_sites, r
         assert np.linalg.norm(found.means - truth) < np.linalg.norm(rival - truth)
         low, high = found.interval(0.9)
         assert np.mean(((low < truth) & (truth < high))[hidden]) == pytest.approx(0.9, abs=0.04)
+
+
+@pytest.mark.compiled
+def test_each_column_finds_its_neighbours_by_the_columns_that_predict_it(rng):
+    others = rng.uniform(-1, 1, (500, 12))
+    truth = np.column_stack([others, others[:, 0] ** 2, np.sin(4 * others[:, 1])])
+    data = truth.copy()
+    data[:50, -1] = data[50:100, -2] = np.nan
+    errors = (coalescent.fit(data).impute() - truth) / truth.std(axis=0)
+    assert np.sqrt(np.square(errors).sum() / 100) < 0.4
+
+
+@pytest.mark.compiled
+def test_a_wide_table_shows_its_factors_and_its_noise_misleads_nothing(rng):
+    truth = rng.normal(size=(80, 200))
+    truth[:, :150] += rng.normal(size=(80, 2)) @ rng.normal(size=(2, 150))
+    data, hidden = with_gaps(truth, rng)
+    found = coalescent.fit(data).missing_cells().predictions
+    for part in slice(150), slice(150, None):  # The best possible error is 1.
+        assert (found.means - truth)[:, part][hidden[:, part]].std() < 1.15
+    low, high = found.interval(0.9)
+    assert np.mean(((low < truth) & (truth < high))[hidden]) == pytest.approx(0.9, abs=0.04)
+
+
+def test_a_row_with_no_cell_gets_the_law_of_the_whole_column(rng):
+    data = rng.normal(0, 0.1, (100, 3)) + np.repeat([[-5], [5]], 50, axis=0)
+    cell, *_ = coalescent.fit(data).missing_cells([[np.nan] * 3])
+    assert cell.value == pytest.approx(0, abs=1)
+    assert cell.low < -5 < 5 < cell.high
+
+
+@pytest.mark.compiled
+def test_a_column_of_many_categories_gets_even_its_rare_ones(rng):
+    kinds = np.repeat(np.arange(40), np.arange(4, 44))
+    data = np.column_stack([kinds + rng.normal(0, 0.02, len(kinds)), kinds])
+    data[np.unique(kinds, return_index=True)[1], 1] = np.nan
+    assert np.mean(coalescent.fit(data, categorical=[1]).impute()[:, 1] != kinds) < 0.003
+
+
+def test_a_given_model_fills_new_rows_by_their_predictive_density(rng):
+    data = pd.DataFrame({"x": rng.normal(size=9), "y": rng.normal(size=9), "kind": [*"abb"] * 3})
+    model = coalescent.Brownian([1.0, 2.0], 0.1), coalescent.Mutation(0.7)
+    tree = coalescent.fit(data, model=model)
+    grid = pd.DataFrame({"x": 0.4, "y": np.linspace(-40, 40, 801).repeat(2), "kind": [*"ab"] * 801})
+    shares = special.softmax(tree.place(grid).log_density)
+    found = tree.missing_cells(grid[:1].assign(y=np.nan, kind=None)).predictions
+    assert found.means[0, 1] == pytest.approx(mean := shares @ grid["y"])
+    assert found.deviations[0, 1] ** 2 == pytest.approx(shares @ (grid["y"] - mean) ** 2)
+    assert found.probabilities["kind"][0, 0] == pytest.approx(shares[::2].sum())
 
 
 def frame():
@@ -153,8 +230,6 @@ def test_bad_options_are_named():
     tree = coalescent.fit(frame(), method="rate1")
     with pytest.raises(InputError, match="level must lie between 0 and 1"):
         tree.missing_cells(level=90)
-    with pytest.raises(InputError, match="for the fitted rows"):
-        tree.impute(frame(), exact=True)
     with pytest.raises(InputError, match="either draws or exact"):
         tree.impute(draws=2, exact=True)
     with pytest.raises(InputError, match="draws must be a whole number of at least 1"):
@@ -227,6 +302,23 @@ def test_a_wild_cell_spoils_nothing(wild, rng):
         assert guess == pytest.approx(truth[0, 1], abs=4)
 
 
+@pytest.mark.compiled
+def test_an_extreme_that_its_row_bears_out_is_not_wild(rng):
+    parts = rng.normal(size=(200, 3))
+    parts[:2, 0] = 14, 16
+    truth = np.column_stack(
+        [parts, parts.sum(axis=1) + rng.normal(0, 0.05, 200), parts[:, 1:] ** 2]
+    )
+    truth[:, 1] *= 8
+    truth[:, 3] += 7 * parts[:, 1]
+    data = truth.copy()
+    data[0, 5] = data[1, 2] = np.nan
+    tree = coalescent.fit(data)
+    assert "wild" in tree.notes[0]
+    np.testing.assert_array_equal(WildCells(tree.modelled).removed(tree.table), data)
+    assert tree.impute()[1, 2] == pytest.approx(truth[1, 2], abs=0.3)
+
+
 @pytest.mark.parametrize("transform", ["auto", None])
 def test_a_censored_cell_is_filled_within_its_bounds(transform, rng):
     level = rng.normal(size=60)
@@ -265,14 +357,14 @@ def test_draws_differ_only_in_the_gaps_and_follow_the_seed(rng):
 def test_the_gaps_of_one_row_are_drawn_together(rng):
     data = rng.normal(size=(600, 1)) * [1, 1, 0] + rng.normal(size=(600, 3)) * [0.3, 0.3, 1]
     data[:300, :2] = np.nan
-    drawn = np.vstack([each[:300] for each in coalescent.fit(data).impute(draws=3, rng=0)])
+    drawn = np.vstack([each[:300] for each in coalescent.fit(data).impute(draws=20, rng=0)])
     np.testing.assert_allclose(np.cov(drawn.T), np.cov(data[300:].T), atol=0.2)
 
 
 def test_a_gaussians_density_is_that_of_the_observed_cells(rng):
     gaussian = Gaussian(rng.normal(size=(50, 4)) @ rng.normal(size=(4, 4)))
     rows = np.where(np.tril(np.ones((4, 4)), -1), np.nan, rng.normal(size=(4, 4)))
-    (covariance,) = gaussian._covariances
+    (covariance,) = gaussian.covariances
     expected = [
         stats.multivariate_normal(gaussian.mean[at:], covariance[at:, at:]).logpdf(row[at:])
         for at, row in enumerate(rows)

@@ -58,6 +58,7 @@ def impute(
         tree = baytree.coalescent.fit(
             table, **model.keywords(), rng=seed, progress=shows_progress()
         )
+    prepared = tree._prepared if isinstance(tree, baytree.coalescent.Tree) else tree.modelled
     gaps = tree.missing_cells(level=level, progress=shows_progress())
     to.save(tree)
     if outs:
@@ -83,7 +84,7 @@ def impute(
             "level": level,
             "cells": [c._asdict() for c in gaps],
         },
-        lambda: imputation_summary.imputed(gaps, tree.modelled),
+        lambda: imputation_summary.imputed(gaps, prepared),
     )
 
 

@@ -22,7 +22,7 @@ from baytree.coalescent.model.preparation import encode_rows, prepare_again
 from baytree.coalescent.model.processes import Brownian, Mutation
 
 if TYPE_CHECKING:
-    from baytree.coalescent.imputation.calibrated import Imputer
+    from baytree.coalescent.imputation.imputer import Imputer
     from baytree.coalescent.imputation.placement import Branches, Placement
 
 GREEDY = "rate1", "maxprob", "minduration"
@@ -125,7 +125,10 @@ class Tree(Dendrogram):
         """
         if draws is None:
             return self.missing_cells(rows, exact=exact, progress=progress).filled
-        return draw_tables([self] * checked_draws(draws, exact), rows, rng, progress)
+        count, random = checked_draws(draws, exact), generator(rng)
+        table = self.table if rows is None else encode_rows(self._prepared, rows)
+        with track(progress, "Imputing") as report:
+            return self._imputer.draws(table, count, random, report)
 
     def missing_cells(
         self,
@@ -145,18 +148,16 @@ class Tree(Dendrogram):
             The probability of each interval.
         exact
             True is belief propagation on this very tree and model, and is the default when the
-            model was given. False is more accurate on real tables. It averages over where each row
-            could join, uses the correlations of numeric columns, and is calibrated on held-out
-            cells. New rows always take this way.
+            model was given. False is more accurate on real tables. It blends a regression with the
+            nearest rows, as does best on each column's observed cells.
         """
         from baytree.coalescent.imputation.exact import predict_missing
 
         check_level(level)
-        if exact and rows is not None:
-            raise InputError("exact=True is for the fitted rows; leave it out for new ones")
-        if exact or (exact is None and rows is None and self.modelled.is_given):
-            return MissingCells(self.table, predict_missing(self), level)
-        table = self.table if rows is None else encode_rows(self.modelled, rows)
+        new = None if rows is None else encode_rows(self._prepared, rows)
+        table = self.table if new is None else new
+        if self._prepared.is_given if exact is None else exact:
+            return MissingCells(table, predict_missing(self, new), level)
         with track(progress, "Imputing") as report:
             return MissingCells(table, self._imputer.predict(table, report), level)
 
@@ -224,9 +225,9 @@ class Tree(Dendrogram):
 
     @cached_property
     def _imputer(self) -> "Imputer":
-        from baytree.coalescent.imputation.calibrated import Imputer
+        from baytree.coalescent.imputation.imputer import Imputer
 
-        return Imputer(self._timed.modelled, self.children, self._timed.heights)
+        return Imputer(self._prepared, self.leaf_order)
 
     @cached_property
     def _branches(self) -> "Branches":
@@ -282,17 +283,6 @@ def checked_draws(draws: int, exact: bool | None) -> int:
     if exact:
         raise InputError("draws are always calibrated; leave out either draws or exact=True")
     return whole_number("draws", draws, least=1, most=_MOST_DRAWS)
-
-
-def draw_tables(trees: list[Tree], rows: Any, rng: Seed, progress: Progress) -> list[Any]:
-    """One imputation from each of some trees of one table."""
-    modelled, random, tables = trees[0].modelled, generator(rng), []
-    table = modelled.given if rows is None else encode_rows(modelled, rows)
-    with track(progress, "Imputing") as report:
-        for tree in trees:
-            tables.append(tree._imputer.draw(table, random))
-            report(len(tables) / len(trees))
-    return tables
 
 
 def complete(

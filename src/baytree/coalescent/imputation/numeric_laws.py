@@ -46,21 +46,13 @@ class NumericLaws:
             gaps = np.abs(values - means.flat[cells])
             unit = gaps.max(axis=0) + 5e-324  # Their squares might overflow.
             deviations.flat[cells] = unit * np.sqrt(_WEIGHTS @ (gaps / unit) ** 2)
-        if self.errors is not None:  # A regression can overshoot. Gaussian laws are left exact.
-            is_free = self.spreads > 0
-            is_free.flat[self.censored] = False
-            np.copyto(means, means.clip(self.domains.lows, self.domains.highs), where=is_free)
+        if (
+            self.errors is not None
+        ):  # A blend estimates the mean itself, and its law lies around it.
+            cells = np.setdiff1d(cells, self.censored, assume_unique=True)
+            bent = self.centres.flat[cells], cells % means.shape[1]
+            means.flat[cells] = self.transform.bends.backward_each(*bent)
         return means, deviations
-
-    def bent_only(self, columns: Ints) -> "NumericLaws":
-        """With these columns still bent, and the others' laws replaced by their moments."""
-        others, bends = np.setdiff1d(self.transform.bends.columns, columns), self.transform.bends
-        if not len(others):
-            return self
-        centres, spreads = self.centres.copy(), self.spreads.copy()
-        centres[:, others], spreads[:, others] = (part[:, others] for part in self.moments())
-        transform = replace(self.transform, bends=bends.of(columns))
-        return replace(self, centres=centres, spreads=spreads, transform=transform)
 
     def quantiles(self, levels: float | Floats) -> Floats:
         """At one probability, or at one for each cell. They are values that the columns hold."""

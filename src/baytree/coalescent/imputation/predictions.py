@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -77,33 +77,40 @@ class Predictions(Saveable):
         check_level(level)
         return self.laws.quantiles((1 - level) / 2), self.laws.quantiles((1 + level) / 2)
 
-    def draw(self, rng: np.random.Generator) -> tuple[Floats, Ints]:
-        """Numeric cells and codes, each drawn on its own."""
-        codes = np.full(self.codes.shape, MISSING, np.int32)
-        for column, shares in enumerate(self.probabilities.values()):
-            if shares.size:
-                codes[:, column] = (shares / rng.exponential(size=shares.shape)).argmax(axis=1)
-        return self.laws.quantiles(rng.uniform(1e-9, 1, self.laws.centres.shape)), codes
+    @classmethod
+    def of(cls, table: Table, laws: NumericLaws, shares: dict[int, Floats]) -> "Predictions":
+        """With `shares` by two-valued or categorical column. The numeric columns count first."""
+        for column, (low, high) in zip(
+            laws.transform.two_valued, laws.transform.pairs, strict=True
+        ):
+            share = shares[column][:, 1].clip(0, 1)
+            laws.centres[:, column] = low * (1 - share) + high * share
+            laws.spreads[:, column] = (high - low) * np.sqrt(share * (1 - share))
+        n_rows, n_numeric = laws.centres.shape
+        each = (shares[n_numeric + column] for column in range(len(table.categories)))
+        return cls(
+            replace(laws, transform=replace(laws.transform, ordered=laws.transform.ordered[:0])),
+            dict(zip(table.categorical_names, table.categories, strict=True)),
+            np.hstack([np.empty((n_rows, 0)), *each]),
+        )
+
+    def given(self, rows: Table) -> "Predictions":
+        """Make the observed cells of these rows certain, and bound their censored ones."""
+        observed = ~np.isnan(rows.numeric)
+        self.laws.centres[observed], self.laws.spreads[observed] = rows.numeric[observed], 0.0
+        for shares, codes in zip(self.probabilities.values(), rows.codes.T, strict=True):
+            shares[codes != MISSING] = codes[codes != MISSING, None] == np.arange(shares.shape[1])
+        return replace(self, laws=replace(self.laws, censored=rows.censored, bounds=rows.bounds))
 
     @staticmethod
     def average(each: Sequence["Predictions"], weights: Floats) -> "Predictions":
         """The mixture of several laws for the same cells, with its mean and variance."""
         weights = weights / weights.sum()
-        bent = reduce(np.intersect1d, [one.laws.transform.bends.columns for one in each])
-        pairs = [
-            (weight, one.laws.bent_only(bent)) for weight, one in zip(weights, each, strict=True)
-        ]
         # Measured from the first, so that an observed cell stays exactly as it is.
-        first = pairs[0][1]
+        first, pairs = each[0].laws, [(w, one.laws) for w, one in zip(weights, each, strict=True)]
         centres = first.centres + sum(w * (one.centres - first.centres) for w, one in pairs)
         variances = sum(w * (one.spreads**2 + (one.centres - centres) ** 2) for w, one in pairs)
-        errors = [one.errors for one in each if one.errors is not None]
-        laws = replace(
-            first,
-            centres=centres,
-            spreads=np.sqrt(variances),
-            errors=np.sort(np.concatenate(errors)) if errors else None,
-        )
+        laws = replace(first, centres=centres, spreads=np.sqrt(variances))
         shares = sum(weight * one.shares for weight, one in zip(weights, each, strict=True))
         return replace(each[0], laws=laws, shares=np.asarray(shares))
 

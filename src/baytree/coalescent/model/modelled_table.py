@@ -105,7 +105,7 @@ class ModelledTable:
             names = listed([given.numeric_names[column] for column in columns])
             notes.append(
                 f"{counted(count, 'wild cell')}, in {names}, {'was' if count == 1 else 'were'} "
-                "drawn in towards the rest, and took no part in filling gaps"
+                "drawn in towards the rest"
             )
         if not self.brownian_given and (codes := likely_codes(given)):
             notes.append(

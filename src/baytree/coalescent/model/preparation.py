@@ -60,7 +60,7 @@ def prepare(
 
     chosen = choose(table, scale) if transform and not (brownian or mutation) else Transform()
     given, (table, log_slopes) = table, chosen.apply(table)
-    diffusing, centres, spreads = _moments(table.numeric, keep_constant=brownian is not None)
+    diffusing, centres, spreads = column_moments(table.numeric, keep_constant=brownian is not None)
     if brownian:
         scales, correlation = _given_covariance(brownian, table, diffusing)
     else:
@@ -107,7 +107,7 @@ def check_unweighted(modelled: ModelledTable) -> None:
 def prepare_again(modelled: ModelledTable) -> ModelledTable:
     """The table as it was before anything was learned."""
     if not modelled.brownian_given:
-        spreads = _moments(modelled.table.numeric, keep_constant=False)[2]
+        spreads = column_moments(modelled.table.numeric, keep_constant=False)[2]
         modelled = dataclasses.replace(
             modelled, scales=_default_scales(spreads, modelled.scale), correlation=None
         )
@@ -126,8 +126,8 @@ def _default_scales(spreads: Floats, scale: str) -> Floats:
     return np.full(len(spreads), spreads.max() * np.sqrt(np.mean((spreads / spreads.max()) ** 2)))
 
 
-def _moments(numeric: Floats, *, keep_constant: bool) -> tuple[Ints, Floats, Floats]:
-    """The columns to model, and their means and standard deviations, without overflow."""
+def column_moments(numeric: Floats, *, keep_constant: bool) -> tuple[Ints, Floats, Floats]:
+    """The columns that vary, or else are not empty, and their means and standard deviations."""
     lows, highs, means, deviations = _column_statistics(np.ascontiguousarray(numeric))
     # Differences in the last two bits are a sum's rounding, and not data.
     varies = highs / 2 - lows / 2 > 4e-16 * np.maximum(-lows, highs)

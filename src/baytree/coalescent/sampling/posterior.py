@@ -11,7 +11,7 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.floats import check_level
 from baytree._core.progress import Progress, track
-from baytree._core.randomness import Seed, generator
+from baytree._core.randomness import Seed
 from baytree._core.result import Result
 from baytree._core.stored import require, require_array
 from baytree.coalescent import linkages
@@ -21,14 +21,13 @@ from baytree.coalescent.model.preparation import encode_rows
 from baytree.coalescent.sampling.clades import common_ancestors, consensus_children
 from baytree.coalescent.sampling.pair_averages import add_at_ancestors, reorder
 from baytree.coalescent.storing import check_merges
-from baytree.coalescent.tree import Tree, checked_draws, draw_tables
+from baytree.coalescent.tree import Tree
 from baytree.data.table import Table
 
 _ENOUGH_ESS, _MOST_RHAT = 50, 1.1
-# Trees that stand for the whole sample where each one is dear: it costs n^2, or a pass, or many.
+# Trees that stand for the whole sample where each one is dear: it costs n^2, or a pass.
 _PAIRS_IN_ALL, _FEWEST_FOR_PAIRS = 5 * 10**8, 50
 _TREES_FOR_PASSES = 200
-_TREES_FOR_CALIBRATION = 8
 
 MOST_COLUMNS_FOR_SMC = 20
 
@@ -264,13 +263,10 @@ class Posterior(Result):
         exact: bool | None = None,
         progress: Progress = False,
     ) -> Any:
-        """As `Tree.impute`, by this class's `missing_cells`. Draws come from up to 8 trees."""
+        """As `Tree.impute`, by this class's `missing_cells`."""
         if draws is None:
             return self.missing_cells(rows, exact=exact, progress=progress).filled
-        random, few = generator(rng), self._few(_TREES_FOR_CALIBRATION)
-        trees = [self.trees[index] for index in few]
-        picks = random.choice(len(few), checked_draws(draws, exact), p=list(few.values()))
-        return draw_tables([trees[pick] for pick in picks], rows, random, progress)
+        return self._heaviest.impute(rows, draws=draws, rng=rng, exact=exact, progress=progress)
 
     def missing_cells(
         self,
@@ -280,11 +276,12 @@ class Posterior(Result):
         exact: bool | None = None,
         progress: Progress = False,
     ) -> MissingCells:
-        """`Tree.missing_cells`, averaged over up to 200 trees if `exact`, and otherwise up to 8."""
-        exact = rows is None and self.modelled.is_given if exact is None else exact
-        count, total = _TREES_FOR_PASSES if exact else _TREES_FOR_CALIBRATION, 0.0
-        for tree, weight in self._each(count, progress, "Imputing"):
-            cells = tree.missing_cells(rows, level=level, exact=exact)
+        """`Tree.missing_cells`. If `exact`, it is averaged over up to 200 trees."""
+        if not (self.modelled.is_given if exact is None else exact):
+            return self._heaviest.missing_cells(rows, level=level, exact=False, progress=progress)
+        total = 0.0
+        for tree, weight in self._each(_TREES_FOR_PASSES, progress, "Imputing"):
+            cells = tree.missing_cells(rows, level=level, exact=True)
             if not total:
                 mixture = cells.predictions
             else:
@@ -303,6 +300,10 @@ class Posterior(Result):
         for tree, weight in self._each(_TREES_FOR_PASSES, progress, "Placing"):
             total = np.logaddexp(total, np.log(weight) + Placement(tree, table).log_density)
         return total
+
+    @property
+    def _heaviest(self) -> Tree:
+        return self.trees[int(self.weights.argmax())]
 
     def _ancestors(self, children: Ints) -> tuple[Floats, Ints]:
         steps, sizes = common_ancestors(self.children, children)

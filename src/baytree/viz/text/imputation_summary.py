@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from baytree._core.arrays import Ints
 from baytree._core.text import counted
 from baytree.viz.text.cluster_summary import describe_columns, describe_table
-from baytree.viz.text.phrases import estimate, percent, shortened
+from baytree.viz.text.phrases import estimate, number, percent, shortened
 from baytree.viz.text.summary import Listing, Summary
 
 if TYPE_CHECKING:
@@ -14,7 +17,20 @@ if TYPE_CHECKING:
 
 
 def imputed(gaps: "MissingCells", modelled: "ModelledTable") -> Summary:
-    rows = (
+    table, (rows, columns) = gaps.table, gaps._gaps
+    if not len(rows):
+        return Summary(describe_columns(modelled), findings=["There is no gap to fill."])
+    names, counts = table.numeric_names + table.categorical_names, np.bincount(columns)
+    gappiest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+    found = (
+        f"Filled {counted(len(rows), 'cell')}, in {len(np.unique(rows)):,} of "
+        f"{counted(len(table), 'row')} and {len(gappiest):,} of {counted(len(names), 'column')}."
+    )
+    by_column = (
+        [shortened(names[at]), f"{counts[at]:,}", _sureness(gaps, at, rows[columns == at])]
+        for at in gappiest
+    )
+    cells = (
         [shortened(cell.label), shortened(cell.column)]
         + (
             [shortened(cell.value), percent(cell.probabilities[cell.value])]
@@ -24,10 +40,23 @@ def imputed(gaps: "MissingCells", modelled: "ModelledTable") -> Summary:
         for cell in gaps
     )
     header = ["row", "column", "value", f"probability or {100 * gaps.level:g}% interval"]
-    listings = [Listing.of_first("Filled cells", header, "<<><", rows, len(gaps))] if gaps else []
-    return Summary(
-        describe_columns(modelled), {}, [f"Filled {counted(len(gaps), 'cell')}."], listings
-    )
+    listings = [
+        Listing.of_first(
+            "Columns", ["column", "filled", "expect"], "<><", by_column, len(gappiest), most=8
+        ),
+        Listing.of_first("Cells", header, "<<><", cells, len(rows), most=6),
+    ]
+    return Summary(describe_columns(modelled), {}, [found], listings)
+
+
+def _sureness(gaps: "MissingCells", column: int, rows: Ints) -> str:
+    """How good the fills of a column should be. The numeric columns count first."""
+    table, predictions = gaps.table, gaps.predictions
+    if column >= (n_numeric := table.numeric.shape[1]):
+        shares = predictions.probabilities[table.categorical_names[column - n_numeric]]
+        return f"{percent(shares[rows].max(axis=1).mean())} right"
+    usual = float(f"{np.median(predictions.deviations[rows, column]):.2g}")
+    return f"errors of about {number(usual)}"
 
 
 def placed(new: "Table", columns: dict[str, list[Any]]) -> Summary:
@@ -36,5 +65,5 @@ def placed(new: "Table", columns: dict[str, list[Any]]) -> Summary:
         for label, cluster, share, nearest, density in zip(*columns.values(), strict=True)
     )
     header = [name.replace("_", " ") for name in columns]
-    listing = Listing.of_first("Where the new rows join", header, "<>><>", rows, len(new))
+    listing = Listing.of_first("Where the new rows join", header, "<>><>", rows, len(new), most=20)
     return Summary(describe_table(new), listings=[listing])

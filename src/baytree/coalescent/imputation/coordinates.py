@@ -1,0 +1,98 @@
+"""Rows as points, and which of their coordinates predict each column.
+
+A number is one standardised coordinate, and so is the indicator of each common category. If any
+column is bent, a second view follows in which none is, since a sum or a multiple of skewed columns
+is linear only as given.
+"""
+
+import numpy as np
+
+from baytree._core.arrays import Floats, Ints
+from baytree.coalescent.columns.curves import Bends
+from baytree.coalescent.imputation.gaussian_fill import BLOCK
+from baytree.coalescent.model.preparation import column_moments
+
+_MOST_INDICATORS = 16  # For one column. Only neighbours predict its rarer categories.
+# In a wide table, a column is predicted by its best correlates and by the table's main components.
+_MOST_CORRELATES, _N_COMPONENTS, _ROWS_TO_CHOOSE_BY = 24, 16, 1000
+_N_PARTS = 4  # A column's components leave out its part of the table, or they would give it away.
+
+
+class Coordinates:
+    """Learned from (rows, columns) cells, with codes for categories and NaN for gaps.
+
+    Attributes
+    ----------
+    categories
+        Of each column that has them, commonest first.
+    owners
+        The column of each coordinate. A constant or empty column has none.
+    centres, units
+        (views, coordinates)
+    spreads
+        The deviation of each indicator, and 1 for other coordinates.
+    """
+
+    def __init__(self, cells: Floats, categories: dict[int, Floats], bends: Bends) -> None:
+        self.categories, self.bends = categories, bends
+        matches = [categories.get(at, [np.nan])[:_MOST_INDICATORS] for at in range(cells.shape[1])]
+        self.owners = np.repeat(np.arange(len(matches)), [len(each) for each in matches])
+        self._matches = np.concatenate(matches)
+        views = self._views(cells)
+        kept = column_moments(views[-1], keep_constant=False)[0]
+        self.owners, self._matches = self.owners[kept], self._matches[kept]
+        moments = [column_moments(view[:, kept], keep_constant=True)[1:] for view in views]
+        self.centres, self.units = np.array(moments).transpose(1, 0, 2)
+        self.spreads = np.where(np.isnan(self._matches), 1.0, self.units[0])
+
+        self._axes = np.empty((len(kept), 0))
+        if len(kept) > BLOCK:
+            sample = views[0, :: 1 + len(cells) // _ROWS_TO_CHOOSE_BY, kept].T
+            self._sample = np.nan_to_num((sample - self.centres[0]) / self.units[0])
+            self._squares = self._sample**2
+            parts = (self.spreads * (self.owners % _N_PARTS != part) for part in range(_N_PARTS))
+            self._axes = np.hstack([_main_axes(self._sample, scales) for scales in parts])
+            self.spreads = np.append(self.spreads, np.ones(self._axes.shape[1]))
+
+    def _views(self, cells: Floats) -> Floats:
+        straight = cells[:, self.owners]
+        is_indicator = ~(np.isnan(straight) | np.isnan(self._matches))
+        np.copyto(straight, straight == self._matches, where=is_indicator)
+        if not len(self.bends.columns):
+            return straight[None]
+        views, is_bent = np.array([straight, straight]), np.isin(self.owners, self.bends.columns)
+        views[0][:, is_bent] = self.bends.of(self.owners[is_bent]).forward(straight[:, is_bent])[0]
+        return views
+
+    def of(self, cells: Floats) -> Floats:
+        """(views, rows, coordinates), of which any components are the last."""
+        points = (self._views(cells) - self.centres[:, None]) / self.units[:, None]
+        if not self._axes.size:
+            return np.asarray(points)
+        components = np.nan_to_num(points[0]) @ self._axes
+        return np.dstack([points, np.broadcast_to(components, (len(points), *components.shape))])
+
+    def used_for(self, column: int) -> Ints:
+        """The coordinates of a column and of its predictors."""
+        if not self._axes.size:
+            return np.arange(len(self.owners))
+        is_own = self.owners == column
+        products = self._sample[:, is_own].T @ self._sample
+        evidence = (products**2 / (self._squares[:, is_own].T @ self._squares + 1e-300)).max(axis=0)
+        # Chance alone would seldom give any coordinate this much.
+        found = np.flatnonzero((evidence > 2 * np.log(products.size)) & ~is_own)
+        best = found[np.argsort(-evidence[found], kind="stable")[:_MOST_CORRELATES]]
+        components = np.arange(len(is_own), len(self.spreads)).reshape(_N_PARTS, -1)[
+            column % _N_PARTS
+        ]
+        return np.sort(np.concatenate([np.flatnonzero(is_own), best, components]))
+
+
+def _main_axes(sample: Floats, scales: Floats) -> Floats:
+    """Those of the scaled sample, by subspace iteration. Its components have variance 1."""
+    points = sample * scales
+    scores = np.random.default_rng(0).normal(size=(len(points), min(len(points), _N_COMPONENTS)))
+    for _ in range(4):
+        axes = np.linalg.qr(points.T @ scores)[0]
+        scores = points @ axes
+    return np.asarray(scales[:, None] * axes / (scores.std(axis=0) + 1e-9))
