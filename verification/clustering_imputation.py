@@ -1,4 +1,4 @@
-"""Default imputation against nearest neighbours, chained regressions and forests, on real tables."""
+"""Default imputation against nearest neighbours, regressions and forests, on real tables."""
 
 import warnings
 from collections import defaultdict
@@ -12,6 +12,9 @@ from benchmarks.harness import case, shared_path
 from verification import clustering_data as sets
 
 MOST_ROWS, CELLS_TO_HIDE = 600, 1500
+LABELLED = "dermatology ecoli glass ionosphere leaf statlog thy vehicle yeast"
+FROM_R = """MASS/Boston MASS/crabs MASS/Pima.te MASS/biopsy ISLR/College ISLR/Credit ISLR/Hitters
+    modeldata/concrete ggplot2/diamonds psych/bfi datasets/quakes dslabs/olive"""
 
 
 def as_cells(frame):
@@ -39,7 +42,7 @@ def development_tables():
     yield "penguins", penguins.drop(columns="year")
     cars = pd.read_csv(files("mlxtend") / "data" / "data" / "autompg.csv.gz", header=None)
     yield "auto MPG", cars[[1, 2, 3, 4, 5, 8, 0, 6]].astype({0: str, 6: str})
-    for name in "dermatology ecoli glass ionosphere leaf statlog thy vehicle yeast".split():
+    for name in LABELLED.split():
         yield name, labelled(name)
     spam = sets.read("spambase.csv.gz").iloc[:, :-1]
     yield "spambase", spam
@@ -53,10 +56,7 @@ def held_out_tables():
 
     for name in "heart-statlog", "zoo", "pbmc_pca":
         yield name, labelled(name)
-    for name in (
-        "MASS/Boston MASS/crabs MASS/Pima.te MASS/biopsy ISLR/College ISLR/Credit ISLR/Hitters "
-        "modeldata/concrete ggplot2/diamonds psych/bfi datasets/quakes dslabs/olive"
-    ).split():
+    for name in FROM_R.split():
         frame = data(*name.split("/")).drop(columns=["rownames", "ID", "index"], errors="ignore")
         yield name.split("/")[1], frame
 
