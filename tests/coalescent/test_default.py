@@ -54,12 +54,22 @@ def agreement(data, classes, **changes):
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize(("size", "n_columns"), [(500, 1), (500, 2), (500, 10), (20_000, 2)])
+@pytest.mark.parametrize(
+    ("size", "n_columns"), [(500, 1), (100, 2), (500, 10), (500, 50), (3000, 20), (20_000, 2)]
+)
 @pytest.mark.parametrize("in_line", [False, True])
 def test_small_far_groups_are_the_top_of_the_tree(size, n_columns, in_line, rng):
     data, classes = stacked(*(rng.normal(size=(each, n_columns)) for each in (size, 10, 10)))
     data[classes == 1, 0] += 20
     data[classes == 2, 0 if in_line else -1] += 40 if in_line else -20
+    np.testing.assert_array_equal(coalescent.fit(data).cut(3), classes)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("size", "n_columns"), [(300, 50), (3000, 30), (8000, 50)])
+def test_far_groups_in_one_slanting_direction_stay_apart(size, n_columns, rng):
+    data, classes = stacked(*(rng.normal(size=(each, n_columns)) for each in (size, 10, 10)))
+    data += np.outer(classes, np.full(n_columns, 20 / np.sqrt(n_columns)))
     np.testing.assert_array_equal(coalescent.fit(data).cut(3), classes)
 
 
@@ -121,6 +131,30 @@ def far_groups_in_one_column(rng):
     return data + np.outer(classes, 20 * np.eye(10)[0]), classes
 
 
+def three_rows_together(rng):
+    sizes, centres = (100, 100, 3), [(0, 0), (5, 0), (3, 14)]
+    return stacked(*(rng.normal(at, size=(n, 2)) for n, at in zip(sizes, centres, strict=True)))
+
+
+def a_tight_group_inside_a_loose_one(rng):
+    return stacked(rng.normal(size=(200, 15)), 2.5 * rng.normal(size=(200, 15)))
+
+
+def groups_that_vary_in_other_columns(rng):
+    spreads = np.repeat([0.25, 1], 4)
+    return stacked(*(rng.normal(size=(300, 8)) * each for each in (spreads, spreads[::-1])))
+
+
+def long_groups_side_by_side(rng):
+    data, classes = around(np.outer(np.arange(3), [0, 0, 6]), 450, rng)
+    return (data * [15, 15, 1]) @ np.linalg.qr(rng.normal(size=(3, 3)))[0], classes
+
+
+def a_dense_group_beside_a_sparse_ring(rng):
+    ring = np.exp(2j * np.pi * (np.arange(30) + 0.3 * rng.random(30)) / 30)
+    return stacked(rng.uniform(-0.55, 0.55, (600, 2)), np.c_[ring.real, ring.imag])
+
+
 @pytest.mark.compiled
 @pytest.mark.parametrize(
     ("table", "without"),
@@ -129,10 +163,13 @@ def far_groups_in_one_column(rng):
         (overlapping_blobs, {"mixture_weight": 0}),
         (overlapping_blobs, {"distance_power": 0}),
         (profiles_under_a_size_factor, {"learned_share": 0}),
-        (many_strays_in_a_large_table, {"size_power": (0, 0)}),
         (blobs_in_a_row, {"lift": (0.2, 0)}),
         (far_groups_in_a_row, {"bulk_radius": 1e9}),
-        (far_groups_in_one_column, {"narrowest_bulk": 0}),
+        (far_groups_in_one_column, {"clear_gap": np.inf}),
+        (three_rows_together, {"smallest_group": 8}),
+        (a_tight_group_inside_a_loose_one, {"sees_spread": False}),
+        (groups_that_vary_in_other_columns, {"n_rounds": (3, 6, 0)}),
+        (long_groups_side_by_side, {"starts": ("halves",)}),
     ],
 )
 def test_each_part_earns_its_place(table, without, rng):
@@ -153,6 +190,24 @@ def test_weights_outlast_the_learned_metric(weights, column, rng):
     sides = rng.integers(2, size=(200, 2))
     tree = coalescent.fit(10 * sides + rng.normal(size=(200, 2)), weights=weights)
     assert adjusted_rand_score(sides[:, column], tree.cut(2)) == 1
+
+
+@pytest.mark.parametrize("note", ["number", "category"])
+def test_a_column_of_weight_zero_changes_nothing(note, rng):
+    data, classes = around(2 * np.eye(3), 60, rng)
+    frame = pd.DataFrame(np.where(rng.random(data.shape) < 0.2, np.nan, data))
+    frame["kind"] = rng.choice(["a", "b", None], 60)
+    noted = frame.copy()
+    noted.insert(0, "note", classes + rng.random(60) if note == "number" else classes.astype(str))
+    found = coalescent.fit(noted, weights={"note": 0})
+    np.testing.assert_array_equal(found.children, coalescent.fit(frame).children)
+
+
+@pytest.mark.compiled
+def test_the_seed_only_settles_ties_in_a_small_table(rng):
+    data, _ = around(2 * np.eye(5, 12), 500, rng)
+    one, other = (coalescent.fit(data, rng=seed) for seed in (1, 2))
+    np.testing.assert_array_equal(one.cut(15), other.cut(15))
 
 
 def test_a_missing_category_is_guessed_from_rows_like_its_own():

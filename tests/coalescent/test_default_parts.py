@@ -6,15 +6,19 @@ import numpy as np
 import pytest
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from baytree.coalescent.default import linking, ward
+from baytree.coalescent.default import gaussian_borders, linking, ward
 from baytree.coalescent.default.blas import one_blas_thread
 from baytree.coalescent.default.cells import find_cells
 from baytree.coalescent.default.design import Design
-from baytree.coalescent.default.gaussian_borders import fit_mixture
+from baytree.coalescent.default.gaussian_borders import fit_mixture, halvings, quadratic_terms
 from baytree.coalescent.default.graph import Groups, nearest, neighbour_graph
+from baytree.coalescent.default.points import Points
 from baytree.coalescent.linkages import children_of
+from baytree.coalescent.model.preparation import prepare
 from tests.oracles.coalescent import leaf_sets
 
 
@@ -38,12 +42,12 @@ def test_thickness_follows_the_dimension_filled(dimension, rng):
     assert graph.thickness == pytest.approx(max(dimension - 1.7, 0), abs=0.5)
 
 
-@pytest.mark.parametrize(("size", "sent"), [(1, 0.4), (4, 1.0), (8, 0.0)])
+@pytest.mark.parametrize(("size", "sent"), [(1, 0.4), (2, 0.8), (3, 0.0)])
 def test_a_far_point_is_tied_to_the_rest_unless_it_is_a_group(size, sent, rng):
     means = np.vstack([[5, 0], 0.1 * rng.normal(size=(50, 2))])
     graph, drawn = neighbour_graph(Groups(means, np.r_[size, np.ones(50)], np.zeros(51)), Design())
     assert graph.weights[0].sum() > sent if sent else graph.weights[0].sum() < 1e-30
-    assert drawn.means[0, 0] == pytest.approx(1 if sent else 5)
+    np.testing.assert_array_equal(drawn.means[0], means[graph.neighbours[0, 0] if sent else 0])
 
 
 @pytest.mark.parametrize("rule", [linking.Rule(0.0), linking.Rule(3.0, 1.0, 2.0)])
@@ -85,20 +89,64 @@ def test_each_link_is_the_cheapest(rule, monkeypatch, rng):
         alive = alive - set(pair) | {node}
 
 
+def mixture(points, sizes, rounding, start, **changes):
+    terms = quadratic_terms(points)
+    return fit_mixture(points, terms, sizes * 1.0, rounding, Design(**changes), (start, 0))
+
+
+def test_a_round_with_own_shapes_is_a_step_of_em(rng):
+    points, start = rng.normal(size=(90, 3)) @ rng.normal(size=(3, 3)), np.arange(90) % 3
+    points[start == 1] += 2
+    rounding, doubt, prior_rows = (
+        0.1 * np.eye(3),
+        0.05 + 0.95 * 3 / 25.5,
+        gaussian_borders._PRIOR_ROWS,
+    )
+    own = [np.cov(points[start == each].T, bias=True) + rounding for each in range(3)]
+    common = np.mean(own, axis=0)
+    common = (1 - doubt) * common + doubt * common.trace() / 3 * np.eye(3)
+    logs = []
+    for cluster, shape in enumerate(own):
+        width = (10 * np.linalg.solve(common, shape).trace() + prior_rows) / (30 + prior_rows)
+        covariance = (30 * shape + 6 * width * common) / 36
+        law = multivariate_normal(points[start == cluster].mean(axis=0), covariance)
+        logs.append(law.logpdf(points) - np.linalg.solve(covariance, rounding).trace() / 2)
+    found = mixture(points, np.ones(90), rounding, start, n_rounds=(0, 0, 1))
+    np.testing.assert_allclose(found, softmax(logs, axis=0), atol=1e-3)
+
+
+def test_the_widest_cluster_is_halved_across_its_length():
+    points = np.array([[0, 0], [0, 1], [10, 0], [10, 3], [10, 4.0]])
+    one, two, three = halvings(points, np.ones(5), 3)
+    for clusters, expected in (one, "aaaaa"), (two, "aabbb"), (three, "aabcc"):
+        assert len(set(zip(clusters, expected, strict=True))) == len(set(clusters))
+        assert len(set(clusters)) == len(set(expected))
+
+
+def test_a_columns_unit_leaves_out_clear_gaps_but_not_a_long_tail(rng):
+    noise, far = rng.normal(size=300), np.repeat([0, 20, 50], [200, 90, 10])
+    table = np.c_[noise + far, noise, rng.exponential(size=300)]
+    points = Points(prepare(table), np.arange(300), Design()).sample
+    np.testing.assert_allclose(points[:200].std(axis=0)[0], 1, atol=0.1)
+    np.testing.assert_allclose(points.std(axis=0)[1:], 1, atol=0.1)
+
+
 def test_a_mixture_mends_its_start(rng):
     classes = np.arange(300) % 3
     points = (np.array([[-6, 0], [0, 6], [6, -6]])[classes] + rng.normal(size=(300, 2))) * [1, 3]
     start = np.where(rng.random(300) < 0.25, rng.integers(3, size=300), classes)
-    shares = fit_mixture(points, np.ones(300), np.zeros((2, 2)), Design(), start)
+    shares = mixture(points, np.ones(300), np.zeros((2, 2)), start)
     np.testing.assert_array_equal(shares.argmax(axis=0), classes)
 
 
 def test_a_points_size_counts_as_copies_in_a_mixture(rng):
     points, sizes, start = rng.normal(size=(20, 3)), rng.integers(1, 4, 20), np.arange(20) % 2
     copies, rounding = np.repeat(np.arange(20), sizes), 0.1 * np.eye(3)
-    expected = fit_mixture(points[copies], np.ones(len(copies)), rounding, Design(), start[copies])
-    found = fit_mixture(points, sizes * 1.0, rounding, Design(), start)
-    np.testing.assert_allclose(found[:, copies], expected)
+    expected = mixture(points[copies], np.ones(len(copies)), rounding, start[copies])
+    found = mixture(points, sizes, rounding, start)
+    np.testing.assert_allclose(
+        found[:, copies], expected, atol=1e-4
+    )  # The last rounds are float32.
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])

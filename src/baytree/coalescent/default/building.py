@@ -23,7 +23,7 @@ from baytree.coalescent.default.design import Design
 from baytree.coalescent.default.gaussian_borders import memberships
 from baytree.coalescent.default.graph import Groups, neighbour_graph
 from baytree.coalescent.default.linking import Rule, link
-from baytree.coalescent.default.points import Points
+from baytree.coalescent.default.points import Points, weighed_columns
 from baytree.coalescent.default.view import View
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import FEW_COLUMNS
@@ -46,8 +46,9 @@ def default_merges(
     n_rows = modelled.n_rows
     if not modelled.weights.any():  # No column tells any two rows apart.
         return join_duplicates(*modelled.cells())
+    modelled = weighed_columns(modelled)
     # Whitening would undo the user's weights.
-    if not learn_metric or np.ptp(modelled.weights[modelled.weights > 0]):
+    if not learn_metric or np.ptp(modelled.weights):
         design = design._replace(learned_share=0.0)
     sample = rng.choice(n_rows, min(n_rows, _ROWS_TO_LEARN_FROM), replace=False)
     points = Points(modelled, sample, design)
@@ -66,32 +67,32 @@ def default_merges(
 
     # Shuffled, so that ties are never settled by how the table happens to be sorted.
     mixed = rng.permutation(len(nodes))
-    upper = _link_groups(Groups(*(each[mixed] for each in groups)), view, rng, executor, design)
+    groups = Groups(*(each[mixed] for each in groups))
+    upper = _link_groups(groups, view, points.numeric_share, executor, design)
     nodes = np.append(nodes[mixed], n_rows + len(lower) + np.arange(len(upper)))
     report(1.0)
     return np.vstack([lower, nodes[upper]])
 
 
 def _link_groups(
-    groups: Groups, view: View, rng: np.random.Generator, executor: Executor | None, design: Design
+    groups: Groups, view: View, numeric_share: float, executor: Executor | None, design: Design
 ) -> Ints:
     graph, groups = neighbour_graph(
         groups, design, design.grain * np.linalg.eigvalsh(view.rounding)[-1]
     )
-    draft = link(groups, graph, Rule(design.draft_distance_power * graph.thickness))
+    draft = link(groups, graph, Rule())
 
-    components = groups.means[:, :-1] @ view.axes
+    # Among categories, a row's distance from the mean says only how rare its values are.
+    components = view.components(groups.means, numeric_share * design.sees_spread)
     within = np.average(groups.spreads, weights=groups.sizes) / len(view.axes)
     rounding = view.rounding + within * np.eye(len(view.rounding))
-    shares = memberships(components, groups.sizes, rounding, draft, rng, executor, design)
+    shares = memberships(components, groups.sizes, rounding, draft, executor, design)
 
-    rule = Rule(
-        design.distance_power * graph.thickness,
-        design.size_power[0] + design.size_power[1] * graph.thickness,
-        # The mixtures see only the main axes, so they count for little if those miss much.
-        design.mixture_weight * view.share**4,
+    doubt = 1 + (design.rows_per_axis * components.shape[1] / len(components)) ** 2
+    power = design.distance_power * graph.thickness * doubt
+    return link(
+        groups, graph, Rule(power, design.size_power, design.mixture_weight / doubt), shares
     )
-    return link(groups, graph, rule, shares)
 
 
 def _join_twins(modelled: ModelledTable, points: Points, view: View) -> tuple[Ints, Ints, Groups]:

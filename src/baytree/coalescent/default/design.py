@@ -14,8 +14,8 @@ class Design(NamedTuple):
     """At 2, an even two-way category would have the variance of a numeric column."""
     most_category_weight: float = 24.0
     """About what a category can rise to, among many numeric columns that bear it out."""
-    narrowest_bulk: float = 0.6
-    """A column is stretched until the bulk of its values has this deviation, if it has less."""
+    clear_gap: float = 3.0
+    """A column's unit leaves out gaps wider than this many deviations of what they part."""
     n_donors: int = 11
     """The rows whose categories fill a row's gaps."""
     rounding: float = 0.25
@@ -28,8 +28,8 @@ class Design(NamedTuple):
     """Of a squared distance, the part that is in the learned metric. At 0, mixtures are round."""
     lift: tuple[float, float] = (0.2, 13.5)
     """Rows that spread in d dimensions are seen from a + b / d^2 typical radii above."""
-    bulk_radius: float = 2.0
-    """In typical radii. Further out, rows keep their distance."""
+    bulk_radius: float = 3.0
+    """In interquartile ranges past the median radius. Further out, rows keep their distance."""
 
     # graph.py
     n_neighbours: int = 30
@@ -37,26 +37,29 @@ class Design(NamedTuple):
     """An edge's weight falls off over about this many neighbours."""
     rank_share: float = 0.3
     """Of that fall, the part that goes by rank, and not by distance."""
-    smallest_group: int = 8
-    """So many rows together are a group, however far from the rest. Half as many are strays."""
+    smallest_group: float = 3.0
+    """So many rows close together are a group, however far from the rest. Fewer are strays."""
     grain: float = 10.0
     """No step is a gap unless its square is well over this many times the largest rounding."""
     stranger: float = 3.0
     """To a row, one is a stranger past this many times its usual squared distance to neighbours."""
 
     # linking.py
-    draft_distance_power: float = 0.5
-    distance_power: float = 2.0
+    distance_power: float = 4.0
     """For each dimension that the rows fill, beyond those of a line or a sheet."""
-    size_power: tuple[float, float] = (1.0, 0.1)
-    """In any dimension, and for each further one."""
+    size_power: float = 1.0
+    rows_per_axis: float = 6.0
+    """With only so many, the graph and the mixtures count half as much against plain distance."""
 
-    # mixtures.py
+    # gaussian_borders.py
     cluster_counts: tuple[int, ...] = (2, 3, 5, 8, 13, 21)
-    starts: tuple[str, ...] = ("draft", "random")
-    n_rounds: int = 12
-    mixture_weight: float = 2.0
+    starts: tuple[str, ...] = ("draft", "halves")
+    n_rounds: tuple[int, int, int] = (3, 6, 2)
+    """Of EM: with round clusters (from halvings only), with one shape, and each with its own."""
+    mixture_weight: float = 2.5
     """Rows that no mixture puts together are further apart by this many mean squared distances."""
+    sees_spread: bool = True
+    """Whether mixtures see how far rows are from the mean, and not only in which direction."""
 
     # cells.py
     most_points: int = 5000

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.jit import bare_kernel
 from baytree._core.slicing import slices
 from baytree._core.threads import parallel_map
@@ -58,19 +58,46 @@ def neighbour_graph(groups: Groups, design: Design, grain: float = 0.0) -> tuple
     weights *= groups.sizes[:, None] / weights.sum(axis=1, keepdims=True)
 
     # Rows that have enough company nearer by send little to any whom they are strangers to.
-    nearer = np.column_stack([groups.sizes, groups.sizes[neighbours[:, :-1]]]).cumsum(axis=1)
-    company = np.clip(2 * nearer / design.smallest_group - 1, 0, 1)
+    company = _has_company(groups, neighbours, squares, design)
     usual = squares[:, : design.reach].mean(axis=1) + groups.spreads + grain
-    weights *= np.exp(-company * fall(np.maximum(squares / usual[neighbours] - design.stranger, 0)))
+    weights *= np.exp(-fall(company * np.maximum(squares / usual[neighbours] - design.stranger, 0)))
 
-    # Outside the bulk, a row keeps only as much of its distance as its company shares. A stray
-    # would otherwise be further from every cluster than those are from each other.
-    alone = (squares * (1 - company)).sum(axis=1) / np.maximum((1 - company).sum(axis=1), 1)
-    lengths = np.maximum(np.linalg.norm(groups.means, axis=1), 1)
-    means = groups.means * (np.maximum(lengths - np.sqrt(alone), 1) / lengths)[:, None]
+    alone = (squares * ~company).sum(axis=1) / np.maximum((~company).sum(axis=1), 1)
+    means = _draw_in_strays(groups.means, neighbours, squares, alone, usual, design.stranger)
 
     thickness = float(np.clip(dimension - _SHEET, *_THICKNESS))
     return Graph(neighbours, weights, thickness), groups._replace(means=means)
+
+
+def _draw_in_strays(
+    means: Floats, neighbours: Ints, squares: Floats, alone: Floats, usual: Floats, stranger: float
+) -> Floats:
+    """A stray would be further from every cluster than those are from each other.
+
+    So it takes the place of its nearest neighbour that is no stray, or of the edge of the bulk. It
+    is outside the bulk, with an unusual squared distance (`alone`) to its company, which is not
+    much nearer than the other rows are.
+    """
+    lengths = np.linalg.norm(means, axis=1)
+    others = np.maximum((lengths - 1) ** 2, squares[:, -1])
+    least = np.maximum(stranger * np.median(usual), others / stranger**2)
+    is_stray = (lengths > 1 + 1e-6) & (alone > least)
+    strays, means = np.flatnonzero(is_stray), means.copy()
+    means[strays] /= lengths[strays, None]
+    means[strays] = means[neighbours[strays, is_stray[neighbours[strays]].argmin(axis=1)]]
+    return means
+
+
+def _has_company(groups: Groups, neighbours: Ints, squares: Floats, design: Design) -> Bools:
+    """For each edge, whether enough rows are nearer, each counted by how much so.
+
+    Among more rows, larger clumps of strays come about by chance.
+    """
+    sizes = groups.sizes[neighbours]
+    own = 1 + (groups.sizes - 1)[:, None] * np.maximum(1 - 2 * groups.spreads[:, None] / squares, 0)
+    nearer = own + sizes.cumsum(axis=1) - (sizes * squares).cumsum(axis=1) / squares
+    enough = max(design.smallest_group, np.log(groups.sizes.sum()) / 2)
+    return np.asarray(nearer > enough - 0.5)
 
 
 def _dimension(squares: Floats) -> float:

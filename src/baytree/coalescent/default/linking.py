@@ -30,7 +30,7 @@ _LAST_CLUSTERS = 40  # Among these, every pair is considered.
 class Rule(NamedTuple):
     """The p and q of the cost, and the weight in D of memberships that do not overlap at all."""
 
-    distance_power: float
+    distance_power: float = 0.0
     size_power: float = 0.0
     mixture_weight: float = 0.0
 

@@ -1,8 +1,11 @@
 """The rows of a table as points: a coordinate for each numeric column and for each category."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree._core.jit import kernel
 from baytree.coalescent.default.design import Design
 from baytree.coalescent.default.graph import nearest
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
@@ -11,7 +14,31 @@ from baytree.data.table import MISSING
 
 _MANY = 4  # Numbers swamp categories once they have this many times their variance.
 _PREDICTING_CATEGORIES = 32  # The most evenly split ones help to fill gaps in numbers.
-_FEWEST_VALUES = 30  # Distinct ones, for a column to have a bulk
+_VALUES_PER_GAP, _MOST_GAPS = 25, 8  # More cuts would leave little deviation in any column.
+
+
+def weighed_columns(modelled: ModelledTable) -> ModelledTable:
+    """Without the columns of weight 0, which must not even help to fill gaps."""
+    if modelled.weights.all():
+        return modelled
+    table, (numeric, categorical) = modelled.table, (w > 0 for w in modelled.split_weights())
+    kept = replace(
+        table,
+        numeric=table.numeric[:, modelled.diffusing[numeric]],
+        codes=table.codes[:, categorical],
+        categories=tuple(table.categories[each] for each in np.flatnonzero(categorical)),
+    )
+    return replace(
+        modelled,
+        table=kept,
+        weights=modelled.weights[modelled.weights > 0],
+        diffusing=np.arange(numeric.sum()),
+        centres=modelled.centres[numeric],
+        scales=modelled.scales[numeric],
+        correlation=modelled.correlation if numeric.any() else None,
+        rates=modelled.rates[categorical],
+        equilibrium=modelled.equilibrium[np.repeat(categorical, np.diff(modelled.starts))],
+    )
 
 
 class Points:
@@ -26,6 +53,8 @@ class Points:
     rounding
         Variance that each coordinate keeps, even among rows that agree on it. Without it, a column
         of few values would seem to split the rows perfectly.
+    numeric_share
+        Of the spread, how much is in the numeric columns.
     """
 
     def __init__(self, modelled: ModelledTable, sample: Ints, design: Design) -> None:
@@ -48,10 +77,11 @@ class Points:
         self._scales: Floats = np.sqrt(
             np.append(weights[:n_numeric], (weights[n_numeric:] * modelled.rates)[self._columns])
         )
-        steps, bulks = _steps_and_bulks(modelled.standardise(table.numeric[sample]))
+        cells = modelled.standardise(table.numeric[sample])
+        steps, units = _steps_and_units(np.sort(cells.T.copy()), design.clear_gap)
         if modelled.scale == "columns" and not modelled.brownian_given:
             # A small far group inflates a column's deviation, and so would hide its own gap.
-            self._scales[:n_numeric] *= np.maximum(design.narrowest_bulk / bulks, 1)
+            self._scales[:n_numeric] /= units
         self.sample = self.of(sample)
         steps = np.append(steps, np.ones(len(self._columns))) * self._scales
         self.rounding = np.minimum(design.rounding * steps**2, 2 * self.sample.var(axis=0))
@@ -66,6 +96,8 @@ class Points:
         if design.n_donors and (table.codes == MISSING).any():
             self._donors = self.sample
             self.sample = self.of(sample)
+        spreads = self.sample.var(axis=0)
+        self.numeric_share = float(spreads[:n_numeric].sum() / (spreads.sum() or 1.0))
 
     def of(self, rows: Ints | slice) -> Floats:
         """The points of some rows."""
@@ -119,14 +151,32 @@ def _category_weights(
     return np.asarray(design.category_weight + rise * agreement[columns] ** 2)
 
 
-def _steps_and_bulks(cells: Floats) -> tuple[Floats, Floats]:
-    """Of each column's distinct values: the median gap, and the deviation that deciles imply."""
-    values, columns = np.sort(cells, axis=0), np.arange(cells.shape[1])
-    gaps = np.diff(values, axis=0, prepend=-np.inf)
-    counts = (gaps > 0).sum(axis=0)
-    values, gaps = (np.sort(np.where(gaps > 0, each, np.inf), axis=0) for each in (values, gaps))
-    steps = np.where(counts > 1, gaps[(counts - 1) // 2, columns], 0.0)
-    bulks, many = np.ones(len(columns)), columns[counts >= _FEWEST_VALUES]
-    tails = counts[many] // 10
-    bulks[many] = (values[counts[many] - 1 - tails, many] - values[tails, many]) / 2.56
-    return steps, bulks
+@kernel
+def _steps_and_units(ranked: Floats, clear_gap: float) -> tuple[Floats, Floats]:
+    """Of each sorted standard column: the median step, and the deviation between its clear gaps.
+
+    Both are of its distinct values. The widest few gaps are clear if they dwarf that deviation.
+    """
+    steps, units = np.zeros(len(ranked)), np.ones(len(ranked))
+    for column in range(len(ranked)):
+        cells = ranked[column][~np.isnan(ranked[column])]
+        values = np.concatenate((cells[:1], cells[1:][cells[1:] > cells[:-1]]))
+        gaps = np.sort(values[1:] - values[:-1])
+        steps[column] = gaps[(len(gaps) - 1) // 2] if len(gaps) else 0.0
+        for gap in gaps[len(gaps) - min(len(values) // _VALUES_PER_GAP, _MOST_GAPS) :]:
+            deviation = _deviation_between(values, gap)
+            if gap > clear_gap * deviation:
+                units[column] = min(deviation, 1.0)
+                break
+    return steps, units
+
+
+@kernel
+def _deviation_between(values: Floats, gap: float) -> float:
+    """Pooled over the stretches of sorted values that gaps of this width part."""
+    scatter = mean = count = 0.0
+    for at, value in enumerate(values):
+        count = 1.0 if value - values[at - 1] >= gap else count + 1.0
+        scatter += (value - mean) ** 2 * (count - 1.0) / count
+        mean += (value - mean) / count
+    return float(np.sqrt(scatter / len(values)))

@@ -23,8 +23,6 @@ class View:
     ----------
     axes
         (coordinates, axes): an orthonormal basis for most of the spread.
-    share
-        Of the spread, how much that is.
     rounding
         The covariance along the axes that rounding gives directions.
     """
@@ -34,29 +32,37 @@ class View:
     ) -> None:
         # A few wild rows would outweigh all the others.
         radii = np.linalg.norm(sample, axis=1)
-        if (bulk := sample[radii <= 3 * np.sort(radii)[-1 - len(radii) // 20]]).any():
+        if (bulk := sample[radii <= 3 * np.sort(radii)[-1 - len(radii) // 10]]).any():
             sample = bulk
         self.axes = main_axes(sample, design.n_axes, rng)
         components, total = sample @ self.axes, np.vdot(sample, sample) or 1.0
         scatter, rounding = components.T @ components, (self.axes.T * rounding) @ self.axes
-        self.share = float(scatter.trace() / total)
 
         n_dimensions = total**2 / (np.vdot(scatter, scatter) or 1.0)
         lift = min(design.lift[0] + design.lift[1] / n_dimensions**2, _HIGHEST_LIFT)
         radius = np.sqrt(total / len(sample))
         self._height = lift * radius
-        self._longest = np.hypot(design.bulk_radius * radius, self._height)
+        self._usual = np.hypot(radius, self._height)
+        self._longest = np.inf
         stretch: Floats = np.eye(len(scatter))
         if design.learned_share and scatter.any() and len(sample) > 1:
             learned = _learn(components, self._directions(components), rounding, design)
             blend = stretch + design.learned_share * (learned @ learned.T - stretch)
             stretch = np.linalg.cholesky(blend)
         self._change = (stretch - np.eye(len(scatter))) @ self.axes.T
-        self.rounding = stretch.T @ rounding @ stretch / (radius**2 + self._height**2)
+        self.rounding = stretch.T @ rounding @ stretch / self._usual**2
+        radii = np.linalg.norm(sample + components @ self._change, axis=1)
+        low, median, high = np.sort(radii)[np.arange(1, 4) * len(radii) // 4]
+        self._longest = np.hypot(median + design.bulk_radius * (high - low), self._height)
 
     def of(self, points: Floats) -> Floats:
         """The directions of some points, with the upward coordinate last."""
         return self._directions(points + points @ self.axes @ self._change)
+
+    def components(self, directions: Floats, power: float) -> Floats:
+        """Directions along the axes, times a power of their lengths: at 1, the points again."""
+        lengths = self._height / np.maximum(directions[:, -1:], self._height / self._longest)
+        return np.asarray(directions[:, :-1] @ self.axes * (lengths / self._usual) ** power)
 
     def _directions(self, points: Floats) -> Floats:
         lifted = np.column_stack([points, np.full(len(points), self._height)])
@@ -90,7 +96,7 @@ def whitening(covariance: Floats, doubt: float, points: Floats) -> Floats:
 
 
 def main_axes(points: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
-    """By subspace iteration."""
+    """(coordinates, axes): a basis for most of the spread of centred points, by iteration."""
     if points.shape[1] <= n_axes:
         return np.eye(points.shape[1])
     scores = rng.normal(size=(len(points), min(len(points), n_axes + 10)))
