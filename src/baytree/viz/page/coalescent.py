@@ -47,16 +47,18 @@ def _dendrogram(
     summary = summary or summarise(tree, k, clades.stability)
     columns = clades.columns(min(_MOST_CELLS // n_rows, _MOST_COLUMNS))
     cards = _cards(tree, clades) if len(clades.sizes) > 1 else []
-    return Content(
-        "Clustering",
-        # The cards say all that the summary's list of clusters does.
-        replace(
-            summary, listings=[each for each in summary.listings if each.header[0] != "cluster"]
-        ),
+    # The cards take the place of the summary's list of clusters.
+    listings = [each for each in summary.listings if each.header[0] != "cluster"]
+    about = (
         "Rows that are alike join near the right. A wedge is a group of rows, folded, and its "
         "cells show their means and shares."
-        + " Percentages give the support for each group."
-        * (clades.support is not None),
+    )
+    if clades.support is not None:
+        about += " Percentages give the support for each group."
+    return Content(
+        "Clustering",
+        replace(summary, listings=listings),
+        about,
         "Find a row or a category",
         tree_listing(tree, k, n_rows if n_rows <= _ROWS_AS_TEXT else _CLADES_AS_TEXT),
         ["cells", "clustering"],
