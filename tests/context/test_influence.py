@@ -90,7 +90,7 @@ def test_a_neuron_that_is_no_chain_matches_its_exact_filter(rng):
 
 
 @compiled
-@pytest.mark.parametrize("lags", [(1, 2), (1, 2, 3), (2, 4)])
+@pytest.mark.parametrize("lags", [(1, 2), (1, 2, 3), (3, 20)])
 def test_a_parity_that_no_single_lag_shows(rng, lags):
     x = rng.integers(2, size=5000)
     y = noisy(np.sum([np.roll(x, lag) for lag in lags], axis=0) % 2, 0.1, rng)
@@ -102,6 +102,21 @@ def test_a_source_that_acts_only_with_the_target_s_past(rng):
     chain = CoupledChain([[[0.9, 0.1], [0.1, 0.9]], [[0.1, 0.9], [0.9, 0.1]]], 10)
     assert_near(found := measure(*chain.simulate(5000, rng)), channel_capacity(0.1))
     assert found.delay == (10, 10)
+
+
+@compiled
+def test_an_echo_does_not_drive_a_stream_that_follows_two_of_its_own_far_lags(rng):
+    y = noisy(np.zeros(5000, int), 0.1, rng)
+    for t in range(15, len(y)):
+        y[t] ^= y[t - 9] ^ y[t - 15]
+    assert measure(np.roll(y, 2), y).mean == 0
+
+
+@compiled
+@pytest.mark.parametrize("n_trials", [2, 3])
+def test_few_trials_do_not_blunt_the_test(rng, n_trials):
+    x = rng.integers(2, size=(n_trials, 3000))
+    assert measure(x, np.roll(x, 2, axis=1)).p_value == 0.001
 
 
 @compiled

@@ -1,9 +1,4 @@
-"""A correlation to test, where a source acts only in combination, as in an exclusive or.
-
-The tree's questions fall into those about the source and the rest. Sum the errors by the answers to
-both: the leading singular vectors of that table say how to weigh the errors, and which signal in
-the source they then follow. Each half of the data takes its weights from the other half.
-"""
+"""Pasts that act only in combination, as in an exclusive or: finding them, and testing them."""
 
 import numpy as np
 
@@ -12,12 +7,32 @@ from baytree.context.given.layout import Asked
 from baytree.context.influence.recording import Track
 
 _MOST_WORDS = 256
+_MOST_QUESTIONS, _MOST_STEPS = 96, 1 << 13
+_CLEAR = 5.5  # Standard errors.
+
+
+def telling_pair(tracks: list[Track], asked: Asked) -> Asked:
+    """Two questions whose product foretells the last track more clearly than any one does."""
+    if len(asked := asked[:_MOST_QUESTIONS]) < 2:
+        return ()
+    start = max(lag for _, lag in asked)
+    stop = min(len(tracks[0].codes), start + _MOST_STEPS)
+    answers = np.array([tracks[at].contrasts[0, start - lag : stop - lag] for at, lag in asked])
+    products = answers * tracks[-1].contrasts[0, start:stop]
+    alone = np.abs(products.sum(axis=1)) / np.sqrt(np.square(products).sum(axis=1) + 1e-9)
+    paired = np.abs(products @ answers.T) / np.sqrt(products**2 @ answers.T**2 + 1e-9)
+    one, other = np.unravel_index(np.triu(paired, 1).argmax(), paired.shape)
+    return (asked[one], asked[other]) * bool(paired[one, other] > max(_CLEAR, alone.max()))
 
 
 def strongest_combination(
     errors: Floats, tracks: list[Track], asked: Asked
 ) -> tuple[Floats, Floats]:
-    """Weighted errors and a signal, each as one row. The source is the first track."""
+    """Weighted errors and a signal in the source, the first track, whose correlation can be tested.
+
+    Sum the errors by the answers about the source and about the rest: the weights are the leading
+    singular vectors of that table. Each half of the data takes them from the other half.
+    """
     words, _ = _words(tracks, [(at, lag) for at, lag in asked if at > 0])
     sourced, lags = _words(tracks, [(at, lag) for at, lag in asked if at == 0])
     scale, source_scale = (np.bincount(each).clip(1) ** -0.5 for each in (words, sourced))

@@ -17,6 +17,7 @@ from baytree._core.jit import bare_kernel
 from baytree.context.entropy.visits import harmonic_numbers, unseen_entropy
 from baytree.context.given.layout import Asked, Layout, Stream
 from baytree.context.given.ordering import best_questions, log_cost
+from baytree.context.influence.combinations import telling_pair
 from baytree.context.influence.logistic import Windows, regress
 from baytree.context.influence.recording import Recording, Track
 from baytree.context.model import Model, Settings
@@ -41,12 +42,13 @@ def best_tree(tracks: list[Track], bounds: Ints, lags: list[int]) -> Tree:
     columns, own, m = [track.codes for track in tracks], len(tracks) - 1, tracks[-1].n_symbols
     layout = Layout(tuple(Stream("", tuple(range(track.n_symbols))) for track in tracks), ())
     own_past = tuple((own, lag) for lag in range(1, lags[own] + 1))
-    orders: dict[Asked, float] = {own_past: 0.0}
+    every = tuple((at, lag) for at, lag in layout.nearest_first(max(lags)) if lag <= lags[at])
+    found = best_questions(layout.asking(every), columns, bounds) if own else ()
+    orders = {found: log_cost(layout, found)}
     if own:
-        every = tuple((at, lag) for at, lag in layout.nearest_first(max(lags)) if lag <= lags[at])
-        found = best_questions(layout.asking(every), columns, bounds)
-        nearest = tuple((at, lag) for at, lag in every if lag <= _NEAREST)
-        orders = {found: log_cost(layout, found), nearest: 0.0}
+        orders[tuple((at, lag) for at, lag in every if lag <= _NEAREST)] = 0.0
+    if pair := telling_pair(tracks, every):
+        orders[pair + found] = log_cost(layout, pair + found)
     fits = []
     for first, cost in orders.items():
         ordered = layout.asking(list(dict.fromkeys(first + own_past)))

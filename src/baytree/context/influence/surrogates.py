@@ -149,7 +149,9 @@ def _n_rivals(totals: Floats, costs: Floats) -> int:
         for width, sums in _window_sums(np.ascontiguousarray(totals[part].swapaxes(1, 2)), lags):
             z = sums / np.sqrt(np.square(sums[..., 1:]).mean(axis=(1, 2), keepdims=True) + _TINY)
             # Bernstein's bound on -log of the tail, as rare spikes make it heavy on one side.
-            skew = (np.square(z[..., 1:]) * z[..., 1:]).mean(axis=(1, 2), keepdims=True)
+            skew = np.median((np.square(z[..., 1:]) * z[..., 1:]).mean(axis=2), axis=1)[
+                :, None, None
+            ]
             scores = z * z / (2 + np.maximum(z * (skew * 2 / 3), 0)) - costs[width - 1 :, None]
             np.maximum(best, scores.max(axis=(0, 1)), out=best)
     return int(np.count_nonzero(best[1:] >= best[0] - _TIE))
