@@ -48,7 +48,7 @@ def matrix(found: InfluenceMatrix, ax: Axes | None) -> Axes:
             ha="center",
             va="center",
         )
-    names, small = [canvas.literal(name, 20) for name in found.names], min(9, 400 / n)
+    names, small = canvas.literals(found.names, 20), min(9, 400 / n)
     ax.set_xticks(places, names, size=small, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(places, names, size=small)
     ax.set(xlabel="to", ylabel="from", xlim=(-0.5, n - 0.5), ylim=(n - 0.5, -0.5))
