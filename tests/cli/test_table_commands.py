@@ -77,7 +77,8 @@ def test_what_cannot_be_sampled_still_gets_stability(baytree, monkeypatch, metho
 @pytest.mark.compiled
 def test_an_annotation_stays_out_of_the_fit_and_is_shown_against_the_clusters(baytree):
     command = "cluster penguins.csv --clusters 3 --ignore year"
-    clusters = np.array(baytree(f"{command} --annotate species --json").json()["clusters"])
+    clusters = np.array(baytree(f"{command},species --json").json()["clusters"])
+    assert baytree(f"{command} --annotate species --json").json()["clusters"] == clusters.tolist()
     species = np.array([row[0] for row in rows_of("penguins.csv")[1:]])
     counts = [np.bincount(clusters[species == name], minlength=3) for name in np.unique(species)]
     lines = baytree(f"{command} --annotate species").out.splitlines()

@@ -138,12 +138,10 @@ def without_repeats(modelled: ModelledTable, rows: Ints) -> Ints:
 
 
 def _filled(numbers: Floats, rng: np.random.Generator) -> Floats:
-    if not (gaps := np.isnan(numbers)).any():
+    if not np.isnan(numbers).any():
         return numbers
-    law = Gaussian(numbers)
-    (shifts,), variances = law.regress(gaps, (numbers - law.mean)[None])
-    draws = law.mean + shifts + np.sqrt(variances) * rng.normal(size=gaps.shape)
-    return np.where(gaps, draws, numbers)
+    means, variances = Gaussian(numbers).fill(numbers)
+    return np.asarray(means + np.sqrt(variances) * rng.normal(size=means.shape))
 
 
 def _indicators(codes: Ints) -> tuple[Floats, Ints]:
