@@ -8,7 +8,7 @@ from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
 from baytree import InputError, coalescent
-from baytree.coalescent.imputation import guesses, neighbours
+from baytree.coalescent.imputation import clades, guesses, neighbours
 from baytree.coalescent.imputation.gaussian_fill import Gaussian, condition
 from baytree.coalescent.imputation.wild_cells import WildCells
 from tests.coalescent.test_columns import every_kind
@@ -130,6 +130,33 @@ def test_each_column_finds_its_neighbours_by_the_columns_that_predict_it(rng):
     data[:50, -1] = data[50:100, -2] = np.nan
     errors = (coalescent.fit(data).impute() - truth) / truth.std(axis=0)
     assert np.sqrt(np.square(errors).sum() / 100) < 0.4
+
+
+def test_clades_guess_as_their_mixture_does(rng):
+    labels = np.repeat([4, 7, 9], [10, 20, 30])
+    points, asked = rng.normal(size=(60, 3)) + labels[:, None] / 2, rng.normal(3, 1, (5, 3))
+    mixture = clades.Clades(points, labels)
+    covariance = np.linalg.inv(mixture._precision)
+    means = np.array([points[labels == label].mean(axis=0) for label in (4, 7, 9)])
+    apart = asked[:, None, 1:] - means[:, 1:]
+    shares = [1, 2, 3] * stats.multivariate_normal(cov=covariance[1:, 1:]).pdf(
+        apart
+    ) ** clades._TEMPER
+    regressed = means[:, 0] + apart @ np.linalg.solve(covariance[1:, 1:], covariance[1:, 0])
+    expected = [np.average(each, 1, shares) for each in (means[:, 0] + 0 * shares, regressed)]
+    np.testing.assert_allclose(mixture.guess(asked, np.array([0]), None)[..., 0], expected)
+
+
+@pytest.mark.compiled
+def test_a_slope_within_clusters_is_not_the_one_between_them(rng):
+    groups, along = (
+        8 * rng.normal(size=(5, 6))[rng.integers(5, size=300)],
+        rng.normal(size=(300, 2)),
+    )
+    truth = groups + along @ rng.normal(size=(2, 6)) + rng.normal(0, 0.1, groups.shape)
+    data = truth.copy()
+    data[np.arange(60), np.arange(60) % 6] = np.nan
+    assert np.sqrt(np.square(coalescent.fit(data).impute() - truth).sum() / 60) < 0.5
 
 
 @pytest.mark.compiled

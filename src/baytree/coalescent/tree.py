@@ -148,8 +148,8 @@ class Tree(Dendrogram):
             The probability of each interval.
         exact
             True is belief propagation on this very tree and model, and is the default when the
-            model was given. False is more accurate on real tables. It blends a regression with the
-            nearest rows, as does best on each column's observed cells.
+            model was given. False is more accurate on real tables. It blends guesses from a
+            regression, the nearest rows and the main clades, as suits each column's observed cells.
         """
         from baytree.coalescent.imputation.exact import predict_missing
 
@@ -227,7 +227,7 @@ class Tree(Dendrogram):
     def _imputer(self) -> "Imputer":
         from baytree.coalescent.imputation.imputer import Imputer
 
-        return Imputer(self._prepared, self.leaf_order)
+        return Imputer(self)
 
     @cached_property
     def _branches(self) -> "Branches":

@@ -1,8 +1,8 @@
 """Rows as points, and which of their coordinates predict each column.
 
-A number is one standardised coordinate, and so is the indicator of each common category. If any
-column is bent, a second view follows in which none is, since a sum or a multiple of skewed columns
-is linear only as given.
+A number is one standardised coordinate, and so is the indicator of each common category. If a
+narrow table has bent columns, a second view follows in which none is bent, since a sum or a
+multiple of skewed columns is linear only as given.
 """
 
 import numpy as np
@@ -38,6 +38,7 @@ class Coordinates:
         matches = [categories.get(at, [np.nan])[:_MOST_INDICATORS] for at in range(cells.shape[1])]
         self.owners = np.repeat(np.arange(len(matches)), [len(each) for each in matches])
         self._matches = np.concatenate(matches)
+        self._n_views = 1 + (len(bends.columns) > 0 and len(self.owners) <= BLOCK)
         views = self._views(cells)
         kept = column_moments(views[-1], keep_constant=False)[0]
         self.owners, self._matches = self.owners[kept], self._matches[kept]
@@ -58,9 +59,8 @@ class Coordinates:
         straight = cells[:, self.owners]
         is_indicator = ~(np.isnan(straight) | np.isnan(self._matches))
         np.copyto(straight, straight == self._matches, where=is_indicator)
-        if not len(self.bends.columns):
-            return straight[None]
-        views, is_bent = np.array([straight, straight]), np.isin(self.owners, self.bends.columns)
+        views = np.array([straight] * self._n_views)
+        is_bent = np.isin(self.owners, self.bends.columns)
         views[0][:, is_bent] = self.bends.of(self.owners[is_bent]).forward(straight[:, is_bent])[0]
         return views
 

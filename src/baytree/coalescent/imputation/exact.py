@@ -26,12 +26,12 @@ _gaussian_below = np.vectorize(NormalDist().cdf, otypes=[float])
 def predict_missing(tree: "Tree", rows: Table | None) -> Predictions:
     """The posterior of every gap of the fitted rows, or of new ones wherever they may join."""
     tree = tree if rows is None else tree._as_modelled
-    laws = leaf_laws(tree) if rows is None else _placed_laws(tree, rows)
+    laws = _leaf_laws(tree) if rows is None else _placed_laws(tree, rows)
     found = _as_given(tree.modelled, *laws, WildCells(tree.modelled).domains())
     return found.given(tree.table if rows is None else rows)
 
 
-def leaf_laws(tree: "Tree") -> tuple[Floats, Floats, Floats]:
+def _leaf_laws(tree: "Tree") -> tuple[Floats, Floats, Floats]:
     """Standardised means and variances, and shares, from the message that each leaf is sent."""
     modelled = tree.modelled
     beliefs = propagate(modelled, tree.children, tree.heights)
@@ -41,7 +41,7 @@ def leaf_laws(tree: "Tree") -> tuple[Floats, Floats, Floats]:
 
 
 def _placed_laws(tree: "Tree", rows: Table) -> tuple[Floats, Floats, Floats]:
-    """As `leaf_laws`, for the mixture over the sites at which each new row may join."""
+    """As `_leaf_laws`, for the mixture over the sites at which each new row may join."""
     sites, n_numeric = tree._branches.sites, len(tree.modelled.diffusing)
     moments = np.hstack([sites.means, sites.means**2 + sites.variances, sites.probabilities])
     mixed = np.vstack([shares @ moments for _, shares in tree._branches.posteriors(rows)])

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.jit import bare_inline, vector_kernel
 from baytree._core.slicing import slices
 
@@ -75,6 +75,11 @@ class Gaussian:
             logs += np.linalg.slogdet(precision)[1] - log_determinants
             logs -= ((filled @ precision) * filled).sum(axis=1)
         return np.asarray(logs / 2)
+
+
+def slopes(precision: Floats, own: Ints) -> Floats:
+    """(coordinates, own): what takes a centred point to the errors of its own ones' regression."""
+    return np.asarray(precision[:, own] @ np.linalg.inv(precision[own][:, own]))
 
 
 def condition(precision: Floats, rows: Floats) -> tuple[Floats, Floats, Floats, Floats]:

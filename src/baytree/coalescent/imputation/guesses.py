@@ -1,7 +1,8 @@
 """Several guesses at the cells of one column, from the other cells of their rows.
 
-They are the column's mean; a regression; the mean of the nearest rows; and the regression plus its
-mean error on those rows. Nearness is judged anew for each column, by the others that predict it.
+They are the column's mean; a regression; the mean of the nearest rows, and the regression plus its
+mean error on those; and the guesses of the tree's clades. Nearness is judged anew for each column,
+by the others that predict it.
 """
 
 from functools import cached_property
@@ -10,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree.coalescent.imputation.clades import Clades
 from baytree.coalescent.imputation.coordinates import Coordinates
-from baytree.coalescent.imputation.gaussian_fill import Gaussian
+from baytree.coalescent.imputation.gaussian_fill import Gaussian, slopes
 from baytree.coalescent.imputation.neighbours import Neighbours
 
 _MOST_DONORS = 50_000
@@ -22,23 +24,25 @@ _FARTHEST_GUESS = 0.3  # Past the range of a bent column, in ranges. Unbending w
 
 
 class Sample:
-    """The rows to learn from, in the order of a tree's leaves."""
+    """The rows to learn from, in the order of a tree's leaves, and the clade of each."""
 
-    def __init__(self, coordinates: Coordinates, cells: Floats) -> None:
-        self.coordinates, self.cells, self.points = coordinates, cells, coordinates.of(cells)
+    def __init__(self, coordinates: Coordinates, cells: Floats, clades: Ints) -> None:
+        self.coordinates, self.cells, self.clades = coordinates, cells, clades
+        self.points = coordinates.of(cells)
 
-    def regressions(self, used: Ints) -> list[tuple[Gaussian, Floats]]:
-        """For each view, the Gaussian of these coordinates and the points as it fills them."""
+    def models(self, used: Ints) -> tuple[list[Gaussian], list[Floats], Clades]:
+        """In these coordinates: each view's Gaussian, the points as those fill them, the clades."""
         is_all = len(used) == self.points.shape[2]
-        return self._of_all if is_all else _regressions(self.points[:, :, used], n_rounds=3)
+        return self._of_all if is_all else self._models(self.points[:, :, used], n_rounds=3)
 
     @cached_property
-    def _of_all(self) -> list[tuple[Gaussian, Floats]]:
-        return _regressions(self.points, n_rounds=10)
+    def _of_all(self) -> tuple[list[Gaussian], list[Floats], Clades]:
+        return self._models(self.points, n_rounds=10)
 
-
-def _regressions(points: Floats, n_rounds: int) -> list[tuple[Gaussian, Floats]]:
-    return [(gaussian := Gaussian(view, n_rounds), gaussian.fill(view)[0]) for view in points]
+    def _models(self, points: Floats, n_rounds: int) -> tuple[list[Gaussian], list[Floats], Clades]:
+        gaussians = [Gaussian(view, n_rounds) for view in points]
+        filled = [gaussian.fill(view)[0] for gaussian, view in zip(gaussians, points, strict=True)]
+        return gaussians, filled, Clades(filled[0], self.clades)
 
 
 class Guesses(NamedTuple):
@@ -67,12 +71,12 @@ class Guesser:
         if column in coordinates.categories:
             self.values = 1.0 * (self.values == coordinates.categories[column])
 
-        self._gaussians, filled = zip(*sample.regressions(self._used), strict=True)
+        self._gaussians, filled, self._clades = sample.models(self._used)
         points = [view[self.donors] for view in filled]
         self._places, self._residuals = points[0][:, self._own[0]], []
         for gaussian, view in zip(self._gaussians, points, strict=True):
-            slopes = _slopes(gaussian.precisions[0], self._own)
-            self._residuals.append(view @ slopes - gaussian.mean @ slopes)
+            to_errors = slopes(gaussian.precisions[0], self._own)
+            self._residuals.append(view @ to_errors - gaussian.mean @ to_errors)
 
         relevance = self._relevance(points[0]) * coordinates.spreads[self._used]
         relevance[self._own] = -1.0
@@ -83,8 +87,8 @@ class Guesser:
     def _relevance(self, points: Floats) -> Floats:
         """Of each coordinate: by its slope and correlation, and by any curve that those miss."""
         covariance = self._gaussians[0].covariances[0]
-        slopes = _slopes(np.linalg.inv(covariance + _RIDGE * np.eye(len(covariance))), self._own)
-        linear = np.sqrt(np.abs(slopes * covariance[:, self._own]).max(axis=1))
+        steady = slopes(np.linalg.inv(covariance + _RIDGE * np.eye(len(covariance))), self._own)
+        linear = np.sqrt(np.abs(steady * covariance[:, self._own]).max(axis=1))
         step = 1 + len(points) // 1000
         curved = _curves(points[::step], left := self._residuals[0][::step, 0])
         curved[self._own] = 0.0
@@ -93,36 +97,40 @@ class Guesser:
 
     def guess(self, points: Floats, rows: Ints, selves: Ints | None = None) -> Guesses:
         """At some rows of (views, rows, coordinates). Donors `selves` have no say in their own."""
-        views = points[:, rows[:, None], self._used]
-        truths, views[:, :, self._own] = views[:, :, self._own], np.nan
+        own, views = self._own, points[:, rows[:, None], self._used]
+        truths, views[:, :, own] = views[:, :, own], np.nan
         laws = [gaussian.fill(view) for gaussian, view in zip(self._gaussians, views, strict=True)]
         filled, variances = laws[0]
         scales = self._scales * (1 - variances[:, self._axes].clip(0, 1))
         near, weights = self._neighbours.of(filled[:, self._axes], scales, selves)
-        trust = 1 - (1 - scales.sum(axis=1)) ** 2
+        trust = 1 - (1 - scales.sum(axis=1, keepdims=True)) ** 2
 
         guesses = []
         for view, gaussian in enumerate(self._gaussians):
-            places = laws[view][0][:, self._own]
+            linear = laws[view][0][:, own]
             if selves is not None:
                 # A regression that never saw a row misses it by 1 / (1 - leverage) times as much.
                 leverages = gaussian.leverages(laws[view][0], len(self.donors))[:, None]
-                places = truths[view] + (places - truths[view]) / (1 - leverages)
-            moves = trust[:, None] * (weights @ self._residuals[view][near]).swapaxes(0, 1)
-            guesses.append(self._as_given(view, np.concatenate([[places], places + moves])))
+                linear = truths[view] + (linear - truths[view]) / (1 - leverages)
+                filled[:, own] = truths[0]
+            moves = [0 * linear, *(weights @ self._residuals[view][near]).swapaxes(0, 1)]
+            if not view:
+                fitted = None if selves is None else rows
+                moves += [*self._clades.guess(filled, own, fitted) - linear]
+            guesses.append(self._as_given(view, linear + trust * np.array(moves)))
         local, regressed = (weights @ self.values[near]).swapaxes(0, 1), guesses[-1][0]
         usual = np.broadcast_to(self.values.mean(axis=0), (1, *regressed.shape))
-        values = np.concatenate([*guesses, usual, regressed + trust[:, None] * (local - regressed)])
+        values = np.concatenate([*guesses, usual, regressed + trust * (local - regressed)])
         if self.values.shape[1] > 1:
-            shares = values[0, :, : len(self._own)]
-            shares[:] = _discriminant(shares, variances[:, self._own], self._centres[0])
+            shares = values[0, :, : len(own)]
+            shares[:] = _discriminant(shares, variances[:, own], self._centres[0])
 
         around = np.array([self._places[near], self._residuals[0][near, 0]])
         around -= (weights[:, 1] * around).sum(axis=2, keepdims=True)
         scatter = np.sqrt((weights[:, 1] * around**2).sum(axis=2).min(axis=0))
-        first = self._own[0]
-        scatter *= np.sqrt(self._gaussians[0].precisions[0][first, first])
-        return Guesses(values, trust, self._units[0, 0] * np.sqrt(variances[:, first]), scatter)
+        scatter *= np.sqrt(self._gaussians[0].precisions[0][own[0], own[0]])
+        deviations = self._units[0, 0] * np.sqrt(variances[:, own[0]])
+        return Guesses(values, trust[:, 0], deviations, scatter)
 
     def _as_given(self, view: int, places: Floats) -> Floats:
         """The values at some places in the column's own coordinates."""
@@ -133,11 +141,6 @@ class Guesser:
         values = np.zeros((*places.shape[:2], self.values.shape[1]))
         values[..., : len(self._own)] = self._centres[view] + self._units[view] * places
         return values
-
-
-def _slopes(precision: Floats, own: Ints) -> Floats:
-    """(coordinates, own): what takes a centred point to the errors of its own ones' regression."""
-    return np.asarray(precision[:, own] @ np.linalg.inv(precision[own][:, own]))
 
 
 def _curves(points: Floats, errors: Floats) -> Floats:

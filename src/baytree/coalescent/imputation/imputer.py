@@ -6,7 +6,7 @@ bootstrap sample of the rows, so that imputations also differ by what the table 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,20 +20,22 @@ from baytree.coalescent.imputation.guesses import Guesser, Guesses, Sample
 from baytree.coalescent.imputation.numeric_laws import NumericLaws
 from baytree.coalescent.imputation.predictions import Predictions
 from baytree.coalescent.imputation.wild_cells import WildCells
-from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import MISSING, Table
 
+if TYPE_CHECKING:
+    from baytree.coalescent.tree import Tree
+
+_ROWS_PER_CLADE, _MOST_CLADES = 40, 12
 _FEWEST_ERRORS = 20  # With fewer to show their law, errors are taken to be Gaussian.
 _LEAST_SHARE = 0.01  # Of its frequency. No row rules a category out.
 
 
 class Imputer:
-    """Fills the gaps of a table's own rows, or of new ones. `order` is that of a tree's leaves.
+    """Fills the gaps of a tree's own rows, or of new ones. Here the numeric columns count first."""
 
-    Here the numeric columns count first, and then the categorical ones.
-    """
-
-    def __init__(self, modelled: ModelledTable, order: Ints) -> None:
+    def __init__(self, tree: "Tree") -> None:
+        modelled, order = tree._prepared, tree.leaf_order
+        clades = tree.cut(min(1 + len(order) // _ROWS_PER_CLADE, _MOST_CLADES))
         given, transform = modelled.given, modelled.transform
         self._transform, self._wild = transform, WildCells(modelled)
         self._domains, cells = self._wild.domains(), self._cells_of(given)[order]
@@ -46,7 +48,7 @@ class Imputer:
             self._frequencies[column] = counts / counts.sum()
             commonest_first[column] = choices[np.argsort(-counts, kind="stable")]
         self._coordinates = Coordinates(cells, commonest_first, transform.bends)
-        self._sample = Sample(self._coordinates, cells)
+        self._sample = Sample(self._coordinates, cells, clades[order])
         self._blends: dict[int, Blend] = {}
 
     def predict(self, rows: Table, report: Report = lambda share: None) -> Predictions:
@@ -78,8 +80,9 @@ class Imputer:
 
     def _draw(self, rows: Table, rng: np.random.Generator, report: Report) -> Any:
         n_rows, n_numeric = len(self._sample.cells), rows.numeric.shape[1]
-        counts = np.bincount(rng.integers(n_rows, size=n_rows), minlength=n_rows)
-        sample = Sample(self._coordinates, self._sample.cells.repeat(counts, axis=0))
+        picks = np.sort(rng.integers(n_rows, size=n_rows))
+        sample = Sample(self._coordinates, self._sample.cells[picks], self._sample.clades[picks])
+        counts = np.bincount(picks, minlength=n_rows)
         cells, gaps = self._cells_of(rows), _gaps(rows)
         points, is_open = self._coordinates.of(cells), gaps & np.isnan(cells)
         for done, column in enumerate(columns := rng.permutation(self._to_guess(is_open)).tolist()):

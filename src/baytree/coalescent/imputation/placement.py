@@ -13,7 +13,8 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.result import Result
-from baytree.coalescent.imputation.sites import Sites, row_blocks
+from baytree._core.slicing import CELLS_PER_BLOCK, slices
+from baytree.coalescent.imputation.sites import Sites
 from baytree.coalescent.model.beliefs import propagate
 from baytree.coalescent.model.messages import width
 from baytree.coalescent.model.modelled_table import ModelledTable
@@ -58,9 +59,10 @@ class Branches:
         whitened = np.where(np.isinf(variances), np.nan, means)
         log_units = ~np.isnan(whitened) @ (modelled.split_weights()[0] * modelled.log_units)
         log_units -= modelled.log_jacobian(log_slopes)
-        for block in row_blocks(
-            len(rows), len(self.nodes), 1 + len(modelled.equilibrium) + 3 * means.shape[1]
-        ):
+        # A product of matrices does about a thousand operations in the time of filling one cell.
+        n_sites, n_terms = len(self.nodes), 1 + len(modelled.equilibrium) + 3 * means.shape[1]
+        work = max(n_sites, n_terms, n_sites * n_terms // 2**10)
+        for block in slices(len(rows), work, budget=2 * CELLS_PER_BLOCK):
             shares = self.sites.log_likelihoods(whitened[block], rows.codes[block])
             shares += self.log_priors
             peaks = shares.max(axis=1)

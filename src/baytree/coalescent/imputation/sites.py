@@ -1,13 +1,11 @@
 """Points on a tree's branches at which one more row could join, and what each predicts of it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.slicing import CELLS_PER_BLOCK, slices
 from baytree.coalescent.model.messages import LOG_2PI, Messages
 from baytree.coalescent.model.modelled_table import ModelledTable
 
@@ -54,9 +52,3 @@ class Sites:
         values = np.nan_to_num(whitened)
         features = [values**2, values, ~np.isnan(whitened), self.modelled.indicators(codes)]
         return np.asarray(np.hstack(features) @ self._coefficients.T)
-
-
-def row_blocks(n_rows: int, n_sites: int, width: int) -> Iterator[slice]:
-    """Runs of rows whose work against all sites is short, and fits in little memory."""
-    # A product of matrices does about a thousand operations in the time of filling one cell.
-    return slices(n_rows, max(n_sites, width, n_sites * width // 2**10), budget=2 * CELLS_PER_BLOCK)
