@@ -9,6 +9,7 @@ from baytree import bp, coalescent, context, smc
 
 SONG = "aab" * 60 + "abb" * 60
 WAVE = np.sin(np.arange(150) / 3) + np.random.default_rng(0).normal(0, 0.1, 150)
+COIN = np.random.default_rng(0).integers(2, size=400)
 ROWS = [[1.0, "a"], [1.2, "a"], [None, "a"], [5.0, "b"], [5.1, None], [5.3, "b"]]
 WALK = smc.StateSpaceModel(
     initial=lambda n, rng: rng.normal(size=n),
@@ -66,6 +67,9 @@ RESULTS = {
     "factors": factor_posterior,
     "comparison": lambda: context.compare("aab" * 60, "abb" * 60, shuffles=99, rng=0),
     "no difference": lambda: context.compare(SONG, SONG, shuffles=99, rng=0),
+    "influence": lambda: context.directed_information(COIN[2:], COIN[:-2], rng=0),
+    "no influence": lambda: context.influence_matrix([COIN[:200], COIN[200:]], rng=0),
+    "influences": lambda: context.influence_matrix({"$a$": COIN[2:], "b": COIN[:-2]}, rng=0),
     "records": lambda: context.changepoints(
         sequences={"x": "ab" * 40 + "ccd" * 30, "y": "ab" * 30}, draws=5, rng=0
     ),

@@ -77,7 +77,10 @@ def coverage(families, rng):
         for n, runs in RUNS.items():
             truth = np.array([[source.entropy_rate] for source in sources])
             found = [
-                [context.fit(source.simulate(n, rng)).entropy(rng=rng) for _ in range(runs)]
+                [
+                    context.fit(source.simulate(n, rng), backoff=False).entropy(rng=rng)
+                    for _ in range(runs)
+                ]
                 for source in sources
             ]
             low, high = np.moveaxis([[each.interval() for each in row] for row in found], 2, 0)
@@ -116,7 +119,9 @@ def real_data():
         ("biofam.csv.gz", {"columns": "a15:a30"}),
         ("alice29.txt", {"format": "characters"}),
     ]:
-        bits = context.fit(shared_sequences(name, **options)).entropy(rng=0).in_bits()
+        bits = (
+            context.fit(shared_sequences(name, **options), backoff=False).entropy(rng=0).in_bits()
+        )
         yield {
             "Data": name,
             "Plug-in": f"{bits.plug_in:.3f}",

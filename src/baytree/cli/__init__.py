@@ -21,6 +21,7 @@ from baytree.cli import (
     entropy,
     forecast,
     impute,
+    influence,
     predict,
     score,
 )
@@ -52,6 +53,7 @@ _add_group(
     entropy.entropy,
     predict.simulate,
     compare.compare,
+    influence.influence,
     changepoints.changepoints,
 )
 _add_group(1, "Real-valued series", forecast.forecast)
