@@ -1,8 +1,8 @@
 """How many clusters to cut from a tree.
 
 A mixture would explain skew, heavy tails and curves by adding clusters. So a split counts only if
-the rows thin out between its sides: in a valley along a line (see `valleys`), or, where no plane
-parts the sides, in few neighbours being shared across it. That gives each split its log odds of
+the rows thin out between its sides: in a valley along a line (see `valleys`), or in a neck that
+few neighbours cross. That gives each split its log odds of
 being real. If they are low throughout, there is one cluster. Otherwise the count is that which is
 expected to put the most pairs of rows right.
 
@@ -25,7 +25,9 @@ MOST_SUGGESTED = 100
 _FEWEST_ROWS = 3  # On each side of a split that is tested
 _CLEAR = 5.0  # The log odds that splits must have between them, for any to count
 _N_NEIGHBOURS = 9
-_NO_NECK = 1.3
+_NO_NECK = 1.3  # A split's own shared neighbours are fewer than its sides' by no more than this.
+_CLOSE = 0.3  # A third neighbour's distance, as a share of its side's spread
+_LONG = 2.5  # A side's variance along its length, over that across it
 _DOUBT_INSIDE = 0.1, 4.0  # A split loses this share of its parent's log odds, up to the second.
 _ENTWINED = 0.05  # A plane leaves more than this share of a side with the other.
 _MOST_FOR_A_NECK = 20.0
@@ -69,14 +71,29 @@ def _log_odds(tree: Dendrogram, merges: Ints) -> Floats:
         widest = min(shared[start : middle - 1].max(), shared[middle : stop - 1].max())
         neck = min((widest + 1) / (shared[middle - 1] + 1), _MOST_FOR_A_NECK)
         points, spacings = leaves.points[start:stop], np.sqrt(squares[start:stop, 2])
-        if valleys.may_be_a_curve(points, middle - start, spacings):
+        sides = slice(middle - start), slice(middle - start, None)
+        is_long = any(_is_long(points[side]) for side in sides)
+        is_lined = all(np.median(spacings[side]) < _CLOSE * _spread(points[side]) for side in sides)
+        # An arc's shadow on its chord has a valley too.
+        if is_long and is_lined and points.shape[1] > 1:
             curved = valleys.along_a_curve(points, middle - start, spacings)
             evidence = min(evidence, curved * (neck > _NO_NECK))
-        evidence = max(evidence, neck * (strays > _ENTWINED))
+        # Chance leaves necks along a line or a curve, but it does not entwine the pieces.
+        if strays > _ENTWINED or not is_long:
+            evidence = max(evidence, neck)
         # Chance has more places to leave a valley among more rows, and among more splits.
         share = (sizes[left[split]] + sizes[right[split]]) / sizes[-1]
         odds[split] = evidence - math.log(stop - start) + 2 * math.log(share)
     return odds
+
+
+def _spread(points: Floats) -> float:
+    return math.sqrt(points.var(axis=0).sum())
+
+
+def _is_long(points: Floats) -> bool:
+    *across, along = np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T)))
+    return bool(along >= _LONG * sum(across))
 
 
 def _shared_neighbours(tree: Dendrogram, places: Ints, neighbours: Ints) -> Ints:

@@ -26,8 +26,6 @@ _QUANTILES = np.array([0, 2, 6, 12, 20, 30, 40, 50, 60, 70, 80, 88, 94, 98, 100]
 # Scaling the columns is enough to thin a ring out a little.
 _SHALLOWEST = 0.9, 0.7
 _GAUSSIAN_SHARE = 0.25
-_CLOSE = 0.3  # A near neighbour's distance, as a share of its side's spread
-_LONG = 2.5  # A side's variance along its length, over that across it
 
 
 def along_a_line(leaves: LeafPoints, start: int, middle: int, stop: int) -> tuple[float, float]:
@@ -42,17 +40,6 @@ def along_a_line(leaves: LeafPoints, start: int, middle: int, stop: int) -> tupl
         evidence = max(evidence, dip + apart - _COST_OF_AN_AXIS * (n_axes - 1))
         n_strays = min(n_strays, int(np.count_nonzero(np.argsort(line)[:n_left] >= n_left)))
     return evidence, n_strays / min(n_left, stop - middle)
-
-
-def may_be_a_curve(points: Floats, n_left: int, spacings: Floats) -> bool:
-    """An arc's shadow on its chord has a valley too. Its sides are long, and thickly lined."""
-    is_long = False
-    for side in slice(n_left), slice(n_left, None):
-        if np.median(spacings[side]) >= _CLOSE * math.sqrt(points[side].var(axis=0).sum()):
-            return False
-        *across, along = np.linalg.eigvalsh(np.atleast_2d(np.cov(points[side].T)))
-        is_long |= 0 < _LONG * sum(across) < along
-    return is_long
 
 
 def along_a_curve(points: Floats, n_left: int, spacings: Floats) -> float:
