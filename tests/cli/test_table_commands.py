@@ -75,7 +75,7 @@ def test_what_cannot_be_sampled_still_gets_stability(baytree, monkeypatch, metho
 
 
 @pytest.mark.compiled
-def test_an_annotation_stays_out_of_the_fit_and_is_shown_against_the_clusters(baytree):
+def test_an_annotation_stays_out_of_the_fit_and_is_shown_by_cluster(baytree, refusal):
     command = "cluster penguins.csv --clusters 3 --ignore year"
     clusters = np.array(baytree(f"{command},species --json").json()["clusters"])
     assert baytree(f"{command} --annotate species --json").json()["clusters"] == clusters.tolist()
@@ -87,6 +87,7 @@ def test_an_annotation_stays_out_of_the_fit_and_is_shown_against_the_clusters(ba
     assert ["Gentoo", *(str(n or "·") for n in counts[2])] in map(str.split, lines)
     assert len(lines) <= 32
     assert "% of its variance" in baytree(f"{command} --annotate body_mass_g").out
+    assert "'year' is read as ignored" in refusal(f"{command} --annotate year")
 
 
 @pytest.mark.compiled

@@ -85,7 +85,7 @@ def cluster(
             check_rows(len(table))
         options = model.keywords()
         if annotate:
-            options["weights"] = options.get("weights", {}) | dict.fromkeys(annotate, 0)
+            options["weights"] = options.get("weights", {}) | _weightless(table, annotate)
         with sources.executor_at(scheduler) as executor:
             result = _fit(table, options, support, draws, rng=seed, executor=executor)
     tree = result.tree if isinstance(result, Posterior) else result
@@ -135,6 +135,21 @@ def cluster(
             summary=source.before(summary()),
         )
     to.print(source, document, lambda: _with_tree(summary(), source, tree, clusters))
+
+
+def _weightless(table: "Table", annotate: list[str]) -> dict[Any, float]:
+    from baytree.data.column_names import select
+    from baytree.data.columns import Source
+
+    names = list(table.columns)
+    chosen = [names[at] for at in select(annotate, names, Source(), "--annotate")]
+    for name in chosen:
+        if (role := table.columns[name]) in ("label", "ignored"):
+            raise InputError(
+                f"--annotate needs numbers or categories, but {name!r} is read as {role}; "
+                "name it in --categorical, and not in --ignore or --label"
+            )
+    return dict.fromkeys(chosen, 0.0)
 
 
 def _fit(
