@@ -121,6 +121,8 @@ def coupled_tuned_on(rng):
             [[[0.8, 0.2], [0.2, 0.8]], [[0.2, 0.8], [0.8, 0.2]]], 10
         ),
         "sticky source": Neuron([0.05, 0.95], -1, [0], [2], 3),
+        "slow source": Neuron([0.01, 0.99], -2, [-1], [1.5], 1),
+        "slower source": Neuron([0.003, 0.997], -1, [0], [2], 1),
         "bursting target": Neuron([0.05, 0.05], -3.5, BURSTS, [1, 2, 1.5, 1], 15),
         "faint and spread": Neuron([0.5, 0.5], -1, [0.5], [0.3] * 5, 4),
         "long own memory": Neuron([0.03, 0.4], -3.5, 0.1 * 0.97**STEPS, [2, 1], 20),
@@ -131,7 +133,7 @@ def coupled_held_out(rng):
     return {
         "6 symbols from 4, lag 3": CoupledChain(rng.dirichlet([0.5] * 6, (6, 4)), 3),
         "weak binary chain, lag 25": CoupledChain([[[0.7, 0.3], [0.6, 0.4]], [[0.4, 0.6]] * 2], 25),
-        "slow source": Neuron([0.01, 0.99], -2, [-1], [1.5], 1),
+        "rare long episodes": Neuron([0.002, 0.98], -3, BURSTS, [1.5, 1], 8),
         "inhibition": Neuron([0.1, 0.3], -1.5, [-4, -2, -1], [-2, -2, -1], 6),
         "refractory target": Neuron([0.04, 0.2], -2.5, -6 * 0.85 ** STEPS[:40], [2.5], 12),
         "rebound": Neuron([0.2, 0.1], -2, BURSTS, [-1.5, -0.5, 0.5, 1, 0.5], 2),
@@ -158,17 +160,25 @@ def coverage(pairs, rng, runs=30):
 
 
 @case
-def tuned_on():
-    """In nats a step."""
-    rng = np.random.default_rng(201)
-    yield from false_alarms(idle_tuned_on, rng)
+def alarms_tuned_on():
+    yield from false_alarms(idle_tuned_on, np.random.default_rng(201))
+
+
+@case
+def alarms_held_out():
+    yield from false_alarms(idle_held_out, np.random.default_rng(203))
+
+
+@case
+def coverage_tuned_on():
+    """How often the 95% interval holds the truth, in nats a step."""
+    rng = np.random.default_rng(202)
     yield from coverage(coupled_tuned_on(rng), rng)
 
 
 @case
-def held_out():
-    rng = np.random.default_rng(203)
-    yield from false_alarms(idle_held_out, rng)
+def coverage_held_out():
+    rng = np.random.default_rng(204)
     yield from coverage(coupled_held_out(rng), rng)
 
 

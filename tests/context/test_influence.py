@@ -90,6 +90,13 @@ def test_a_neuron_that_is_no_chain_matches_its_exact_filter(rng):
 
 
 @compiled
+def test_a_slow_source_that_the_target_s_own_past_nearly_reveals(rng):
+    neuron = Neuron([0.004, 0.996], -1, [0], [2], 1)
+    low, high = measure(*neuron.simulate(150_000, rng)).interval(0.99)
+    assert 0 < low < neuron.rate < high
+
+
+@compiled
 @pytest.mark.parametrize("lags", [(1, 2), (1, 2, 3), (3, 20)])
 def test_a_parity_that_no_single_lag_shows(rng, lags):
     x = rng.integers(2, size=5000)

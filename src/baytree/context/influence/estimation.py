@@ -50,9 +50,9 @@ _FEWEST_KNOWN_LAGS = 16  # At which the tree with the source also asks about the
 _CLEAR_PEAK = 6.0  # Standard errors.
 _FARTHEST_SHARP_LAG, _MOST_SHARP_LAGS = 1024, 8
 _N_BATCHES, _N_DRAWS = 30, 2000
-# The standard errors of what the windows and unseen symbols add, as shares of them.
+# The standard errors of a prediction's corrections, as shares of them.
 # verification/influence.py checks the coverage that they give.
-_FAINT_ERROR, _UNSEEN_ERROR = 0.15, 0.6
+_FAINT_ERROR, _BENT_ERROR, _UNSEEN_ERROR = 0.15, 1.0, 0.6
 
 
 def directed_information(
@@ -308,8 +308,12 @@ def _difference(rival: Prediction, informed: Prediction) -> tuple[float, float]:
     gains, n = rival.surprise - informed.surprise, len(rival.surprise)
     batches = np.bincount(np.arange(n) * _N_BATCHES // n, gains - gains.mean())
     scatter = math.sqrt(batches @ batches * _N_BATCHES / (_N_BATCHES - 1))
-    faint, unseen = informed.faint - rival.faint, informed.unseen - rival.unseen
-    error = math.hypot(scatter, _FAINT_ERROR * faint, _UNSEEN_ERROR * unseen, 1.0)
+    allowances = (
+        _FAINT_ERROR * (informed.faint - rival.faint),
+        _BENT_ERROR * (informed.bent - rival.bent),
+        _UNSEEN_ERROR * (informed.unseen - rival.unseen),
+    )
+    error = math.hypot(scatter, *allowances, 1.0)
     return float(gains.mean()), error / n
 
 

@@ -21,6 +21,7 @@ _RIDGE = 0.5
 _PSEUDOCOUNT = 0.25  # Of each answer in each leaf, which keeps b finite.
 _TOLERANCE = 0.1  # Nats.
 _MOST_PASSES = 30
+_N_GRADES = 24
 _CELLS_IN_CACHE = 1 << 18
 
 
@@ -73,6 +74,15 @@ def regress(answers: Ints, leaf: Ints, windows: Windows) -> Regression:
     by_luck = min(float(room), 1.0) * float(kept @ (1 - kept / 2))
     ratio = np.abs(best.chance - ~is_yes) / np.abs(start.chance - ~is_yes)
     return Regression(best.chance, np.log(ratio) * is_asked, by_luck)
+
+
+def misfit(answers: Ints, chance: Floats) -> float:
+    """The nats that bending the chances would gain, as when a hidden state saturates them."""
+    answers, chance = answers[answers >= 0], chance[answers >= 0]
+    grade = np.searchsorted(np.quantile(chance, np.arange(1, _N_GRADES) / _N_GRADES), chance)
+    errors = answers - chance
+    variance = np.maximum(np.bincount(grade, errors**2), np.bincount(grade, chance * (1 - chance)))
+    return max(float(np.bincount(grade, errors) ** 2 @ (1 / variance.clip(1)) - _N_GRADES) / 2, 0.0)
 
 
 class _Expansion(NamedTuple):

@@ -18,9 +18,10 @@ from baytree.context.entropy.visits import harmonic_numbers, unseen_entropy
 from baytree.context.given.layout import Asked, Layout, Stream
 from baytree.context.given.ordering import best_questions, log_cost
 from baytree.context.influence.combinations import telling_pair
-from baytree.context.influence.logistic import Windows, regress
+from baytree.context.influence.logistic import Windows, misfit, regress
 from baytree.context.influence.recording import Recording, Track
 from baytree.context.model import Model, Settings
+from baytree.context.tuning import DECISIVE_GAIN
 from baytree.data.symbols import GAP
 
 Window = tuple[int, int, int]
@@ -93,6 +94,7 @@ class Prediction:
     chances: Floats  # Of yes, for each of its halvings.
     surprise: Floats  # At each step. The mean estimates the entropy rate.
     faint: float  # In nats for all steps together: what the windows gain,
+    bent: float  # what their sum misses by being linear,
     unseen: float  # and what is allowed for symbols that a leaf has yet to show.
 
     @cached_property
@@ -123,4 +125,7 @@ def predict(
     fits = [regress(answers, tree.leaf, sums) for answers in target.halvings]
     gain = np.sum([fit.gain - fit.by_luck / n for fit in fits], axis=0)
     chances = np.array([fit.chance for fit in fits])
-    return Prediction(tracks, tree, windows, chances, surprise - gain, float(gain.sum()), unseen)
+    faint = float(gain.sum())
+    bent = sum(map(misfit, target.halvings, chances)) if faint > DECISIVE_GAIN else 0.0
+    surprise -= gain + bent / n
+    return Prediction(tracks, tree, windows, chances, surprise, faint, bent, unseen)
