@@ -126,7 +126,7 @@ def influence_matrix(
         Take all the other streams as `given`. Then neither a common driver nor a relay among them
         makes a link.
     surrogates
-        By default 999, or 50 for each pair if that is more.
+        By default 999, or 200 for each pair if that is more.
     lags, rng, progress
         As for `directed_information`.
 
@@ -145,7 +145,8 @@ def influence_matrix(
         _Pair(*ends, tuple(at for at in every if conditioned and at not in ends))
         for ends in permutations(every, 2)
     ]
-    surrogates = max(999, 50 * len(pairs) - 1) if surrogates is None else surrogates
+    if surrogates is None:
+        surrogates = min(max(999, 200 * len(pairs) - 1), MAX_SURROGATES)
     estimates = _estimates(recording, pairs, lags, surrogates, rng, progress)
     p_values = _holm(np.array([each.test.p_value for each in estimates])).tolist()
     results = tuple(each.result(p) for each, p in zip(estimates, p_values, strict=True))

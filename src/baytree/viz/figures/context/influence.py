@@ -19,7 +19,7 @@ def pair(found: DirectedInformation, ax: Axes | None, *, level: float = 0.95) ->
     ax, step = canvas.axes(ax, 8, 4), 1000 * found.seconds if found.seconds else 1
     lags, (first, last) = np.arange(1, len(found.profile) + 1), found.delay
     is_marked = found.is_found & (first <= lags) & (lags <= last)
-    ax.axhspan(-2, 2, color=FAINT, alpha=0.3, lw=0, label="where most shifted copies fall")
+    ax.axhspan(-2, 2, color=FAINT, alpha=0.3, lw=0, label="the usual range of chance")
     ax.bar(lags * step, found.profile, 0.8 * step, color=np.where(is_marked, BLUE, GREYS[1]))
     ax.set_xlabel(f"delay ({'ms' if found.seconds else 'steps'})")
     ax.set_ylabel("correlation with what the target's\nown past misses (standard errors)")
