@@ -1,7 +1,13 @@
 """Fits in shards, against the same fit in one piece."""
 
+import errno
 import gzip
 import os
+import signal
+import subprocess
+import sys
+import threading
+import time
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,10 +16,15 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+import baytree
 from baytree import InputError, context, io
 from baytree.context.model import Settings
-from baytree.context.sharded import sharded_fit, tasks
-from baytree.context.sharded.stitching import model_of_windows
+from baytree.context.sharded import reading, sampling, sharded_fit, spilling
+from baytree.context.sharded.records import Packing
+from baytree.context.sharded.stitching import joined
+from baytree.context.trees import shapes
+from baytree.io.sequences.streams import SequenceStream
+from baytree.viz.text.context_outline import differences, outline
 from tests.oracles.context import Oracle, prior_chain
 
 
@@ -26,32 +37,156 @@ def assert_same(sharded, local, k):
         rescored = local.tree(ours.leaves)
         assert ours.log_posterior == pytest.approx(theirs.log_posterior, abs=1e-8)
         assert ours.log_posterior == pytest.approx(rescored.log_posterior, abs=1e-8)
+        assert ours.log_prior == pytest.approx(rescored.log_prior, abs=1e-8)
+        assert (ours.n_leaves, ours.depth) == (rescored.n_leaves, rescored.depth)
         assert list(ours.walk()) == list(rescored.walk())
+        assert np.array_equal(ours.counts, rescored.counts)
+        by_depth = rescored._log_likelihood_by_depth()
+        assert ours._log_likelihood_by_depth() == pytest.approx(by_depth, abs=1e-7)
 
 
-@settings(max_examples=60)
+def keep_little(patch, k, part_bytes=None):
+    """So that small data are cut up, folded and, with `part_bytes`, crowded as large ones are."""
+    patch.setattr(sharded_fit, "_MOST_TREES", k)
+    patch.setattr(sharded_fit, "_CONTEXTS_FOR_PREDICTOR", 0)
+    patch.setattr(sharded_fit, "_FEWEST_CONTEXTS", 1)
+    patch.setattr(reading, "_WORDS_PER_STRETCH", 370)
+    if part_bytes:
+        patch.setattr(sharded_fit, "_BYTES_PER_PART", part_bytes)
+
+
+@settings(max_examples=150)
 @given(
     size=st.sampled_from(
-        [(1, 3), (2, 0), (2, 1), (2, 7), (2, 40), (3, 5), (4, 9), (10, 2), (10, 5)]
+        [
+            (1, 3),
+            (2, 0),
+            (2, 1),
+            (2, 7),
+            (2, 140),
+            (3, 5),
+            (4, 9),
+            (4, 33),
+            (5, 45),
+            (10, 2),
+            (10, 5),
+        ]
     ),
     beta=st.sampled_from([None, 0.2, 0.5]),
     start=st.sampled_from(["marker", "context"]),
     k=st.sampled_from([1, 3, 8]),
+    copies=st.sampled_from([1, 6]),
+    part_bytes=st.sampled_from([None, 3000, 30_000]),
     seed=st.integers(0, 1000),
 )
 @pytest.mark.compiled
-def test_shards_that_keep_only_k_trees_give_the_local_answer(size, beta, start, k, seed):
+def test_shards_that_keep_only_k_trees_give_the_local_answer(
+    size, beta, start, k, copies, part_bytes, seed
+):
     (m, depth), rng = size, np.random.default_rng(seed)
     chain = context.Chain(prior_chain(rng, m, min(depth, 12 // m + 1), 0.3), range(m))
-    sequences = [chain.simulate(int(n), rng=rng) for n in rng.integers(1, [900, 50, 5])]
+    lengths = rng.integers(1, [900 // copies, 50, 5])
+    sequences = [chain.simulate(int(n), rng=rng) for n in lengths] * copies
     assume(len(sequences[0]) > depth)
     options = {"depth": depth, "beta": beta, "start": start, "alphabet": range(m)}
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(1) as executor:
-        patch.setattr(sharded_fit, "MAX_SHARDED_TOP", k)
-        patch.setattr(tasks, "_BLOCK", 37)
+        keep_little(patch, k, part_bytes)
         sharded = context.fit(sequences=sequences, executor=executor, **options)
-    assert_same(sharded, context.fit(sequences=sequences, **options), k)
+    assert_same(sharded, context.fit(sequences=sequences, backoff=False, **options), k)
     assert "_model" not in vars(sharded)
+
+
+def write_fasta(path, *sequences):
+    records = (f">{at}\n{''.join('ACGT'[s] for s in each)}\n" for at, each in enumerate(sequences))
+    path.write_text("".join(records), encoding="utf-8")
+    return path
+
+
+def fit_in_memory(paths, depth, **options):
+    sequences = [io.read_sequences(path) for path in paths]
+    return context.fit(sequences=sequences, depth=depth, **options)
+
+
+@pytest.fixture
+def strains(tmp_path, rng):
+    """Copies of one genome with a few changes, whose best tree learns it by heart."""
+    genome = rng.integers(4, size=150)
+    copies = [np.where(rng.random(150) < 0.01, 0, genome) for _ in range(8)]
+    return write_fasta(tmp_path / "strains.fa", *copies, np.zeros(300, int))
+
+
+@pytest.mark.parametrize("depth", [4, 20, 70])
+def test_a_tree_that_is_mostly_folded_is_whole_even_after_saving(strains, depth, monkeypatch):
+    keep_little(monkeypatch, 2)
+    options = {"beta": 0.5, "concentration": 0.05}
+    sharded = context.fit(files=strains, depth=depth, **options)
+    assert len(sharded._kept.parent) < sharded.map_tree.n_leaves / 2
+    sharded.save(saved := strains.with_suffix(".baytree"))
+    assert_same(baytree.load(saved), fit_in_memory([strains], depth, **options), 2)
+
+
+@pytest.mark.compiled
+def test_a_tree_too_large_to_unfold_can_still_be_measured_and_walked(strains, monkeypatch):
+    keep_little(monkeypatch, 1)
+    tree, local = (
+        context.fit(files=strains, depth=20).map_tree,
+        fit_in_memory([strains], 20).map_tree,
+    )
+    monkeypatch.setattr(shapes, "MAX_CONTEXTS", 200)
+    assert (tree.n_leaves, list(tree.walk())) == (local.n_leaves, list(local.walk()))
+    with pytest.raises(InputError, match="contexts in one tree are past the limit"):
+        _ = tree.leaves
+
+
+@pytest.mark.compiled
+def test_a_folded_tree_is_drawn_and_compared_as_a_whole_one_is(strains, monkeypatch):
+    keep_little(monkeypatch, 6)
+    trees, local = context.fit(files=strains, depth=20).top(6), fit_in_memory([strains], 20)
+    whole = [local.tree(tree.leaves) for tree in trees]
+    assert outline(trees[0], 30) == outline(whole[0], 30)
+    assert differences(trees) == differences(whole)
+
+
+@pytest.mark.parametrize("beta", [0.5, 0.875])
+@pytest.mark.compiled
+def test_more_trees_than_were_promised_are_right_or_refused(genomes, beta, monkeypatch):
+    keep_little(monkeypatch, 3)
+    sharded = context.fit(files=genomes, depth=20, beta=beta)
+    with pytest.raises(InputError, match="best trees that this fit kept") as refusal:
+        sharded.top(1000)
+    n_kept = int(str(refusal.value).split()[4])
+    assert n_kept > 3
+    assert_same(sharded, fit_in_memory(genomes, 20, beta=beta), n_kept)
+
+
+@pytest.mark.compiled
+def test_damaged_folds_are_refused_or_read_safely(strains, monkeypatch, rng):
+    keep_little(monkeypatch, 1)
+    state, n_refused = context.fit(files=strains, depth=20)._state(), 0
+    for _ in range(200):
+        folded = state["folded"].copy()
+        folded[rng.integers(len(folded))] = rng.integers(256)
+        try:
+            list(context.ShardedPosterior._from_state(state | {"folded": folded}).map_tree.walk())
+        except ValueError:
+            n_refused += 1
+    assert n_refused > 100
+
+
+def test_a_crowded_prefix_is_split_until_its_parts_are_small(tmp_path, rng, monkeypatch):
+    path = write_fasta(
+        tmp_path / "sparse.fa", (rng.random(1500) < 0.03) * rng.integers(4, size=1500)
+    )
+    keep_little(monkeypatch, 1, part_bytes=8000)
+    weigh, sizes = sharded_fit.weigh_records, []
+    monkeypatch.setattr(
+        sharded_fit, "weigh_records", lambda *a: sizes.append(len(a[0])) or weigh(*a)
+    )
+    options = {"beta": 0.875, "alphabet": "ACGT"}
+    assert_same(
+        context.fit(files=path, depth=31, **options), fit_in_memory([path], 31, **options), 1
+    )
+    assert max(sizes) <= 100
 
 
 def test_a_fit_on_an_executor_can_still_predict_and_update():
@@ -64,13 +199,24 @@ def test_a_fit_on_an_executor_can_still_predict_and_update():
     assert_same(spread, local, 3)
 
 
+def test_a_fit_saved_in_format_1_opens_whole():
+    loaded = baytree.load(Path(__file__).parents[1] / "io" / "version_1" / "sharded.baytree")
+    assert_same(loaded, context.fit("abracadabra" * 9, 9, beta=0.5), 4)
+
+
 def test_counts_past_32_bits_do_not_overflow():
-    windows, counts = np.array([[0, 0], [0, 1], [1, 0]], np.int8), np.array([3 << 31, 5, 1 << 33])
-    model = model_of_windows(windows, counts, Settings(2, 1, np.log(0.5), 0.5, "context"))[0]
+    model = Settings(2, 1, np.log(0.5), 0.5, "context")
+    plan = sharded_fit.Plan(Packing.of(2, 1, 2), model, 100, 2, 0.0)
+    tables = {(0,): np.array([0, 0, 3 << 31, 5]), (1,): np.array([0, 0, 1 << 33, 0])}
+    parts = {
+        prefix: sharded_fit.fit_counted(plan, prefix, t)[prefix] for prefix, t in tables.items()
+    }
+    posterior = context.ShardedPosterior(joined(parts, 2), (0, 1), model, 2)
     oracle = Oracle([], 2, 1, 0.5)
     oracle.counts = {(): {0: 7 << 31, 1: 5}, (0,): {0: 3 << 31, 1: 5}, (1,): {0: 1 << 33}}
-    assert model.n_observations == counts.sum()
-    assert model.tree_law.log_evidence == pytest.approx(oracle.log_evidence(), abs=1e-3)
+    assert posterior.n_observations == (7 << 31) + 5
+    assert posterior.log_evidence == pytest.approx(oracle.log_evidence(), abs=1e-3)
+    assert 1 - 1e-8 < posterior.predictor().predict([0])[0] < 1
 
 
 @pytest.fixture
@@ -85,17 +231,54 @@ def genomes(tmp_path, rng):
     return paths
 
 
-def fit_in_memory(paths, depth):
-    return context.fit(sequences=[io.read_sequences(path) for path in paths], depth=depth)
-
-
-@pytest.mark.parametrize("depth", [5, 32])
+@pytest.mark.parametrize("depth", [5, 32, "auto"])
 @pytest.mark.compiled
 def test_files_are_fitted_without_keeping_their_index(genomes, depth, monkeypatch):
-    monkeypatch.setattr(sharded_fit, "MAX_SHARDED_TOP", 5)
+    keep_little(monkeypatch, 5)
     sharded, local = context.fit(files=genomes, depth=depth), fit_in_memory(genomes, depth)
     assert_same(sharded, local, 5)
+    assert sharded.depth == local.depth
     assert sharded._model.index.n_nodes < local._model.index.n_nodes
+
+
+@pytest.mark.compiled
+def test_files_are_read_once_however_many_the_parts(genomes, monkeypatch):
+    keep_little(monkeypatch, 1, part_bytes=50_000)
+    read, paths = SequenceStream.__iter__, []
+    monkeypatch.setattr(SequenceStream, "__iter__", lambda s: paths.append(s.path) or read(s))
+    context.fit(files=genomes, depth=32, beta=0.875)
+    assert sorted(paths) == list(map(str, genomes))
+
+
+@pytest.mark.compiled
+def test_the_depth_allows_for_repeats_that_the_sample_misses(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(sampling, "FIRST_SYMBOLS", 2000)
+    path = write_fasta(tmp_path / "copies.fa", *[rng.integers(4, size=2000)] * 10)
+    sharded = context.fit(files=path, beta=0.875)
+    assert sharded.log_evidence == pytest.approx(
+        fit_in_memory([path], 500, beta=0.875).log_evidence
+    )
+
+
+@pytest.mark.compiled
+def test_priors_suit_all_the_data_and_not_just_their_start(tmp_path, rng, monkeypatch):
+    monkeypatch.setattr(sampling, "FIRST_SYMBOLS", 2000)
+    monkeypatch.setattr(sampling, "_MOST_WINDOWS", 10_000)
+    path = write_fasta(tmp_path / "copies.fa", *[rng.integers(4, size=20_000)] * 5)
+    sampled, best = context.fit(files=path, depth=20), fit_in_memory([path], 20)
+    assert sampled.log_evidence > 1.02 * best.log_evidence
+    assert fit_in_memory([path], 20, beta=0.875).log_evidence < 1.5 * best.log_evidence
+
+
+@pytest.mark.parametrize("start", ["marker", "context"])
+@pytest.mark.compiled
+def test_a_predictor_from_files_is_that_of_the_same_data_in_memory(genomes, strains, start):
+    held = io.read_sequences(genomes[1])
+    for paths in (genomes[:1], [strains]):
+        ours = context.fit(files=paths, depth=20, start=start).predictor()
+        theirs = fit_in_memory(paths, 20, start=start).predictor()
+        assert ours.n_contexts == theirs.n_contexts
+        assert ours.score(held).log_probability == pytest.approx(theirs.score(held).log_probability)
 
 
 def test_files_with_different_letters_share_one_alphabet(tmp_path):
@@ -106,13 +289,64 @@ def test_files_with_different_letters_share_one_alphabet(tmp_path):
     assert_same(context.fit(files=texts, depth=2), local, 3)
 
 
-def test_bad_requests_are_refused(genomes):
-    with pytest.raises(InputError, match="needs a number for depth"):
-        context.fit(files=genomes)
+def test_bad_requests_are_refused(strains, tmp_path):
     with pytest.raises(InputError, match="no symbol is left"):
-        context.fit(files=genomes, depth=7000, start="context")
+        context.fit(files=strains, depth=400, start="context")
     with pytest.raises(InputError, match="past the limit of 1,000"):
-        context.fit(files=genomes[0], depth=1).top(1001)
+        context.fit(files=strains, depth=1).top(1001)
+    with pytest.raises(InputError, match=r"scratch folder .*absent.*give scratch="):
+        context.fit(files=strains, depth=20, beta=0.5, scratch=tmp_path / "absent")
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    (folder := tmp_path / "scratch").mkdir()
+    yield folder
+    assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("executor", ["None", "ThreadPoolExecutor(2)"])
+@pytest.mark.compiled
+def test_a_full_disk_ends_clearly_and_leaves_no_files(genomes, scratch, executor):
+    pytest.importorskip("resource")
+    program = f"""
+import resource, sys
+from concurrent.futures import ThreadPoolExecutor
+from baytree import context
+options = dict(files=sys.argv[2:], depth=32, beta=0.5, scratch=sys.argv[1], executor={executor})
+context.fit(**options)
+resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+context.fit(**options)
+"""
+    command = [sys.executable, "-c", program, scratch, *genomes]
+    last = subprocess.run(command, capture_output=True, encoding="utf-8").stderr.splitlines()[-1]
+    assert last.startswith("baytree.InputError")
+    assert os.strerror(errno.EFBIG) in last
+    assert "a folder with more room" in last
+
+
+@pytest.mark.parametrize("n_workers", [0, 2])
+@pytest.mark.compiled
+def test_ctrl_c_stops_the_reading_and_leaves_no_files(genomes, scratch, n_workers, monkeypatch):
+    keep_little(monkeypatch, 1)
+    append, calls, ended = spilling.Spill.append, [], threading.Event()
+
+    def append_and_interrupt(spill, records):
+        calls.append(this := object())
+        if calls[9:10] == [this]:
+            time.sleep(0.2)  # So that the caller is waiting, and not still handing out tasks.
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        if len(calls) >= 10 and not ended.wait(10):
+            ended.set()
+        return append(spill, records)
+
+    monkeypatch.setattr(spilling.Spill, "append", append_and_interrupt)
+    with ThreadPoolExecutor(2) as pool:
+        options = {"scratch": scratch, "executor": pool if n_workers else None}
+        with pytest.raises(KeyboardInterrupt):
+            context.fit(files=genomes, depth=32, beta=0.5, **options)
+        ended.set()
+    assert len(calls) < 20
 
 
 @pytest.fixture(scope="module")
@@ -128,9 +362,11 @@ def client():
 
 @pytest.mark.parametrize("depth", [5, 32])
 @pytest.mark.compiled
-def test_dask_workers_give_the_local_answer(client, genomes, depth):
-    sharded = context.fit(files=genomes, depth=depth, executor=client.get_executor())
-    assert_same(sharded, fit_in_memory(genomes, depth), 10)
+def test_dask_workers_give_the_local_answer(client, genomes, depth, scratch):
+    options = {"executor": client.get_executor(), "scratch": scratch}
+    assert_same(
+        context.fit(files=genomes, depth=depth, **options), fit_in_memory(genomes, depth), 10
+    )
 
 
 def test_chains_on_dask_workers_match_local_ones(client):
@@ -139,31 +375,35 @@ def test_chains_on_dask_workers_match_local_ones(client):
     assert [t.leaves for t in spread] == [t.leaves for t in posterior.mcmc(300, chains=3, rng=1)]
 
 
-def test_a_file_that_workers_cannot_read_is_named(client, genomes):
-    stream = io.stream_sequences(genomes[0])
-    genomes[0].unlink()
-    for files in (genomes, stream):
-        with pytest.raises(InputError, match=r"on a worker.*a\.fa\.gz"):
-            context.fit(files=files, depth=3, executor=client.get_executor())
+def test_a_file_that_workers_cannot_read_is_named_until_it_is_put_right(client, strains):
+    options = {"depth": 3, "beta": 0.5, "executor": client.get_executor()}
+    for files in (strains, io.stream_sequences(strains)):
+        moved = strains.rename(strains.with_suffix(".moved"))
+        with pytest.raises(InputError, match=r"on a worker.*strains\.fa") as held_by_a_notebook:
+            context.fit(files=files, **options)
+        moved.rename(strains)
+        assert context.fit(files=files, **options).n_observations == 1500
+        assert held_by_a_notebook.value.__traceback__
 
 
+@pytest.mark.parametrize("doomed", [reading.spill_records, sharded_fit.fit_spilled])
 @pytest.mark.compiled
-def test_a_worker_killed_in_a_shard_does_not_change_the_answer(client, genomes, tmp_path):
+def test_a_killed_worker_does_not_change_the_answer(client, genomes, tmp_path, scratch, doomed):
     flag = str(tmp_path / "killed")
 
     class Unlucky(Executor):
-        """The worker that first finishes the last shard dies before it can answer."""
+        """The worker that first finishes a doomed task dies before it can answer."""
 
-        def map(self, task, items):
-            def run(item):
-                result = task(item)
-                if item == items[-1] and len(items) > len(genomes) and not os.path.exists(flag):
+        def map(self, task, jobs):
+            def run(job):
+                result = task(job)
+                if job.func is doomed and not os.path.exists(flag):
                     Path(flag).touch()
                     os._exit(1)
                 return result
 
-            return client.get_executor(pure=False).map(run, items)
+            return client.get_executor().map(run, jobs)
 
-    sharded = context.fit(files=genomes, depth=32, executor=Unlucky())
+    sharded = context.fit(files=genomes, depth=32, executor=Unlucky(), scratch=scratch)
     assert os.path.exists(flag)
     assert_same(sharded, fit_in_memory(genomes, 32), 5)

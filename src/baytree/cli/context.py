@@ -35,6 +35,7 @@ def context(
     figure: Annotated[Literal["tree", "top", "depth"], Parameter(group=OUTPUT)] = "tree",
     stream: bool = False,
     scheduler: str | None = None,
+    scratch: str | None = None,
     ends: held_out.Ends = None,
     strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
@@ -66,9 +67,11 @@ def context(
     figure
         What --plot draws: the best tree, the top trees, or evidence against depth.
     stream
-        Read FASTA or plain letters in blocks, in bounded memory. Needs --depth.
+        Read FASTA or plain letters in blocks, in bounded memory.
     scheduler
         As --stream, on the Dask cluster at this address. Its workers read the files.
+    scratch
+        A folder for the temporary files of --stream, which any workers must share.
     ends
         Also model where each sequence ends, as for sessions that `score` will judge.
     strands
@@ -90,7 +93,7 @@ def context(
         "strands": strands,
         "backoff": backoff,
     }
-    posterior, source = _fit(files, model, reading, stream, scheduler, others)
+    posterior, source = _fit(files, model, reading, stream, scheduler, scratch, others)
     if isinstance(posterior, baytree.context.BackoffPosterior):
         if figure == "top":
             raise InputError("with back-off there are no top trees to draw; give --no-backoff")
@@ -167,6 +170,7 @@ def _fit(
     reading: SequenceReading,
     stream: bool,
     scheduler: str | None,
+    scratch: str | None,
     others: dict[str, Any],
 ) -> tuple[Any, Inputs]:
     if any(map(baytree.io.is_saved, files)):
@@ -188,7 +192,9 @@ def _fit(
         raise InputError(f"--{min(unused)} is for tables, which cannot be read in blocks")
     with sources.executor_at(scheduler) as executor:
         streams = [baytree.io.stream_sequences(file, **reading.given()) for file in files]
-        posterior = baytree.context.fit(files=streams, executor=executor, **options)
+        posterior = baytree.context.fit(
+            files=streams, executor=executor, scratch=scratch, **options
+        )
     return posterior, sources.described(files, [*streams[0].notes, "read in blocks"])
 
 

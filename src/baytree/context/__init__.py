@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from baytree.context.prediction.classifier import ContextClassifier
     from baytree.context.prediction.predictor import Predictor
     from baytree.context.prediction.scores import END, Scores
-    from baytree.context.sharded.sharded_fit import ShardedPosterior
+    from baytree.context.sharded.sharded_posterior import ShardedPosterior
     from baytree.context.trees.context_tree import ContextTree, TreeNode
     from baytree.context.trees.leaves import Question
     from baytree.context.trees.metropolis import TreeSample
@@ -101,7 +101,7 @@ __getattr__, __dir__ = lazy_names(
     END="prediction.scores",
     Predictor="prediction.predictor",
     Scores="prediction.scores",
-    ShardedPosterior="sharded.sharded_fit",
+    ShardedPosterior="sharded.sharded_posterior",
     TreeNode="trees.context_tree",
     TreeSample="trees.metropolis",
     autoregress="autoregression",

@@ -37,12 +37,12 @@ from baytree.context.prior import TreePrior
 @bare_inline
 def log_weight(prior: TreePrior, log_ratio: float, run: int) -> float:
     """log W at the top of a run of contexts, from log R at its foot."""
-    larger, factor = _weight_parts(prior, log_ratio, run)
+    larger, factor = weight_parts(prior, log_ratio, run)
     return larger + math.log(factor)
 
 
 @bare_inline
-def _weight_parts(prior: TreePrior, log_ratio: float, run: int) -> tuple[float, float]:
+def weight_parts(prior: TreePrior, log_ratio: float, run: int) -> tuple[float, float]:
     """W as a log and a factor between 1 and 2, so that siblings can share one logarithm."""
     stop, split = prior.log_halt[uint32(run)], run * prior.log_split + log_ratio
     return max(stop, split), 1.0 + math.exp(-min(abs(stop - split), 40.0))
@@ -60,7 +60,7 @@ def weigh(index: Index, prior: TreePrior, order: Ints, values: Floats) -> None:
                 child = int64(index.children.values[slot])
                 foot = depth_of(index, child)
                 if foot < prior.depth:
-                    larger, factor = _weight_parts(prior, values[uint32(child)], foot - depth)
+                    larger, factor = weight_parts(prior, values[uint32(child)], foot - depth)
                     total, product = total + larger, product * factor
                     if product > 1e300:
                         total, product = total + math.log(product), 1.0

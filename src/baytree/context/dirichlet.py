@@ -29,31 +29,41 @@ def score_nodes(
     index: Index, counts: Rows, concentration: float, nodes: Ints, log_pe: Floats
 ) -> Floats:
     """Fill in `log_pe` at `nodes` (int32; none means all), and return a lone observation's."""
-    _score(counts, concentration, index.n_symbols, nodes, np.empty((2, _TABULATED)), log_pe)
+    _score(counts, rising_factorials(concentration, index.n_symbols), nodes, log_pe)
     return np.array([-math.log(index.n_symbols)])
 
 
+def rising_factorials(concentration: float, n_symbols: int) -> Floats:
+    """For `log_rising`: a row for a and one for ma, which ends with that base and its log gamma."""
+    table = np.empty((2, _TABULATED + 2))
+    _tabulate(table[0], concentration)
+    _tabulate(table[1], concentration * n_symbols)
+    return table
+
+
 @bare_kernel
-def _score(counts: Rows, a: float, m: int, nodes: Ints, rising: Floats, log_pe: Floats) -> None:
-    rising[0, 0] = rising[1, 0] = 0.0
+def _tabulate(row: Floats, base: float) -> None:
+    row[0], row[_TABULATED], row[_TABULATED + 1] = 0.0, base, math.lgamma(base)
     for count in range(_TABULATED - 1):
-        rising[0, count + 1] = rising[0, count] + math.log(a + count)
-        rising[1, count + 1] = rising[1, count] + math.log(m * a + count)
-    log_gamma_a, log_gamma_ma = math.lgamma(a), math.lgamma(m * a)
+        row[count + 1] = row[count] + math.log(base + count)
+
+
+@bare_kernel
+def _score(counts: Rows, rising: Floats, nodes: Ints, log_pe: Floats) -> None:
     for which in range(len(nodes) if len(nodes) else len(log_pe)):
         node = int64(nodes[which]) if len(nodes) else which
         value, seen = 0.0, int64(0)
         for slot in slots(counts, node):
-            value += _log_rising(rising[0], a, log_gamma_a, int64(counts.values[slot]))
+            value += log_rising(rising[0], int64(counts.values[slot]))
             seen += counts.values[slot]
-        log_pe[node] = value - _log_rising(rising[1], m * a, log_gamma_ma, seen)
+        log_pe[node] = value - log_rising(rising[1], seen)
 
 
 @bare_inline
-def _log_rising(table: Floats, base: float, log_gamma_base: float, count: int) -> float:
+def log_rising(row: Floats, count: int) -> float:
     """log of base (base + 1) ... (base + count - 1). Past the table, Stirling's series is exact."""
     if count < _TABULATED:
-        return float(table[uint32(count)])
-    x = base + count
+        return float(row[uint32(count)])
+    x = row[_TABULATED] + count
     tail = 0.5 * math.log(2 * math.pi) + (1 / 12 - 1 / (360 * x * x)) / x
-    return (x - 0.5) * math.log(x) - x + tail - log_gamma_base
+    return float((x - 0.5) * math.log(x) - x + tail - row[_TABULATED + 1])

@@ -26,7 +26,7 @@ from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
     from baytree.context.backoff.posterior import BackoffPosterior
-    from baytree.context.sharded.sharded_fit import ShardedPosterior
+    from baytree.context.sharded.sharded_posterior import ShardedPosterior
 
 _CONCENTRATION_LIMITS = (1e-100, 1e6)
 
@@ -50,7 +50,7 @@ def fit(
 ) -> "ContextPosterior | BackoffPosterior": ...
 @overload
 def fit(
-    *, files: Iterable[Any] | PathLike[str], depth: int, **options: Any
+    *, files: Iterable[Any] | PathLike[str], depth: Any = "auto", **options: Any
 ) -> "ShardedPosterior": ...
 def fit(  # type: ignore[misc]
     sequence: Any = None,
@@ -68,6 +68,7 @@ def fit(  # type: ignore[misc]
     strands: Strands = "one",
     backoff: bool | Literal["auto"] | None = None,
     executor: Executor | None = None,
+    scratch: str | PathLike[str] | None = None,
     progress: Progress = False,
 ) -> Any:
     """Find the exact posterior over variable-length Markov chains.
@@ -84,8 +85,8 @@ def fit(  # type: ignore[misc]
         Several independent sequences from one source, in place of `sequence`.
     files
         Paths of FASTA, FASTQ or plain letters, in place of `sequence`. They are read in blocks
-        and fitted in shards, in bounded memory. The depth cannot then be "auto", and priors are
-        learned from the first 8 million symbols.
+        and fitted in shards, in bounded memory. Priors and an "auto" depth are then chosen from a
+        sample.
     given
         Other streams, aligned with the sequence, whose pasts are context too: one, or a dict or
         frame of several. With `sequences`, each has a stream or one fixed value for each sequence.
@@ -118,14 +119,17 @@ def fit(  # type: ignore[misc]
         By default it must also find memory where the trees find none, as among words.
     executor
         A `concurrent.futures` executor, such as Dask's, on which to fit the shards. Workers read
-        `files` themselves. It is not used if the depth is "auto", which needs the whole index.
+        `files` themselves. Data in memory go to it only with a given depth and under 128 symbols.
+    scratch
+        The folder for a sharded fit's temporary files, by default the system's. All workers must
+        find it at the same path.
     progress
         True for a progress bar.
 
     Returns
     -------
     ContextPosterior
-        Or, from `files`, a `ShardedPosterior`, which has the evidence and the best trees.
+        Or, from `files`, a `ShardedPosterior`, with the evidence, best trees and a predictor.
         With back-off, a `BackoffPosterior`, which predicts and scores. With `given` or
         `period`, a `ConditionalPosterior`.
 
@@ -173,10 +177,11 @@ def fit(  # type: ignore[misc]
         return settings._replace(ends=bool(ends), strands=strands)
 
     def in_shards(sources: Any, symbols: tuple[Hashable, ...], report: Report) -> Any:
+        from baytree.context.sharded.reading import Blocks
         from baytree.context.sharded.sharded_fit import fit_in_shards
-        from baytree.context.sharded.tasks import Plan
 
-        return fit_in_shards(Plan(sources, symbols, settings_for(symbols)), learn, executor, report)
+        model = settings_for(symbols), learn, chosen_depth is None
+        return fit_in_shards(Blocks(sources, symbols), *model, scratch, executor, report)
 
     if files is not None:
         from baytree.context.sharded.sharded_fit import open_files
@@ -185,11 +190,6 @@ def fit(  # type: ignore[misc]
             raise InputError("give either files= or data in memory, not both")
         if ends:
             raise InputError("ends=True needs the sequences in memory, not files=")
-        if chosen_depth is None:
-            raise InputError(
-                "a fit from files= needs a number for depth: choose it on a part of the data that "
-                "fits in memory"
-            )
         with track(progress, "Fitting in shards") as report:
             return in_shards(*open_files(files, alphabet, executor), report)
 
@@ -213,10 +213,10 @@ def fit(  # type: ignore[misc]
         return ConditionalPosterior(model, symbols, options)
     del data
     with track(progress, "Fitting") as report:
-        if executor is not None and chosen_depth is not None:
-            from baytree.context.sharded.tasks import BlockSource
+        if executor is not None and chosen_depth is not None and text.itemsize == 1:
+            from baytree.context.sharded.reading import BlockSource
 
-            sharded = in_shards([BlockSource([text], symbols)], symbols, report)
+            sharded = in_shards([BlockSource([text], symbols, len(text))], symbols, report)
             return ContextPosterior._of_shards(sharded, text, options)
         report(0.0)
 

@@ -1,76 +1,68 @@
-"""A fit in shards, for data whose index would not fit in one process.
+"""A fit in shards: read the data once, part them by prefix, and fit each part on its own.
 
-Where a table of all windows is small enough, one pass over each source fills it, and the shards
-are slices of it. Otherwise one pass weighs the prefixes, and each shard reads the sources itself.
+Where a table of all possible records is small enough, the reading fills it. Otherwise the records
+go to scratch files. Only a prefix's condensed subtree comes back from the task that fits it. A task
+may run in any process, and may be run again.
 """
 
 import os
+import uuid
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from functools import partial
-from itertools import pairwise
-from typing import Any, Self, TypeVar
+from contextlib import ExitStack, closing
+from functools import partial, reduce
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from baytree._core.arrays import Ints
 from baytree._core.errors import InputError
-from baytree._core.interrupts import interruptible
 from baytree._core.progress import Report
-from baytree._core.stored import require, require_array
-from baytree.context.index.nodes import MAX_LENGTH
-from baytree.context.index.windows import n_windows
+from baytree._core.threads import n_threads, parallel_map
 from baytree.context.model import Settings
-from baytree.context.sharded import tasks
-from baytree.context.sharded.stitching import MAX_SHARDED_TOP, Stumps, joined, stitch
-from baytree.context.sharded.tasks import BlockSource, Plan
-from baytree.context.trees.symbol_posterior import SymbolPosterior
+from baytree.context.prior import tree_prior
+from baytree.context.sharded import reading, sampling
+from baytree.context.sharded.condensing import Condensed, condense, stump
+from baytree.context.sharded.reading import Blocks, BlockSource, Feed, Reading, Stretches, Yield
+from baytree.context.sharded.records import Packing
+from baytree.context.sharded.sharded_posterior import MAX_SHARDED_TOP, ShardedPosterior
+from baytree.context.sharded.spilling import (
+    Extents,
+    scratch_space,
+    size_of,
+    sorted_runs,
+    split_further,
+)
+from baytree.context.sharded.stitching import Prefix, joined
+from baytree.context.sharded.subtree import (
+    bytes_per_record,
+    count_symbols,
+    row_width,
+    weigh_records,
+)
 from baytree.context.tuning import Learn
-from baytree.data.symbols import GAP, Codebook
+from baytree.data.symbols import Codebook
 
-Item = TypeVar("Item")
 Value = TypeVar("Value")
 
-_LARGEST_TABLE = 100_000_000
-_CELLS_PER_SHARD = 1 << 21
-_SYMBOLS_PER_SHARD = 1 << 24
-_FEWEST_SHARDS = 8
-_MOST_PREFIXES = 1 << 16
-_MOST_COUNTERS = 128
-_FEWEST_TREES = 10
-_WINDOWS_PER_KEPT_TREE = 32
+_MOST_TREES, _FEWEST_TREES = MAX_SHARDED_TOP, 10
+_CONTEXTS_FOR_TREES, _CONTEXTS_FOR_PREDICTOR, _FEWEST_CONTEXTS = 1 << 17, 1 << 18, 1 << 8
+_BYTES_PER_PART = 1 << 29
+_SMALLEST_PART, _USUAL_PARTS = 1 << 18, 256
+_SMALL_TABLE, _LARGEST_TABLE = 1 << 16, 1 << 27
+_MOST_READERS, _THREADS_PER_SOURCE = 128, 4
+_READING_SHARE = 0.3
 
 
-class ShardedPosterior(SymbolPosterior):
-    """The exact evidence and best trees of a fit from files, which keeps no index of the data.
+class Plan(NamedTuple):
+    """How to fit each prefix."""
 
-    It has `alphabet`, `depth`, `n_observations`, `log_evidence`, `map_tree` and `top`. To predict
-    with it, use a tree's `chain`.
-    """
-
-    def __init__(
-        self, kept: Stumps, alphabet: tuple[Hashable, ...], settings: Settings, most_trees: int
-    ) -> None:
-        super().__init__(alphabet, settings)
-        self._most_trees = most_trees
-        self._kept, self._model = kept, stitch(kept, settings)
-        self.log_evidence = self._model.tree_law.log_evidence
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | self._kept._asdict() | {"most_trees": self._most_trees}
-
-    @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        kept = Stumps(*(state[field] for field in Stumps._fields))
-        settings, size = cls._settings_in(state), len(kept.counts)
-        m, depth = settings.n_symbols, settings.depth
-        require_array(kept.windows, "windows", "i", size, depth + 1, low=GAP, high=m - 1)
-        require_array(kept.counts, "counts", "iu", size, low=1)
-        require_array(kept.stump_depth, "stump_depth", "i", size, low=0, high=depth)
-        require_array(kept.log_ratio, "log_ratio", "f", size, low=-np.inf)
-        require_array(kept.log_best, "log_best", "f", size, low=-np.inf)
-        require(size and (kept.windows[:, -1] != GAP).all(), "each window ends in a symbol")
-        return cls(kept, state["alphabet"], settings, state["most_trees"])
+    packing: Packing
+    settings: Settings
+    most_records: int
+    n_trees: int
+    contexts_per_observation: float
 
 
 def open_files(
@@ -85,7 +77,7 @@ def open_files(
         raise InputError("files= takes one or more paths, or streams from io.stream_sequences")
     files = [file if isinstance(file, SequenceStream) else os.path.abspath(file) for file in files]
     declared = None if alphabet is None else Codebook.of(alphabet).symbols
-    sources = list(_run(partial(tasks.open_file, declared), files, executor))
+    sources = list(_run([partial(reading.open_file, declared, file) for file in files], executor))
     found = {source.alphabet for source in sources}
     if declared is None and len(found) > 1:
         declared = Codebook.of({symbol for each in found for symbol in each}).symbols
@@ -93,117 +85,178 @@ def open_files(
 
 
 def fit_in_shards(
-    plan: Plan, learn: Learn, executor: Executor | None, report: Report
+    blocks: Blocks,
+    settings: Settings,
+    learn: Learn,
+    finds_depth: bool,
+    scratch: Any,
+    executor: Executor | None,
+    report: Report,
 ) -> ShardedPosterior:
-    if any(learn):
-        [settings] = _run(partial(tasks.learn_priors, learn), [plan], executor)
-        plan = plan._replace(settings=settings)
-    by_table = n_windows(len(plan.alphabet), plan.settings.depth) <= _largest_table(plan)
-    length, n_shards, shard_list = (_by_table if by_table else _by_text)(plan, executor)
-    # With very many prefixes, each keeps fewer trees, so that they still fit in one index.
-    room = MAX_LENGTH // (_WINDOWS_PER_KEPT_TREE * (plan.settings.depth + 2))
-    n_best = min(max(room // len(plan.alphabet) ** length, _FEWEST_TREES), MAX_SHARDED_TOP)
-    plan = plan._replace(prefix_length=length, n_best=n_best)
-    task: Callable[[Any], list[Stumps]] = (
-        partial(tasks.stumps_from_table, plan._replace(sources=()))
-        if by_table
-        else partial(tasks.stumps_from_text, plan)
-    )
-    parts: list[Stumps] = []
-    for done, result in enumerate(_run(task, shard_list, executor), 1):
-        parts += result
-        report(done / n_shards)
-    if not parts:
-        raise InputError(
-            f"no symbol is left to score at depth {plan.settings.depth} with "
-            f"start={plan.settings.start!r}"
+    length, is_settled = sum(source.expected_length for source in blocks.sources), not any(learn)
+    if finds_depth or (any(learn) and length <= sampling.FIRST_SYMBOLS):
+        job = partial(sampling.settings_from_start, blocks, settings, learn, finds_depth)
+        [(settings, is_all)] = _run([job], executor)
+        settings = (
+            sampling.deepened(settings, _usual_parts(length))
+            if finds_depth and not is_all
+            else settings
         )
-    return ShardedPosterior(joined(parts), plan.alphabet, plan.settings, n_best)
+        is_settled |= is_all
+    packing = _packing(settings, length)
+    share = 0.0 if is_settled else sampling.share_to_sample(length, settings.depth)
+    with ExitStack() as stack:
+        how = Reading(packing, settings.history, share)
+        found = _read(
+            blocks,
+            length,
+            how,
+            scratch,
+            executor,
+            stack,
+            lambda done: report(_READING_SHARE * done),
+        )
+        if not is_settled:
+            settings = sampling.settings_from_windows(found.samples, settings, learn)
+        return _fit_parts(
+            found,
+            packing,
+            blocks.alphabet,
+            settings,
+            executor,
+            lambda done: report(_READING_SHARE + (1 - _READING_SHARE) * done),
+        )
 
 
-def _largest_table(plan: Plan) -> int:
-    """A table is worth filling only if the data are not much shorter than it."""
-    size = 0
-    for source in plan.sources:
-        if isinstance(source.blocks, list):
-            size += sum(map(len, source.blocks))
-        elif os.path.isfile(path := getattr(source.blocks, "path", "")):
-            size += 4 * os.path.getsize(path)  # It may be compressed.
-        else:
-            return _LARGEST_TABLE
-    return min(max(size, _MOST_PREFIXES), _LARGEST_TABLE)
+def _most_records(packing: Packing) -> int:
+    return _BYTES_PER_PART // bytes_per_record(packing)
 
 
-def _by_table(plan: Plan, executor: Executor | None) -> tuple[int, int, Iterable[Any]]:
-    """Like `_by_text`, returns the length of the prefixes, the number of shards, and the shards."""
-    m, depth = len(plan.alphabet), plan.settings.depth
-    table = _count(plan, depth, plan.settings.history, executor)
-    n_shards, length = max(len(table) // _CELLS_PER_SHARD, _FEWEST_SHARDS), 0
-    while length < depth and m**length < n_shards and m > 1:
-        length += 1
-    length = max(length, min(depth, 1))
-    levels = np.split(table, [n_windows(m, shorter) for shorter in range(depth)])
-    levels = [level.reshape(-1, min(m**length, len(level) // m), m) for level in levels]
-    ranges = _ranges(np.ones(m**length, np.int64), max(m**length // n_shards, 1))
-    pieces = ((low, [level[:, low:high] for level in levels]) for low, high in ranges)
-    return length, len(ranges), pieces
+def _usual_parts(length: int) -> int:
+    """Enough to keep many workers busy, and each part near the cache."""
+    return min(length // _SMALLEST_PART, _USUAL_PARTS)
 
 
-def _by_text(plan: Plan, executor: Executor | None) -> tuple[int, int, Iterable[Any]]:
-    m, depth, longest = len(plan.alphabet), plan.settings.depth, 1
-    while longest < min(depth, 16) and m ** (longest + 1) <= _MOST_PREFIXES:
-        longest += 1
-    # A window is the prefix of the symbol after it. Those cut short by a gap weigh on prefix 0.
-    table = _count(plan, longest - 1, 0, executor).astype(np.int64)
-    total, weights = int(table.sum()), table[-(m**longest) :]
-    weights[0] += table[: -(m**longest)].sum()
-    size = _SYMBOLS_PER_SHARD
-    if total > MAX_LENGTH // 2:  # A shard's own text must stay within the limit of one index.
-        size = min(size, MAX_LENGTH * 3 // 4 // (depth + 2))
-    for length in range(1, longest + 1):
-        loads = weights.reshape(-1, m**length).sum(axis=0)
-        if loads.max() <= size and len(loads) >= _FEWEST_SHARDS:
-            break
-    ranges = _ranges(loads, min(size, total * 9 // (8 * _FEWEST_SHARDS)))
-    return length, len(ranges), ranges
+def _packing(settings: Settings, length: int) -> Packing:
+    """With more parts than usual, if one of the mean size would not fit with ease."""
+    m, depth = settings.n_symbols, settings.depth
+    usual = Packing.of(m, depth, _usual_parts(length))
+    return max(usual, Packing.of(m, depth, 3 * length // (2 * _most_records(usual))))
 
 
-def _count(plan: Plan, depth: int, history: int, executor: Executor | None) -> Ints:
-    n_tasks = min(len(plan.sources), _MOST_COUNTERS if executor else 1)
-    parts = [plan._replace(sources=plan.sources[task::n_tasks]) for task in range(n_tasks)]
-    tables = _run(partial(tasks.count_table, depth, history), parts, executor)
-    if n_tasks == 1:
-        return next(tables)
-    total = next(tables).astype(np.int64)
-    for table in tables:
-        total += table
-    return total.astype(np.uint32) if total.max() < 2**32 else total
+def _read(
+    blocks: Blocks,
+    length: int,
+    how: Reading,
+    scratch: Any,
+    executor: Executor | None,
+    stack: ExitStack,
+    report: Report,
+) -> Yield:
+    """Any scratch files last until `stack` is closed."""
+    n_cells = how.packing.n_buckets << how.packing.record_bits
+    by_table = n_cells <= min(max(2 * length, _SMALL_TABLE), _LARGEST_TABLE)
+    n_groups = min(len(blocks.sources), _MOST_READERS if executor else n_threads())
+    groups = (Blocks(blocks.sources[at::n_groups], blocks.alphabet) for at in range(n_groups))
+    shares: list[Any] = [Stretches(group, how.packing) for group in groups]
+    if executor is None:
+        feed = stack.enter_context(closing(Feed(shares, length, report)))
+        n_readers = 1 if by_table else min(n_threads(), _THREADS_PER_SOURCE * n_groups)
+        shares = list(map(feed.stretches, range(n_readers)))
+    if by_table:
+        jobs = [partial(reading.count_records, share, how) for share in shares]
+    else:
+        space = stack.enter_context(scratch_space(scratch, 0 if executor else len(shares)))
+        jobs = [
+            partial(reading.spill_records, each, how, space, at) for at, each in enumerate(shares)
+        ]
+    return reduce(reading.added, _run(jobs, executor))
 
 
-def _ranges(loads: Ints, size: int) -> Sequence[tuple[int, int]]:
-    """Cut the prefixes into consecutive ranges, each within `size` unless one prefix is not."""
-    cuts, held = [0], 0
-    for prefix, load in enumerate(loads.tolist()):
-        if held and load and held + load > size:
-            cuts.append(prefix)
-            held = 0
-        held += load
-    return list(pairwise([*cuts, len(loads)]))
+def _fit_parts(
+    found: Yield,
+    packing: Packing,
+    alphabet: tuple[Hashable, ...],
+    settings: Settings,
+    executor: Executor | None,
+    report: Report,
+) -> ShardedPosterior:
+    m, most, is_spilled = len(alphabet), _most_records(packing), isinstance(found.buckets, list)
+    sizes = [size_of(each) if is_spilled else int(each.sum()) for each in found.buckets]
+    if not (total := int(found.short.sum()) + sum(sizes)):
+        raise InputError(
+            f"no symbol is left to score at depth {settings.depth} with start={settings.start!r}"
+        )
+    n_parts = np.count_nonzero(sizes) + is_spilled * total // most
+    n_trees = int(np.clip(_CONTEXTS_FOR_TREES // (m * n_parts + 1), _FEWEST_TREES, None))
+    plan = Plan(packing, settings, most, min(n_trees, _MOST_TREES), _CONTEXTS_FOR_PREDICTOR / total)
+    jobs = [  # The largest first, so that all workers finish together.
+        partial(
+            fit_spilled if is_spilled else fit_counted,
+            plan,
+            packing.prefix_of(at),
+            found.buckets[at],
+        )
+        for at in np.argsort(sizes)[::-1][: np.count_nonzero(sizes)].tolist()
+    ]
+    parts = {
+        (*packing.short_context(row), m): stump(found.short[row])
+        for row in np.flatnonzero(found.short.any(axis=1)).tolist()
+    }
+    for fitted in _run(jobs, executor, report):
+        parts |= fitted
+    kept = joined(parts, m)
+    del parts
+    return ShardedPosterior(kept, alphabet, settings, plan.n_trees)
+
+
+def fit_counted(plan: Plan, prefix: Prefix, row: Ints) -> dict[Prefix, Condensed]:
+    return {prefix: _fit(plan, prefix, *reading.counted_records(plan.packing, row))}
+
+
+def fit_spilled(plan: Plan, prefix: Prefix, bucket: Sequence[Extents]) -> dict[Prefix, Condensed]:
+    runs = sorted_runs(bucket, plan.packing.n_words, plan.most_records)
+    if size_of(bucket) <= plan.most_records:
+        return {prefix: _fit(plan, prefix, next(runs), np.zeros(0, np.int64))}
+    parts = split_further(runs, prefix, plan.packing, plan.most_records, bucket[0].spill.folder)
+    return {longer: _fit(plan, longer, records, weights) for longer, records, weights in parts}
+
+
+def _fit(plan: Plan, prefix: Prefix, records: Ints, weights: Ints) -> Condensed:
+    settings, m = plan.settings, plan.packing.n_symbols
+    prior, counts = (
+        tree_prior(m, settings.depth, settings.log_split),
+        np.empty(row_width(m), np.int64),
+    )
+    tree, top = weigh_records(records, weights, plan.packing, prior, settings.concentration)
+    size = count_symbols(tree, top, counts)
+    if prefix[-1:] == (m,):
+        return stump(counts)
+    n_contexts = max(round(size * plan.contexts_per_observation), _FEWEST_CONTEXTS)
+    return condense(tree, top, len(prefix), plan.n_trees, n_contexts)
 
 
 def _run(
-    task: Callable[[Item], Value], items: Iterable[Item], executor: Executor | None
+    jobs: Sequence[Callable[[], Value]],
+    executor: Executor | None,
+    report: Report = lambda share: None,
 ) -> Iterator[Value]:
-    """Without an executor, run one task at a time, since that is what bounds the memory."""
+    done = count(1)
+
+    def counted(result: Value) -> Value:
+        report(next(done) / len(jobs))
+        return result
+
     if executor is None:
-        return (interruptible(partial(task, item)) for item in items)
-    return executor.map(partial(_on_worker, task), list(items))
+        return iter(parallel_map(lambda job: counted(job()), jobs))
+    # Dask takes equal tasks for one, and would answer with an old result or error for a new file.
+    return map(counted, executor.map(partial(_on_worker, uuid.uuid4().hex), jobs))
 
 
-def _on_worker(task: Callable[[Item], Value], item: Item) -> Value:
+def _on_worker(token: str, job: Callable[[], Value]) -> Value:
     try:
-        return task(item)
-    except (InputError, OSError) as error:
+        return job()
+    except InputError as error:
         raise InputError(
             f"on a worker, which must find each file at the same path: {error}"
         ) from None

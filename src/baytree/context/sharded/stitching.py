@@ -1,157 +1,163 @@
-"""What one shard sends back, and how the shards' trees are stitched into one.
+"""The prefixes' subtrees, joined under the contexts above them and weighed as one model."""
 
-Subtrees below different prefixes are independent, so a shard can run both passes on its own. It
-then keeps only the nodes that its best trees could split. Each subtree that it cuts off becomes a
-stump: one context with its counts, and the two values that the passes found for it.
-"""
-
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.arrays import Bools, Ints
+from baytree._core.casts import int64
 from baytree._core.jit import bare_kernel
-from baytree._core.limits import check_limit
-from baytree._core.stored import require
+from baytree._core.stored import require, require_array
 from baytree.context import ctw, mapt
-from baytree.context.index.counts import count_symbols, counts_of
-from baytree.context.index.nodes import (
-    MAX_LENGTH,
-    ROOT,
-    UNSEEN,
-    Index,
-    build_index,
-    depth_of,
-    n_steps,
-    node_at,
-)
-from baytree.context.index.symbol_rows import entries, slots
-from baytree.context.mapt import log_best
+from baytree.context.index.nodes import ROOT, Index
+from baytree.context.index.symbol_rows import Rows, append, empty_rows, reserve
 from baytree.context.model import Model, Settings
-from baytree.context.prior import TreePrior
+from baytree.context.prior import tree_prior
+from baytree.context.sharded.condensing import Condensed, stump
+from baytree.context.sharded.folding import MOST_SYMBOLS, Stored
 from baytree.data.symbols import GAP
 
-MAX_SHARDED_TOP = 1000
-_TIE = 1e-9
+_RELUCTANCE = 1e-7  # So that ties go to the contexts that were opened.
+
+Prefix = tuple[int, ...]
+"""Symbols, the most recent first. The last may be the marker, m."""
 
 
-class Stumps(NamedTuple):
-    """One row for each context that stands for a subtree, and each symbol that followed it."""
-
-    windows: Ints  # The context, oldest symbol first, and then the symbol.
-    counts: Ints
-    stump_depth: Ints  # Where the subtree first branches, or the greatest depth if it never does.
-    log_ratio: Floats
-    log_best: Floats
-
-
-def count_type(total: int) -> Any:
-    return np.int32 if total < 2**31 else np.int64
-
-
-def model_of_windows(windows: Ints, counts: Ints, settings: Settings) -> tuple[Model, Ints]:
-    """Index distinct windows. Also returns the deepest node that holds each."""
-    n_windows, width = len(windows), settings.depth + 2
-    check_limit(n_windows * width, MAX_LENGTH, "symbols of the best trees' contexts", "lower depth")
-    text = np.full((n_windows, width), GAP, windows.dtype)
-    weights = np.empty((n_windows, width), count_type(int(counts.sum(dtype=np.int64))))
-    text[:, 1:], weights[:, -1] = windows, counts
-    positions = np.arange(width - 1, text.size, width, dtype=np.int32)
-    index, placed = build_index(
-        text.ravel(), settings.n_symbols, settings.depth, positions, weights.ravel()
-    )
-    nodes = np.empty(n_windows, np.int32)
-    nodes[placed.position // width] = placed.node
-    return Model(index, count_symbols(index, placed, weights.ravel()), settings), nodes
+def joined(parts: Mapping[Prefix, Condensed], n_symbols: int) -> Condensed:
+    """No prefix may start with another."""
+    above: dict[Prefix, Ints] = {}
+    for prefix, part in parts.items():
+        counts, is_top = np.zeros(n_symbols, np.int64), part.which[:n_symbols] == 0
+        counts[part.followers[:n_symbols][is_top]] = part.counts[:n_symbols][is_top]
+        for length in range(len(prefix)):
+            above[prefix[:length]] = above.get(prefix[:length], 0) + counts
+    places: dict[Prefix, int] = {}
+    moved, size = [], 0
+    for prefix in sorted(above.keys() | parts.keys()):
+        part = parts[prefix] if prefix in parts else stump(above[prefix])
+        parent, symbol = part.parent + size, part.symbol.copy()
+        parent[0], symbol[0] = (places[prefix[:-1]], prefix[-1]) if prefix else (-1, 0)
+        renumbered = {"parent": parent, "which": part.which + size, "tops": part.tops + size}
+        moved.append(part._replace(symbol=symbol, **renumbered))
+        places[prefix], size = size, size + len(parent)
+    *arrays, folded = zip(*moved, strict=True)
+    return Condensed._make([*map(np.concatenate, arrays), list(chain(*folded))])
 
 
-def stumps_of(model: Model, prefix_length: int, n_best: int) -> Stumps:
-    """Condense a model that holds all the observations of some prefixes of this length."""
-    index, tree_law = model.index, model.tree_law
-    cut = np.array([ROOT])
-    if index.max_depth:
-        is_kept = _could_split(model, prefix_length, n_best)
-        cut = entries(index.children, np.flatnonzero(is_kept))[2]
-        cut = cut[~is_kept[np.maximum(cut, UNSEEN)]]
-    which, symbols, counts = counts_of(index, model.counts, cut)
-    nodes = np.maximum(cut, UNSEEN)[which]
-    positions = np.where(nodes == UNSEEN, ~cut[which], index.position[nodes])
-    windows = np.empty((len(which), index.max_depth + 1), index.text.dtype)
-    for back in range(1, index.max_depth + 1):
-        windows[:, -1 - back] = index.text[np.maximum(positions - back, 0)]
-    windows[:, -1] = symbols
-    return Stumps(
-        windows, counts, index.depth[nodes], tree_law.log_ratio[nodes], tree_law.best[nodes]
-    )
-
-
-def _could_split(model: Model, prefix_length: int, n_best: int) -> Bools:
-    """The nodes above the prefixes, and those split in any of the best subtrees of a prefix.
-
-    Each node that would rather stop gives a different subtree when it is forced to split. So the
-    regret of the k-th such node bounds the regret of the k-th best subtree.
-    """
-    index, tree_law = model.index, model.tree_law
-    is_shallow = index.depth < prefix_length
-    regret, is_forced = np.where(is_shallow, 0.0, np.inf), np.zeros(index.n_nodes, np.bool_)
-    _regrets(index, tree_law.prior, tree_law.order, tree_law.best, prefix_length, regret, is_forced)
-    shallow = np.flatnonzero(is_shallow)
-    tops = np.union1d(shallow, np.maximum(entries(index.children, shallow)[2], ROOT))
-    for before, top in pairwise(tops.tolist()):  # Each subtree is numbered up to its top.
-        if top - before > n_best:
-            below = regret[before + 1 : top + 1]
-            forced = below[is_forced[before + 1 : top + 1]]
-            if len(forced) > n_best:
-                below[below > np.partition(forced, n_best)[n_best] + _TIE] = np.inf
-    return regret < np.inf
+def trie_model(
+    parent: Ints, symbol: Ints, which: Ints, followers: Ints, counts: Ints, settings: Settings
+) -> Model:
+    """An index without runs or text, in which context i is node i + 1."""
+    m, size = settings.n_symbols, len(parent) + ROOT
+    depth = np.empty(size, np.int16)
+    is_sound = _find_depths(parent, symbol, m, settings.depth, depth)
+    require(is_sound, "no context is too long")
+    nodes = np.arange(ROOT + 1, size, dtype=np.int32)
+    children = _rows(size, m + 1, m, parent[1:], symbol[1:], nodes)
+    text, filled = np.full(1, GAP, np.int8), np.array([size, 0, 1])
+    index = Index(m, settings.depth, text, depth, np.zeros(size, np.int32), children, filled, m)
+    is_narrow = counts[which == 0].sum() < 2**31
+    counts = counts.astype(np.int32 if is_narrow else np.int64, copy=False)
+    return Model(index, _rows(size, m, m, which, followers, counts), settings)
 
 
 @bare_kernel
-def _regrets(
-    index: Index,
-    prior: TreePrior,
-    order: Ints,
-    best: Floats,
-    prefix_length: int,
-    regret: Floats,
-    is_forced: Bools,
-) -> None:
-    """What it costs to split each node, given that the top node of its prefix splits."""
-    for step in range(n_steps(index, order) - 1, -1, -1):
-        node = node_at(index, order, step)
-        for slot in slots(index.children, node):
-            child, top = index.children.values[slot], index.depth[node] + 1
-            foot = depth_of(index, child)
-            if foot < prior.depth:
-                through = prior.run_cost[foot] - prior.run_cost[top] + prior.log_split + best[child]
-                loss = (log_best(prior, best[child], top, foot) - through) * (top > prefix_length)
-                regret[child], is_forced[child] = regret[node] + loss, loss > _TIE
+def _find_depths(parent: Ints, symbol: Ints, marker: int, most: int, depth: Ints) -> bool:
+    depth[0], depth[ROOT] = most, 0
+    for context in range(1, len(parent)):
+        above = depth[parent[context] + ROOT]
+        if above == most:
+            return False
+        depth[context + ROOT] = most if symbol[context] == marker else above + 1
+    return True
 
 
-def joined(parts: Sequence[Stumps]) -> Stumps:
-    return Stumps(*map(np.concatenate, zip(*parts, strict=True)))
+def _rows(size: int, width: int, m: int, context: Ints, symbol: Ints, values: Ints) -> Rows:
+    rows = empty_rows(size, width, m, 2 * len(values), values.dtype)
+    if rows.width:
+        _fill(rows, np.zeros(0, np.int64), context, symbol, values)
+    else:
+        order = np.argsort(symbol, kind="stable")
+        _fill(rows, np.bincount(context), context[order], symbol[order], values[order])
+    return rows
 
 
-def stitch(kept: Stumps, settings: Settings) -> Model:
-    """The whole tree, as far down as the shards kept it."""
-    model, nodes = model_of_windows(kept.windows, kept.counts, settings)
-    is_stump = kept.stump_depth < settings.depth
-    stumps, depths = nodes[is_stump], kept.stump_depth[is_stump]
-    require((model.index.depth[stumps] == settings.depth).all(), "nothing branches in a stump")
-    above = np.flatnonzero(model.index.depth < settings.depth)
-    model.index.depth[stumps] = depths
-    which, _, below = entries(model.index.children, above)
-    feet = model.index.depth[np.maximum(below, UNSEEN)]
-    require((feet > model.index.depth[above[which]]).all(), "a stump is below its parent")
-    tree_law = model.tree_law
-    log_ratio, best = tree_law.gains.copy(), tree_law.gains.copy()
-    log_ratio[stumps] = kept.log_ratio[is_stump]
-    # The pass adds what unseen children are worth, and all of a stump's children look unseen.
-    unseen = settings.n_symbols * tree_law.prior.best_unseen[depths + 1]
-    best[stumps] = kept.log_best[is_stump] - unseen
+@bare_kernel
+def _fill(rows: Rows, sizes: Ints, context: Ints, symbol: Ints, values: Ints) -> None:
+    for each in range(len(sizes)):
+        reserve(rows, each + ROOT, sizes[each])
+    for at in range(len(values)):
+        append(rows, int64(context[at]) + ROOT, int64(symbol[at]), int64(values[at]))
+
+
+def is_opened(kept: Condensed) -> Bools:
+    """By node."""
+    flags = np.zeros(len(kept.parent) + ROOT, np.bool_)
+    flags[ROOT:][kept.parent[1:]] = True
+    return flags
+
+
+def stitch(kept: Condensed, settings: Settings) -> Model:
+    """The model of all the data, in which a context that was not opened is a leaf.
+
+    To split it costs the regret of its second best subtree. So the best trees come in their true
+    order, up to the first that splits such a context, which stands for one that was not kept.
+    """
+    model = trie_model(kept.parent, kept.symbol, kept.which, kept.followers, kept.counts, settings)
+    tree_law, opened = model.tree_law, is_opened(kept)
+    tree_law.order = np.flatnonzero(opened)[::-1].astype(np.int32)
+    log_ratio = np.where(opened, tree_law.gains, np.append(0.0, kept.log_ratio))
+    best = np.where(opened, tree_law.gains, np.append(0.0, kept.log_best))
     ctw.weigh(model.index, tree_law.prior, tree_law.order, log_ratio)
     mapt.maximise(model.index, tree_law.prior, tree_law.order, best)
+    regret, prior = np.append(0.0, kept.regret)[~opened] + _RELUCTANCE, tree_law.prior
+    log_ratio[~opened], best[~opened] = -np.inf, prior.log_stop - prior.log_split - regret
     tree_law.log_ratio, tree_law.best = log_ratio, best
+    del tree_law.gains
     return model
+
+
+def checked(state: dict[str, Any], settings: Settings) -> Condensed:
+    """From a saved file."""
+    kept, m = Condensed(*(state[field] for field in Condensed._fields)), settings.n_symbols
+    size, n_counts, n_tops = len(kept.parent), len(kept.counts), len(kept.tops)
+    require(m <= MOST_SYMBOLS, "the alphabet is small")
+    require_array(kept.parent, "parent", "i", size, low=-1)
+    parents = kept.parent[1:]
+    require(size and ((parents >= 0) & (parents < np.arange(1, size))).all(), "parents come first")
+    require_array(kept.symbol, "symbol", "i", size, low=0, high=m)
+    require_array(kept.log_ratio, "log_ratio", "f", size, low=-np.inf)
+    require_array(kept.log_best, "log_best", "f", size, low=-np.inf)
+    require_array(kept.regret, "regret", "f", size, low=0)
+    require_array(kept.which, "which", "i", n_counts, low=0, high=size - 1)
+    require_array(kept.followers, "followers", "i", n_counts, low=0, high=m - 1)
+    require_array(kept.counts, "counts", "i", n_counts, low=1)
+    require(np.bincount(kept.which, minlength=size).all(), "every context has counts")
+    require_array(kept.tops, "tops", "i", n_tops, low=0, high=size - 1)
+    require(not is_opened(kept)[kept.tops + ROOT].any(), "no context is both opened and folded")
+    require_array(folded := state["folded"], "folded", "u", None, high=255)
+    require_array(kept.lengths, "lengths", "i", n_tops, low=1, high=len(folded))
+    require_array(kept.sizes, "sizes", "f", n_tops, 3, low=0, high=1e300)
+    require(kept.lengths.sum() == len(folded), "lengths add up")
+    starts = np.cumsum(kept.lengths) - kept.lengths
+    Stored(folded, starts, np.full(n_tops, settings.depth), m).measure()
+    return kept._replace(folded=[folded])
+
+
+def from_windows(state: dict[str, Any], settings: Settings) -> Condensed:
+    """From format 1: a row for each stump and follower, with a context, oldest symbol first."""
+    m, depth, size = settings.n_symbols, settings.depth, len(state["counts"])
+    require_array(state["windows"], "windows", "i", size, depth + 1, low=GAP, high=m - 1)
+    stumps: dict[Prefix, tuple[Ints, float, float]] = {}
+    columns = ("windows", "counts", "stump_depth", "log_ratio", "log_best")
+    for window, count, length, *values in zip(
+        *(state[key].tolist() for key in columns), strict=True
+    ):
+        context = window[-2::-1][:length]
+        prefix = (*context[: context.index(GAP)], m) if GAP in context else tuple(context)
+        stumps.setdefault(prefix, (np.zeros(m, np.int64), *values))[0][window[-1]] += count
+    kept = joined({prefix: stump(*each) for prefix, each in stumps.items()}, m)
+    prior = tree_prior(m, depth, settings.log_split)
+    return kept._replace(regret=np.maximum(prior.log_stop - prior.log_split - kept.log_best, 0.0))

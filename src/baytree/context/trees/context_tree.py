@@ -18,6 +18,7 @@ from baytree.context.trees.shapes import Shape
 
 if TYPE_CHECKING:
     from baytree.context.chain import Chain
+    from baytree.context.sharded.folded_tree import FoldedTree
 
 MAX_CELLS = 1 << 27
 
@@ -80,11 +81,13 @@ class ContextTree(Result):
         whole: Callable[[], CountedTree],
         *,
         seen: Callable[[], CountedTree] | None = None,
+        folded: "FoldedTree | None" = None,
         seed: int | None = None,
         questions: tuple[Question, ...] = (),
     ) -> None:
         self.alphabet, self.concentration, self._questions = alphabet, concentration, questions
         self._make_whole, self._make_seen, self._seed = whole, seen, seed
+        self._folded = folded
 
     @cached_property
     def _whole(self) -> CountedTree:
@@ -96,11 +99,11 @@ class ContextTree(Result):
 
     @property
     def log_prior(self) -> float:
-        return self._whole.log_prior
+        return (self._folded or self._whole).log_prior
 
     @property
     def log_posterior(self) -> float:
-        return self._whole.log_posterior
+        return (self._folded or self._whole).log_posterior
 
     @property
     def posterior(self) -> float:
@@ -123,12 +126,16 @@ class ContextTree(Result):
 
     @property
     def n_leaves(self) -> int:
+        if self._folded:
+            return self._folded.n_leaves
         shape = self._whole.shape
         return shape.n_leaves(np.array(list(map(len, self._answers(shape)))))
 
     @property
     def depth(self) -> int:
         """The length of the longest leaf."""
+        if self._folded:
+            return self._folded.depth
         shape = self._whole.shape
         return int(shape.depth[shape.is_split].max(initial=-1)) + 1
 
@@ -209,20 +216,30 @@ class ContextTree(Result):
 
     def _log_likelihood_by_depth(self) -> Floats:
         """The log of the product of the leaves' P_e, if the tree were cut at depth 0, 1, ..."""
-        shape, which, _, counts, _, _ = self._whole
+        shape, which, _, counts, _, _ = self._folded.upper if self._folded else self._whole
         a, size = self.concentration, len(shape.parent)
         above = np.bincount(which, _log_rising(a, counts), size)
         log_pe = above - _log_rising(a * len(self.alphabet), np.bincount(which, counts, size))
         new = np.bincount(shape.depth, log_pe, self.depth + 1)
         split = np.bincount(shape.depth, log_pe * shape.is_split, self.depth + 1)
-        return np.cumsum(new - np.append(0.0, split[:-1]))
+        folded = self._folded.gains_by_depth() if self._folded else 0.0
+        return np.cumsum(new - np.append(0.0, split[:-1]) + folded)
 
     def walk(self) -> Iterator[TreeNode]:
         """Visit the contexts that occur in the data, each before its children.
 
         This costs nothing for unseen contexts, however many of them the tree has.
         """
-        shape, which, symbols, counts, _, _ = self._seen
+        return self._walk()
+
+    @property
+    def _upper(self) -> CountedTree:
+        """All that was seen, but for any subtrees that are folded."""
+        return self._folded.upper if self._folded else self._seen
+
+    def _walk(self, is_entered: Bools | None = None) -> Iterator[TreeNode]:
+        """Go below only the contexts of `_upper` that are marked, or else below all."""
+        shape, which, symbols, counts, _, _ = self._upper
         everyone = np.arange(len(shape.parent) + 1)
         entries, answers = np.searchsorted(which, everyone), self._answers(shape)
         shown = np.flatnonzero((np.diff(entries) > 0) & ~self._is_marker(shape))
@@ -234,25 +251,18 @@ class ContextTree(Result):
         stack: list[tuple[int, Context]] = [(0, ())]
         while stack:
             at, context = stack.pop()
-            own, n_unseen = slice(starts[at], starts[at + 1]), 0
+            own = slice(starts[at], starts[at + 1])
             seen = dict(zip(followers[own], numbers[own], strict=True))
-            if is_split[at]:
-                below, alphabet = nodes[children[at] : children[at + 1]], answers[len(context)]
-                n_unseen = len(alphabet) - len(below)
+            below, alphabet = nodes[children[at] : children[at + 1]], answers[len(context)]
+            n_unseen = (len(alphabet) - len(below)) * is_split[at]
+            node = TreeNode(context, not is_split[at], sum(seen.values()), seen, n_unseen)
+            if not is_split[at] or (is_entered is not None and not is_entered[at]):
+                yield node
+            elif self._folded and self._folded.folds[at] >= 0:
+                yield from self._folded.walk_fold(self._folded.folds[at], node)
+            else:
+                yield node
                 stack += [(child, (*context, alphabet[codes[child]])) for child in below[::-1]]
-            yield TreeNode(context, not is_split[at], sum(seen.values()), seen, n_unseen)
-
-    def _seen_splits(self) -> list[Context]:
-        """The contexts that `walk` gives as split, shortest first and at far less cost."""
-        shape, answers = self._seen.shape, self._answers(self._seen.shape)
-        is_seen = np.bincount(self._seen.which, minlength=len(shape.parent)) > 0
-        splits = np.flatnonzero(shape.is_split & is_seen)
-        contexts: dict[int, Context] = {}
-        parents, codes = shape.parent[splits].tolist(), shape.symbol[splits].tolist()
-        for at, parent, code in zip(splits.tolist(), parents, codes, strict=True):
-            above = contexts.get(parent, ())
-            contexts[at] = (*above, answers[len(above)][code]) if at else ()
-        return list(contexts.values())
 
     def __repr__(self) -> str:
         try:

@@ -28,6 +28,8 @@ class SequenceStream:
     ----------
     alphabet, notes
         As in `Sequences`.
+    expected_length
+        Roughly how many symbols it holds, judged by its start.
     share_read
         How much of the file the latest iteration has read, from 0 to 1.
     """
@@ -39,6 +41,7 @@ class SequenceStream:
     encoding: str | None
     block_size: int
     notes: tuple[str, ...] = ()
+    expected_length: int = 0
     share_read: float = 0.0
 
     def __iter__(self) -> Iterator[Ints]:
@@ -125,6 +128,7 @@ def stream_sequences(
     stream = SequenceStream(os.path.abspath(source), format, lines, (), encoding, _PIECE)
     if not (first := next(stream._blocks(), b"")):
         raise InputError(f"{source} holds no symbols")
+    stream.expected_length = round(len(first) / stream.share_read)
     if format == "auto":
         format = letters.letter_kind(first, is_record=records is not None)
     symbols = declared_alphabet(alphabet) or letters.find_alphabet(

@@ -3,8 +3,12 @@
 import heapq
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from baytree._core.arrays import Ints
 from baytree._core.text import counted
 from baytree.context import ContextTree
 from baytree.viz.text.phrases import context_name, listed, shortened, symbol_name
@@ -78,7 +82,7 @@ class _Names:
 def outline(tree: "ContextTree | Chain", most: int, fold_to: int | None = None) -> list[Row]:
     """The tree in preorder. If it has over `most` contexts, about `fold_to` common ones show."""
     alphabet, names = tree.alphabet, _Names(tree.alphabet, tree.questions)
-    best = heapq.nlargest(most + 1, _ranked(tree), key=lambda entry: entry[0])
+    best = heapq.nlargest(most + 1, _ranked(tree, most + 2), key=lambda entry: entry[0])
     if len(best) > most and fold_to:  # Siblings that rank together are shown together.
         cuts = [at for at in range(1, len(best)) if best[at][0][:2] != best[at - 1][0][:2]]
         most = min(cuts, key=lambda at: abs(at - fold_to), default=most)
@@ -121,19 +125,24 @@ def _rest(split: _Node, hidden: int, shown: set[Context], names: _Names) -> str:
     return ", ".join(names.last(c) for c in children if c not in shown) + " (unseen)"
 
 
-def _ranked(tree: "ContextTree | Chain") -> Iterator[tuple[tuple[int, int, int], _Node]]:
+def _ranked(
+    tree: "ContextTree | Chain", n_splits: int
+) -> Iterator[tuple[tuple[int, int, int], _Node]]:
     """Each node with a rank below its parent's. With few symbols, siblings rank together."""
     path = [(1 << 62, 0)]
     are_few = [True] + [len(question.alphabet) <= FEW_SYMBOLS for question in tree.questions]
-    for order, node in enumerate(_nodes(tree)):
+    for order, node in enumerate(_nodes(tree, n_splits)):
         del path[len(node.context) + 1 :]
         path.append((-len(node.context) if node.seen is None else node.seen, -order))
         yield (*path[-2 if are_few[len(node.context)] else -1], -order), node
 
 
-def _nodes(tree: "ContextTree | Chain") -> Iterator[_Node]:
+def _nodes(tree: "ContextTree | Chain", n_splits: int) -> Iterator[_Node]:
+    """At least those just below the `n_splits` commonest splits. A tree may have millions more."""
     if isinstance(tree, ContextTree):
-        yield from map(_Node._make, tree.walk())
+        shape, which, _, counts, _, _ = tree._upper
+        seen = np.bincount(which, counts, len(shape.parent)) * shape.is_split
+        yield from map(_Node._make, tree._walk(seen >= np.sort(seen)[-n_splits:][0]))
         return
     code = {symbol: at for at, symbol in enumerate(tree.alphabet)}
     laws = dict(zip(tree.leaves, tree.probabilities.tolist(), strict=True))
@@ -154,12 +163,39 @@ def _law(
     return tuple((symbol, (weights.get(symbol, 0) + concentration) / total) for symbol in shown)
 
 
+def _keys(tree: "ContextTree") -> Ints:
+    """A hash of each context, which is the same in every tree."""
+    shape = tree._upper.shape
+    keys = shape.symbol.astype(np.int64) + 1
+    levels = np.searchsorted(shape.depth, np.arange(1, shape.depth[-1] + 2)).tolist()
+    for level in starmap(slice, pairwise(levels)):
+        above = keys[shape.parent[level]]
+        keys[level] += (above ^ above >> 29) * 0x5851F42D4C957F2D
+    return keys
+
+
+def _splits_near_changes(*pair: "ContextTree") -> list[dict[Context, None]]:
+    """For two trees, seen splits, shortest first, that include all in which the two differ."""
+    shapes, keys = [tree._upper.shape for tree in pair], list(map(_keys, pair))
+    changed = np.setxor1d(*(own[shape.is_split] for own, shape in zip(keys, shapes, strict=True)))
+    near = [changed]
+    for own, shape in zip(keys, shapes, strict=True):
+        places = np.flatnonzero(np.isin(own, changed))
+        while len(places := np.unique(shape.parent[places[places > 0]])):
+            near.append(own[places])
+    walks = (
+        tree._walk(np.isin(own, np.concatenate(near))) for tree, own in zip(pair, keys, strict=True)
+    )
+    splits = ((node.context for node in walk if not node.is_leaf) for walk in walks)
+    return [dict.fromkeys(sorted(each, key=len)) for each in splits]
+
+
 def differences(trees: list["ContextTree"]) -> list[str]:
     """How each tree after the first differs from it."""
-    first, *others = (dict.fromkeys(tree._seen_splits()) for tree in trees)
     names = _Names(trees[0].alphabet, max((tree.questions for tree in trees), key=len))
     phrases = []
-    for splits in others:
+    for tree in trees[1:]:
+        first, splits = _splits_near_changes(trees[0], tree)
         changes = [
             f"{verb} {listed(map(names.whole, changed), 2)}"
             for verb, ours, theirs in [("splits", splits, first), ("prunes", first, splits)]
