@@ -185,7 +185,7 @@ def _merge_numbers(column: Column, source: Source, may_be_reals: bool) -> Column
         if len(steps) >= 10 and abs(np.sign(steps).sum()) >= 0.9 * np.count_nonzero(steps):
             raise source.error(
                 "the numbers only ever rise or fall, as times or a counter do, so they are not "
-                "symbols; count the events in equal steps of time and give those counts, or pick "
+                "symbols; count the events in equal steps of time, as --spikes 0.005 does, or pick "
                 "another column with --column"
             )
         raise source.error(
