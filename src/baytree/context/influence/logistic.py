@@ -22,6 +22,7 @@ _PSEUDOCOUNT = 0.25  # Of each answer in each leaf, which keeps b finite.
 _TOLERANCE = 0.1  # Nats.
 _MOST_PASSES = 30
 _N_GRADES = 24
+_TINY = 1e-12
 _CELLS_IN_CACHE = 1 << 18
 
 
@@ -51,29 +52,25 @@ class Regression(NamedTuple):
 
 def regress(answers: Ints, leaf: Ints, windows: Windows) -> Regression:
     """Newton's method on `answers` of 1 or 0. Steps with -1 are passed over."""
-    n_windows, n_leaves = len(windows.row), int(leaf.max()) + 1
-    counts = np.bincount(leaf * 3 + answers + 1, minlength=3 * n_leaves).reshape(-1, 3)
-    point = np.append(np.zeros(n_windows), np.diff(np.log(counts[:, 1:] + _PSEUDOCOUNT)))
-    step: Floats = np.zeros(len(point))
-    best = start = None
+    steps = np.flatnonzero(answers >= 0)
+    seen = _Observations(steps, answers[steps], leaf[steps])
+    counts = np.bincount(2 * seen.leaf + seen.answer, minlength=2 * int(leaf.max()) + 2)
+    intercepts = np.diff(np.log(counts.reshape(-1, 2) + _PSEUDOCOUNT))
+    best = start = _expand(seen, windows, np.append(np.zeros(len(windows.row)), intercepts))
+    step = best.step
     for _ in range(_MOST_PASSES):
-        found = _expand(answers, leaf, windows, point + step)
-        if best is not None and found.objective < best.objective:
-            step /= 4
-            continue
-        point, best, start = point + step, found, start or found
-        step = found.step
-        if found.promise < _TOLERANCE:
+        if best.promise < _TOLERANCE:
             break
-    assert best is not None and start is not None  # noqa: PT018
+        found = _expand(seen, windows, best.point + step)
+        best, step = (found, found.step) if found.objective > best.objective else (best, step / 4)
     kept = np.linalg.eigvalsh(best.information).clip(0)
     kept /= kept + _RIDGE
-    is_yes, is_asked = answers > 0, answers >= 0
     # Where leaves never err, only the prior sees room for luck.
-    room = (best.chance - is_yes) ** 2 @ is_asked / (best.chance * (1 - best.chance) @ is_asked)
-    by_luck = min(float(room), 1.0) * float(kept @ (1 - kept / 2))
-    ratio = np.abs(best.chance - ~is_yes) / np.abs(start.chance - ~is_yes)
-    return Regression(best.chance, np.log(ratio) * is_asked, by_luck)
+    errors = seen.answer - best.chance
+    room = float((errors @ errors + _TINY) / (best.chance @ (1 - best.chance) + _TINY))
+    chance, gain = np.full(len(answers), 0.5), np.zeros(len(answers))
+    chance[steps], gain[steps] = best.chance, best.log_likelihood - start.log_likelihood
+    return Regression(chance, gain, min(room, 1.0) * float(kept @ (1 - kept / 2)))
 
 
 def misfit(answers: Ints, chance: Floats) -> float:
@@ -85,27 +82,36 @@ def misfit(answers: Ints, chance: Floats) -> float:
     return max(float(np.bincount(grade, errors) ** 2 @ (1 / variance.clip(1)) - _N_GRADES) / 2, 0.0)
 
 
+class _Observations(NamedTuple):
+    step: Ints
+    answer: Ints
+    leaf: Ints
+
+
 class _Expansion(NamedTuple):
+    point: Floats  # The w, and then the b.
     chance: Floats
+    log_likelihood: Floats
     objective: float
     information: Floats  # On the windows' weights, with the leaves' intercepts free.
     step: Floats
     promise: float  # What the step should gain.
 
 
-def _expand(answers: Ints, leaf: Ints, windows: Windows, point: Floats) -> _Expansion:
-    """The penalised log likelihood to second order about `point`, which is w and then b."""
-    size = len(windows.row)
+def _expand(seen: _Observations, windows: Windows, point: Floats) -> _Expansion:
+    """The penalised log likelihood to second order about `point`."""
+    size, n = len(windows.row), len(seen.step)
     weights, intercepts = point[:size], point[size:]
-    chance, slope, bend = np.empty(len(leaf)), -_RIDGE * weights, np.zeros((size, size))
+    chance, slope, bend = np.empty(n), -_RIDGE * weights, np.zeros((size, size))
     by_leaf = np.zeros((len(intercepts), size + 2))
-    for part in slices(len(leaf), size + 1, budget=_CELLS_IN_CACHE):
-        rows = np.zeros((part.stop - part.start, size), np.float32)
-        _accumulate(answers, leaf, windows, point, part.start, rows, chance, slope, by_leaf)
+    for part in slices(n, size + 1, budget=_CELLS_IN_CACHE):
+        rows = np.empty((part.stop - part.start, size), np.float32)
+        _accumulate(seen, windows, point, part.start, rows, chance, slope, by_leaf)
         bend += rows.T @ rows
     prior = 1 / (1 + np.exp(-intercepts.clip(-30, 30)))
-    objective = np.log(np.abs(chance - (answers == 0))) @ (answers >= 0)
-    objective += _PSEUDOCOUNT * np.log(prior * (1 - prior)).sum() - _RIDGE * weights @ weights / 2
+    log_prior = _PSEUDOCOUNT * np.log(prior * (1 - prior)).sum() - _RIDGE * weights @ weights / 2
+    log_likelihood = np.log(np.abs(chance + (seen.answer - 1)))
+    objective = float(log_likelihood.sum() + log_prior)
     crossed, leaf_slope = by_leaf[:, :size], by_leaf[:, size] + _PSEUDOCOUNT * (1 - 2 * prior)
     leaf_bend = by_leaf[:, size + 1] + 2 * _PSEUDOCOUNT * prior * (1 - prior)
     means = crossed / leaf_bend[:, None]
@@ -113,13 +119,12 @@ def _expand(answers: Ints, leaf: Ints, windows: Windows, point: Floats) -> _Expa
     step = np.linalg.solve(information + _RIDGE * np.eye(size), slope - leaf_slope @ means)
     step = np.append(step, leaf_slope / leaf_bend - means @ step)
     promise = float(step @ np.append(slope, leaf_slope)) / 2
-    return _Expansion(chance, float(objective), information, step, promise)
+    return _Expansion(point, chance, log_likelihood, objective, information, step, promise)
 
 
 @vector_kernel
 def _accumulate(
-    answers: Ints,
-    leaf: Ints,
+    seen: _Observations,
     windows: Windows,
     point: Floats,
     start: int,
@@ -133,19 +138,16 @@ def _accumulate(
     size = len(row)
     values = np.empty(size)
     for at in range(len(rows)):
-        step = start + at
-        known, place = int64(age[step]), int64(leaf[step])
-        chance[step] = 0.5
-        if answers[step] < 0:
-            continue
+        step, place = int64(seen.step[start + at]), int64(seen.leaf[start + at])
+        known = int64(age[step])
         odds = point[size + place]
         for j in range(size):
             near, far = step - min(first[j] - 1, known), step - min(last[j], known)
             stream = uint64(row[j])
             values[j] = (running[stream, uint64(near)] - running[stream, uint64(far)]) * scale[j]
             odds += point[j] * values[j]
-        p = chance[step] = 1 / (1 + math.exp(-min(max(odds, -30.0), 30.0)))
-        residual, variance = answers[step] - p, p * (1 - p)
+        p = chance[start + at] = 1 / (1 + math.exp(-min(max(odds, -30.0), 30.0)))
+        residual, variance = seen.answer[start + at] - p, p * (1 - p)
         root = math.sqrt(variance)
         for j in range(size):
             slope[j] += residual * values[j]
