@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Floats
+from baytree._core.blas import one_blas_thread
 from baytree._core.errors import InputError, whole_number
 from baytree._core.limits import check_limit
 from baytree._core.progress import Progress, track
@@ -208,7 +209,7 @@ def _estimates(
         return found
 
     found: dict[int, _Estimate] = {}
-    with track(progress, "Measuring influence") as report:
+    with track(progress, "Measuring influence") as report, one_blas_thread():
         report(0.0)
         for part in slices(len(by_baseline), budget=n_threads(), report=report):
             for some in parallel_map(to_one_target, list(by_baseline)[part]):
