@@ -1,6 +1,6 @@
 """`baytree context`."""
 
-from os.path import basename, exists
+from os.path import basename
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -8,14 +8,13 @@ from cyclopts import Parameter
 import baytree
 from baytree import InputError
 from baytree._core.errors import whole_number
-from baytree._core.text import distinct_names
 from baytree.cli import held_out, sources
+from baytree.cli.given import files_among, read_with
 from baytree.cli.options import MODEL, OUTPUT, ContextModel, File, SequenceReading
 from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 
 if TYPE_CHECKING:
     from baytree.context import ContextTree
-    from baytree.io import Sequences
     from baytree.viz.text.summary import Summary
 
 _MOST_LEAVES_LISTED = 200_000
@@ -81,9 +80,8 @@ def context(
     """
     from baytree.viz.text import context_summary
 
-    to = Destinations(
-        output, [*(files := [file, *more_files]), *_given_files(given, reading)], report
-    )
+    files = [file, *more_files]
+    to = Destinations(output, files + files_among(given, reading), report)
     for name, count in ("--top", top), ("--rows", rows):
         whole_number(name, 1 if count is None else count, least=1)
     others = {
@@ -105,9 +103,8 @@ def context(
     depths = posterior.by_depth(progress=shows_progress()) if by_depth else []
 
     def summary(*, on_screen: bool = True) -> "Summary":
-        said = context_summary.summarise(
-            posterior, trees[: top or _TREES_ON_A_SCREEN] if on_screen else trees
-        )
+        listed = trees[: top or _TREES_ON_A_SCREEN] if on_screen else trees
+        said = context_summary.summarise(posterior, listed)
         if max((question.lag for question in trees[0].questions), default=0) == model.depth:
             said.findings[0] += " But --depth let it look no further back."
         if on_screen:
@@ -184,7 +181,7 @@ def _fit(
     options |= {name: value for name, value in others.items() if value is not None}
     if not stream and scheduler is None:
         if others["given"]:
-            data, options["given"], source = _read_with_given(files, others["given"], reading)
+            data, options["given"], source = read_with(files, others["given"], reading)
         else:
             data, source = sources.read_sequences(files, reading)
         return baytree.context.fit(data, **options), source
@@ -196,45 +193,6 @@ def _fit(
             files=streams, executor=executor, scratch=scratch, **options
         )
     return posterior, sources.described(files, [*streams[0].notes, "read in blocks"])
-
-
-def _given_files(given: list[str] | None, reading: SequenceReading) -> list[str]:
-    """Beside a table's columns, --given names more columns; and with spikes, other neurons."""
-    names_parts = {"column", "columns", "spikes"} & reading.given().keys()
-    return [] if names_parts else given or []
-
-
-def _read_with_given(
-    files: list[str], given: list[str], reading: SequenceReading
-) -> tuple["Sequences", dict[str, Any], Inputs]:
-    if len(files) > 1:
-        raise InputError("--given goes with one file of sequences")
-    if not _given_files(given, reading) and "spikes" not in reading.given():
-        from baytree.io.sequences.aligned_columns import read_with_given
-
-        data, found = read_with_given(files[0], given, **reading.given())
-        return data, found, sources.described(files, data.notes)
-    if "spikes" in reading.given():
-        data, source = sources.read_sequences(files, reading)
-        options: dict[str, Any] = reading.given() | {"alphabet": None}
-        found = {
-            name: baytree.io.read_sequences(files[0], **options | {"neurons": name})
-            for name in given
-        }
-        return data, found, source
-    if absent := [path for path in given if path != "-" and not exists(path)]:
-        raise InputError(
-            f"--given {absent[0]} is no file; if it is a column, also give --column or --columns"
-        )
-    data, source = sources.read_sequences(files, reading)
-    options = {key: value for key, value in reading.given().items() if key in ("lines", "encoding")}
-    names = distinct_names([basename(path).split(".")[0] for path in given])
-    found = {
-        name: baytree.io.read_sequences(path, **options)
-        for name, path in zip(names, given, strict=True)
-    }
-    notes = [note for each in found.values() for note in each.notes]
-    return data, found, source.also("Given", sources.described(given, dict.fromkeys(notes)))
 
 
 def _tree_document(tree: "ContextTree") -> dict[str, Any]:

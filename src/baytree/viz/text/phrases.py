@@ -103,12 +103,3 @@ def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> s
 
 def _power(name: str, length: int) -> str:
     return name + str(length).translate(_SUPERSCRIPTS)
-
-
-def after(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
-    """The same for a sentence or a label that has no heading.
-
-    >>> after("GGCC", "ACGT"), after("", "ACGT")
-    ('after ...CCGG', 'after anything')
-    """
-    return f"after {context_name(context, alphabet)}"
