@@ -49,6 +49,13 @@ def survey():
     return dataclasses.replace(tree, support=np.resize([0.95, 0.7, 0.2], 119))
 
 
+@pytest.fixture(scope="session")
+def detections(tmp_path_factory):
+    path = tmp_path_factory.mktemp("detections") / "wells.csv"
+    path.write_text("well,lead,zinc\na,<0.5,>100\nb,<1,60\nc,2.5,<10\nd,,40\ne,4,40\n", "utf-8")
+    return coalescent.fit(io.read_table(path), method="rate1")
+
+
 @pytest.fixture(scope="session", params=["chain", "balanced"])
 def large_tree(request):
     n = 20_000

@@ -16,6 +16,7 @@ from baytree._core.result import Result
 from baytree._core.text import counted
 from baytree.viz.columns import choose, colour_categories
 from baytree.viz.dispatch import load_handlers
+from baytree.viz.figures import canvas
 from baytree.viz.figures.drawing import draw
 from baytree.viz.palette import GREYS, cluster_colours
 from tests.results import RESULTS, SONG, WAVE
@@ -154,6 +155,18 @@ def test_gaps_are_marked_in_rows_that_are_not_drawn():
     tree = coalescent.fit(cells, method="rate1")
     [marks] = tree.plot(k=2).figure.axes[1].collections
     assert sorted(tree.leaf_order[marks.get_offsets()[:, 1].astype(int)]) == list(range(10))
+    pyplot.close()
+
+
+def test_cells_beyond_a_limit_have_marks_of_their_own(detections, tmp_path):
+    texts = drawn_text(detections, tmp_path / "wells.svg")
+    assert {"below a limit (3)", "above a limit (1)", "imputed (1)"} <= set(texts)
+
+
+def test_traces_show_lone_values_and_say_what_is_left_out():
+    ax = canvas.traces(None, {f"${at}": [[1.0]] for at in range(9)}, "Draws")
+    assert ax.get_title("left") == "Draws (the first 6 of 9 traces)"
+    assert (ax.lines[0].get_marker(), ax.get_ylabel()) == (".", r"\$0")
     pyplot.close()
 
 

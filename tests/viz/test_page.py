@@ -352,6 +352,43 @@ def test_a_saved_table_holds_no_formula(open_report, tmp_path):
     ET.fromstring(saved(page, page.locator("#save-svg")))
 
 
+@pytest.mark.compiled
+def test_a_tree_may_have_more_nodes_than_a_byte_counts_but_not_more_forks(open_report):
+    page = open_report(coalescent.fit(np.random.default_rng(0).normal(size=(65, 2))))
+    assert title(page) == "65 rows"
+    page = open_report(context.fit(list(range(200)) * 30, depth=1, backoff=False))
+    page.fill("#search", "7 190")
+    assert title(page) == "after ... 190"
+    assert "then 191" in facts(page)
+
+
+def test_a_cell_beyond_a_limit_keeps_it(open_report, detections):
+    page = open_report(detections, k=1)
+    assert facts(page)["lead"] == "mean <2; 1\xa0missing; 2\xa0beyond a limit"
+    assert facts(page)["zinc"].startswith("mean about 50;")
+    page.fill("#search", "a")
+    assert (facts(page)["lead"], facts(page)["zinc"]) == ("<0.5", ">100")
+    assert selected(page).locator(".missing").all_text_contents() == ["<", ">"]
+    _, *rows = saved_rows(page, page.get_by_text("CSV", exact=True))
+    assert [row[2] for row in rows] == ["<0.5", "<1", "2.5", "", "4"]
+    assert [row[3] for row in rows] == [">100", "60", "<10", "40", "40"]
+
+
+@pytest.mark.compiled
+def test_firm_and_weak_clusters_differ_unasked(open_report):
+    cells = np.random.default_rng(0).normal(size=(90, 5))
+    cells[:10] += 20
+    page = open_report(tree := coalescent.fit(cells), k=3)
+    firm, *weak = tree.stability(3)
+    assert firm > 0.75 > max(weak)
+    assert f"cluster 0: 10 rows, stability {firm:.2f}" in page.text_content("#key")
+    assert "clusters 1, 2 may not recur" in page.inner_text("#finding")
+    picture = ET.fromstring(saved(page, page.locator("#save-svg")))
+    assert (
+        len(picture.findall(".//*[@class='branch'][@stroke-dasharray]")) == 2 + 2
+    )  # With the key.
+
+
 def test_twenty_thousand_leaves(open_report, large_tree):
     page = open_report(large_tree, k=3)
     assert "12345" not in labels(page)

@@ -16,6 +16,7 @@ from baytree.viz.text.cluster_summary import FIRM_STABILITY, FIRM_SUPPORT, MIXED
 
 _WEAK = 0.5
 _TRAITS = 3
+_ROWS_JUDGED, _CELLS_JUDGED = 5000, 250_000
 
 
 class Line(NamedTuple):
@@ -28,6 +29,12 @@ class Line(NamedTuple):
 
 LINES = (Line(1, (), 1), Line(2.2, (), 1), Line(1, (4, 2), 1), Line(1, (1, 2), 0.6))
 """For a branch that was not judged, and for a firm, a doubtful and a weak one."""
+
+
+def is_quick_to_judge(tree: Dendrogram) -> bool:
+    """Whether its clusters' stability is shown unasked. That takes 16 fits of half the rows."""
+    table = tree.table
+    return len(table) <= _ROWS_JUDGED and table.numeric.size + table.codes.size <= _CELLS_JUDGED
 
 
 class Clades:
@@ -48,6 +55,8 @@ class Clades:
         self.cluster, self.sizes = node_clusters(tree, clusters), np.bincount(clusters)
         self.colours = cluster_colours(len(self.sizes))
         self.support = tree.support if isinstance(tree, Tree) else None
+        if stability is None and self.support is None and clusters.any():
+            stability = tree.stability(k) if is_quick_to_judge(tree) else None
         self.stability = None if stability is None else np.asarray(stability, float)
         if self.stability is not None and self.stability.shape != self.sizes.shape:
             raise InputError(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baytree._core.arrays import Array, Bools, Floats
+from baytree._core.arrays import Array, Bools, Floats, Ints
 from baytree.viz.names import short_names
 from baytree.viz.palette import CATEGORY_COLOURS, GREYS
 
@@ -23,11 +23,15 @@ _RANKS = ("commonest", "second", "third", "rarer")
 
 @dataclass
 class Column:
-    """`place` counts the numeric columns and then the categorical, whose `values` are codes."""
+    """`place` counts the numeric columns and then the categorical, whose `values` are codes.
+
+    A cell given as "<0.5" or ">100" has its limit in `values`, and -1 or 1 in `sides`.
+    """
 
     name: Hashable
     place: int
     values: Array
+    sides: Ints
     categories: tuple[Hashable, ...] | None
     is_annotation: bool
     colours: list[str] = field(default_factory=list)
@@ -56,12 +60,19 @@ def choose(
     places, outside = {name: place for place, name in enumerate(names)}, list(annotations)
     by_gaps = np.argsort(missing(table).sum(axis=0), kind="stable").tolist()
     chosen = dict.fromkeys([*(places[name] for name in (*outside, *telling)), *by_gaps])
+    limited_rows, limited_places = np.divmod(table.censored, max(n_numeric, 1))
     columns = []
     for place in list(chosen)[:most]:
         at, name = place - n_numeric, names[place]
-        values = table.numeric[:, place] if at < 0 else table.codes[:, at]
+        values = (table.numeric[:, place] if at < 0 else table.codes[:, at]).copy()
+        sides, is_own = np.zeros(len(table), np.int8), limited_places == place
+        rows, (low, high) = limited_rows[is_own], table.bounds[is_own].T
+        values[rows], sides[rows] = (
+            np.where(np.isinf(high), low, high),
+            np.where(np.isinf(high), 1, -1),
+        )
         categories = None if at < 0 else table.categories[at]
-        columns.append(Column(name, place, values, categories, name in outside))
+        columns.append(Column(name, place, values, sides, categories, name in outside))
     return columns
 
 

@@ -18,6 +18,7 @@ from baytree.viz.names import short_names
 from baytree.viz.palette import COLOURS
 
 _MOST_PANELS = 6
+_MOST_DOTS = 30
 STRETCHES = 200
 MOST_POINTS = 1500
 
@@ -123,7 +124,8 @@ def binned(values: Array, most: int = MOST_POINTS) -> tuple[Floats, Floats, int]
 def line(ax: Axes, values: Array, first: int = 0, **style: Any) -> None:
     """A line through every value or, where there are very many, through their local extremes."""
     if len(values) <= 4 * MOST_POINTS:
-        ax.plot(first + np.arange(len(values)), values, linewidth=0.9, **style)
+        marker = "." if len(values) <= _MOST_DOTS else ""  # A lone value makes no line.
+        ax.plot(first + np.arange(len(values)), values, linewidth=0.9, marker=marker, **style)
         return
     starts = np.arange(0, len(values), len(values) // MOST_POINTS)
     extremes = np.column_stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)])
@@ -165,10 +167,13 @@ def traces(ax: Axes | None, runs: Mapping[str, Sequence[Array] | Array], heading
     for panel, name in zip(panels, names, strict=True):
         for run, colour in zip(runs[name], COLOURS, strict=False):
             line(panel, np.asarray(run, float), color=colour, alpha=0.8)
-        panel.set_ylabel("ESS" if name == "ess" else name.replace("_", " "))
+        panel.set_ylabel("ESS" if name == "ess" else literal(name.replace("_", " "), 20))
         if name in ("ess", "acceptance"):
             panel.set_ylim(bottom=0)
     panels[-1].set_xlabel("step")
     whole_ticks(panels[-1].xaxis)
-    title(panels[0], heading)
+    title(
+        panels[0],
+        heading + f" (the first {len(names)} of {len(runs)} traces)" * (len(names) < len(runs)),
+    )
     return panels[0]

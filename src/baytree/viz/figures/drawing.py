@@ -38,7 +38,8 @@ def plot(result: object, ax: "Axes | None" = None, **options: Any) -> "Axes":
     k
         How many trees "top" shows, or how many clusters a dendrogram is cut into.
     stability
-        What ``tree.stability(k)`` gave, to show in a dendrogram's key and branches.
+        What ``tree.stability(k)`` gave, for a dendrogram. Up to 5,000 rows, it is otherwise
+        worked out.
     continuation
         The symbols whose "surprise" is shown.
     heat_map

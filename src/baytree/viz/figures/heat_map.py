@@ -45,8 +45,11 @@ def draw(
     gaps = missing(table)
     is_missing = gaps[:, [column.place for column in columns]][order]
     is_empty = np.column_stack([np.isnan(c) if c.dtype.kind == "f" else c < 0 for c in cells])
-    marks = _marks(ax, is_missing & ~is_empty, x, shown, "o", "imputed")
+    sides = np.column_stack([column.sides for column in columns])[order]
+    marks = _marks(ax, is_missing & ~is_empty & (sides == 0), x, shown, "o", "imputed")
     marks += _marks(ax, is_empty, x, shown, "X", "missing")
+    marks += _marks(ax, sides < 0, x, shown, "v", "below a limit")
+    marks += _marks(ax, sides > 0, x, shown, "^", "above a limit")
 
     ax.set_xticks(x, canvas.literals((column.name for column in columns), 28), rotation=90)
     ax.tick_params(length=0, labelsize=8 if len(columns) < 32 else 6)

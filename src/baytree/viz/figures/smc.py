@@ -32,7 +32,8 @@ def future(
     means, lower, upper, label = _coordinate(result, level, coordinate)
     ax = canvas.axes(ax, 9, 3.5)
     canvas.band(ax, lower, upper, result.first_step, color=BLUE)
-    ax.plot(result.first_step + np.arange(len(means)), means, ".-", color=BLUE)
+    canvas.line(ax, means, result.first_step, color=BLUE)
+    canvas.whole_ticks(ax.xaxis)
     ax.set(xlabel="step", ylabel=label.replace("state", "forecast"))
     canvas.title(ax, f"Forecast of {counted(len(means), 'step')}")
     return ax
@@ -58,6 +59,7 @@ def states(
     ax.set_ylabel(label)
     canvas.line(ess, result.ess, color=GREYS[0])
     ess.set(xlabel="step", ylabel="ESS", ylim=(0, None))
+    canvas.whole_ticks(ess.xaxis)
     doubt = "" if result.mixed else "; too few particles"
     canvas.title([*above, ax][0], f"Log likelihood {result.log_likelihood:,.2f}{doubt}")
     return ax

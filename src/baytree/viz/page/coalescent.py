@@ -55,6 +55,8 @@ def _dendrogram(
     )
     if clades.support is not None:
         about += " Percentages give the support for each group."
+    elif clades.line_names:
+        about += " A cluster with a thick branch is stable: it should recur in a fresh sample."
     return Content(
         "Clustering",
         replace(summary, listings=listings),
@@ -132,6 +134,7 @@ def _column(column: Column, short_name: str, order: Ints) -> dict[str, Any]:
         "isAnnotation": column.is_annotation,
         "colours": column.colours,
         "values": packed(column.values[order]),
+        "sides": packed(column.sides[order]) if column.sides.any() else None,
     }
     if column.categories is not None:
         return described | {"categories": list(map(str, column.categories))}

@@ -16,7 +16,7 @@ from baytree.viz.palette import COLOURS, RANK_COLOURS
 from baytree.viz.splits import split_axis
 from baytree.viz.text import backoff_summary
 from baytree.viz.text.context_outline import FEW_SYMBOLS, Row, outline
-from baytree.viz.text.context_summary import law_phrase, summarise, tree_listing
+from baytree.viz.text.context_summary import summarise, tree_listing
 from baytree.viz.text.summary import Listing, Summary
 
 _MOST_CONTEXTS = 200_000
@@ -39,11 +39,8 @@ def _backoff(
 ) -> Content:
     summary = summary or backoff_summary.summarise(result, result.evidence_by_depth())
     rows = backoff_summary.commonest(result, _MOST_BACKING_OFF, _LONGEST_BACKING_OFF)
-    cells = [
-        [row.name, f"{row.seen:,}", law_phrase(row.law, result.alphabet)]
-        for row in sorted(rows, key=lambda row: -(row.seen or 0))[:_MOST_AS_TEXT]
-    ]
-    text = Listing("The commonest contexts", ["after", "seen", "likeliest next"], "<><", cells)
+    as_text = sorted(rows, key=lambda row: -(row.seen or 0))[:_MOST_AS_TEXT]
+    text = backoff_summary.listing("The commonest contexts", as_text, result.alphabet)
     questions = own_past(result.alphabet, _LONGEST_BACKING_OFF)
     return _content(summary, rows, result.alphabet, questions, text)
 

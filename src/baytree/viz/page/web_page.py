@@ -34,7 +34,7 @@ def report(
     k
         How many of the best context trees to list (5), or how many clusters to cut (as suggested).
     stability
-        What ``tree.stability(k)`` gave, to show with each cluster.
+        What ``tree.stability(k)`` gave. Up to 5,000 rows, it is otherwise worked out.
     title
         The page's heading.
     summary

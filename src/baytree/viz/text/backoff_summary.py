@@ -1,6 +1,9 @@
 """A back-off model, in words and tables."""
 
 import math
+from collections.abc import Hashable
+from heapq import nlargest
+from operator import itemgetter
 
 import numpy as np
 
@@ -34,20 +37,26 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
         f"The log evidence is {posterior.log_evidence:,.2f} nats, "
         f"which is {bits[posterior.depth]:.4g} bits a symbol.",
     ]
-    contexts = [[row.name, f"{row.seen:,}", law_phrase(row.law)] for row in commonest(posterior, 7)]
     depths = [[str(depth), f"{evidence[depth]:,.2f}", f"{bits[depth]:.4f}"] for depth in evidence]
     summary.listings = [
-        Listing(
-            "What follows the commonest symbols",
-            ["after", "seen", "likeliest next"],
-            "<><",
-            contexts,
-        ),
+        listing("What follows the commonest symbols", commonest(posterior, 7), posterior.alphabet),
         Listing(
             "Evidence at each depth", ["depth", "log evidence", "bits a symbol"], ">>>", depths
         ),
     ]
     return summary
+
+
+def listing(title: str, rows: list[Row], alphabet: tuple[Hashable, ...]) -> Listing:
+    cells = [
+        [
+            row.name,
+            f"{row.seen:,}",
+            law_phrase(nlargest(_LIKELIEST, row.law, itemgetter(1)), alphabet),
+        ]
+        for row in rows
+    ]
+    return Listing(title, ["after", "seen", "likeliest next"], "<><", cells)
 
 
 def commonest(posterior: BackoffPosterior, most: int, longest: int = 1) -> list[Row]:

@@ -14,8 +14,9 @@ from baytree.context.given.posterior import ConditionalPosterior
 from baytree.context.prediction.predictor import FrozenModel
 from baytree.context.strands import ALPHABETS
 from baytree.data.symbols import GAP
+from baytree.viz.names import short_names
 from baytree.viz.text.context_summary import describe_fit
-from baytree.viz.text.phrases import chance, context_name, listed, percent, shortened, symbol_name
+from baytree.viz.text.phrases import chance, context_name, listed, percent, symbol_name
 from baytree.viz.text.summary import Listing, Summary
 
 if TYPE_CHECKING:
@@ -26,19 +27,20 @@ Posterior = ContextPosterior | BackoffPosterior
 
 _ROWS = 10
 _SURE = 0.95
+_LONGEST_ID = 46  # Enough for a sequencer's name for a read.
 _LETTERS_SHOWN, _TOKENS_SHOWN = 10, 2
 
 
 def next_symbol(posterior: Posterior, law: Floats) -> Summary:
     summary, order = describe_fit(posterior), np.argsort(-law, kind="stable")
-    rows = ([symbol_name(posterior.alphabet[code]), percent(law[code])] for code in order)
-    best = f"{symbol_name(posterior.alphabet[order[0]])} ({percent(law[order[0]])})"
+    alphabet = posterior.alphabet
+    rows = [[symbol_name(alphabet[code], alphabet), percent(law[code])] for code in order[:_ROWS]]
     lead = "A new sequence most likely starts with"
     if not posterior.ends:
         is_plain = not isinstance(posterior, ConditionalPosterior)  # Its text holds other streams.
-        past = _ending(posterior._text, posterior.alphabet) if is_plain else ""
+        past = _ending(posterior._text, alphabet) if is_plain else ""
         lead = (f"After {past} the" if past else "The") + " next symbol is most likely"
-    summary.findings = [f"{lead} {best}."]
+    summary.findings = [f"{lead} {rows[0][0]} ({rows[0][1]})."]
     header = ["symbol", "probability"]
     summary.listings = [Listing.of_first("The next symbol", header, "<>", rows, len(law), _ROWS)]
     return summary
@@ -56,7 +58,7 @@ def scored(posterior: Posterior, later: "Sequences", surprise: Floats, errors: f
     def row(at: int) -> list[str]:
         start = later.bounds[np.searchsorted(later.bounds, at, side="right") - 1]
         past, symbol = later.codes[start:at], later.alphabet[later.codes[at]]
-        cells = [symbol_name(symbol), _ending(past, later.alphabet) or "(start)"]
+        cells = [symbol_name(symbol, later.alphabet), _ending(past, later.alphabet) or "(start)"]
         return [later.place(at), *cells, chance(-surprise[at])]
 
     count = min(_ROWS, len(places))
@@ -75,19 +77,21 @@ def each_scored(model: Posterior | FrozenModel, data: "Sequences", scores: Score
     else:
         summary = describe_fit(model)
 
-    def row(which: int) -> list[str]:
+    def row(which: int, name: str) -> list[str]:
         one, at = data[which], int(scores.most_surprising[which])
+        symbol = one.alphabet[one.codes[at]] if at < len(one.codes) else END
         return [
-            shortened(data.names[which] if data.names else which, 24),
+            name,
             f"{len(one.codes):,}",
             f"{means[which]:.3f}",
-            f"{symbol_name(one.alphabet[one.codes[at]] if at < len(one.codes) else END)} "
-            f"at index {at:,}",
+            f"{symbol_name(symbol, one.alphabet)} at index {at:,}",
             _ending(one.codes[:at], one.alphabet) or "(start)",
         ]
 
     means, scored = scores.mean_surprise, np.flatnonzero(scores.n_scored)
-    rows = list(map(row, scored[np.argsort(-means[scored], kind="stable")[:_ROWS]].tolist()))
+    oddest = scored[np.argsort(-means[scored], kind="stable")[:_ROWS]].tolist()
+    names = short_names((data.names[at] if data.names else at for at in oddest), _LONGEST_ID)
+    rows = list(map(row, oddest, names))
     nats = -scores.log_probability.sum() / scores.n_scored.sum()
     summary.findings = [
         f"The oddest of {len(scores):,} sequences is {'' if data.names else 'number '}{rows[0][0]}"
@@ -108,23 +112,24 @@ def classified(
     models: "ClassModels", labels: list[str], names: list[Any], best: Ints, shares: Floats
 ) -> Summary:
     """`best` is each sequence's class, or -1 if it has no symbol to judge by."""
+    labels, names = short_names(labels), short_names(names[: _ROWS // 2], _LONGEST_ID)
     top, n_blank = shares.max(axis=1), int(np.count_nonzero(best < 0))
     given = np.bincount(best[best >= 0], minlength=len(labels))
     sure = np.bincount(best[(best >= 0) & (top >= _SURE)], minlength=len(labels))
     counts = (
-        [shortened(labels[c]), f"{given[c]:,}", f"{given[c] / len(best):.1%}", f"{sure[c]:,}"]
+        [labels[c], f"{given[c]:,}", f"{given[c] / len(best):.1%}", f"{sure[c]:,}"]
         for c in np.argsort(-given, kind="stable")
     )
     each = (
-        [shortened(name), *([shortened(labels[which]), percent(share)] if which >= 0 else [])]
-        for name, which, share in zip(names, best, top, strict=True)
+        [name, *([labels[which], percent(share)] if which >= 0 else [])]
+        for name, which, share in zip(names, best, top, strict=False)
     )
     first, priors = models.posteriors[0], map(percent, np.exp(models.log_prior))
     model = "backing off" if isinstance(first, BackoffPosterior) else "context trees"
     if first.alphabet in ALPHABETS:
         model += ", both strands" if first.strands == "both" else ", the given strand only"
     findings = [
-        f"{shortened(labels[given.argmax()])} is the likeliest class for {given.max():,} of "
+        f"{labels[given.argmax()]} is the likeliest class for {given.max():,} of "
         f"{counted(len(best), 'sequence')}. In all, {sure.sum():,} got a class with {_SURE:.0%} "
         "or more.",
         "A sequence from some other source is still given one of these classes.",

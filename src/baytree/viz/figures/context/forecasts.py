@@ -22,8 +22,7 @@ def forecast(result: Forecast, ax: Axes | None) -> Axes:
         ax.vlines(result.start, result.lower, result.upper, BLUE, lw=5, alpha=0.25, label=interval)
     else:
         canvas.band(ax, result.lower, result.upper, result.start, color=BLUE, label=interval)
-    marker = "." if len(result) <= 30 else ""
-    canvas.line(ax, result.mean, result.start, color=BLUE, marker=marker, label="forecast")
+    canvas.line(ax, result.mean, result.start, color=BLUE, label="forecast")
     ax.set(xlabel="position", ylabel="value")
     if (calendar := result.calendar) is not None:
         # Ticks fall on positions, so that trading days show no weekends and any year can be shown.
@@ -45,8 +44,9 @@ def autoregression(
 def regression_tree(result: RegressionTree, ax: Axes | None) -> Axes:
     """Each leaf's coefficients, for the commonest leaves."""
     shown = np.sort(np.argsort(-result.n_observations, kind="stable")[:30])
-    order = min(result.coefficients.shape[1], len(COLOURS))
-    ax = canvas.axes(ax, 7.5, 1.8 + 0.3 * len(shown))
+    n_lags = result.coefficients.shape[1]
+    order = min(n_lags, len(COLOURS))
+    ax = canvas.axes(ax, 7.5, 2.2 + 0.3 * len(shown))
     for lag in range(order):
         places = np.arange(len(shown)) + 0.5 * ((lag + 0.5) / order - 0.5)
         ax.scatter(result.coefficients[shown, lag], places, c=COLOURS[lag], label=f"lag {lag + 1}")
@@ -57,11 +57,13 @@ def regression_tree(result: RegressionTree, ax: Axes | None) -> Axes:
     ]
     ax.set_yticks(range(len(shown)), names, fontsize=7)
     ax.axvline(0, color=FAINT, linewidth=0.8, zorder=0)
-    ax.set(ylim=(len(shown) - 0.5, -0.5), xlabel="coefficient", ylabel="after the bins")
+    ax.set(ylim=(len(shown) - 0.5, -0.5), ylabel="after the bins")
+    ax.set_xlabel("coefficient" + f", at the first {order} of {n_lags} lags" * (order < n_lags))
     some = f"{len(shown)} of " if len(shown) < result.n_leaves else ""
-    heading = f"{some}{result.n_leaves:,} leaves, posterior {chance(result.log_posterior)}"
+    leaves = f"{some}{result.n_leaves:,} leaves" if result.n_leaves > 1 else "One leaf"
+    heading = f"{leaves}, posterior {chance(result.log_posterior)}"
     edges = listed(map(number, result.thresholds), 4)
     canvas.title(ax, heading + (f"; bins from 0 up are cut at {edges}" if edges else ""))
     if order:
-        canvas.legend_below(ax)
+        canvas.legend_below(ax, ncols=4)
     return ax

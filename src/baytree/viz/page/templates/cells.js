@@ -2,7 +2,11 @@
 
 const rowNumbers = unpack(data.rowNumbers);
 const gaps = unpack(data.gaps);
-const columns = data.columns.map((column) => ({ ...column, values: unpack(column.values) }));
+const columns = data.columns.map((column) => ({
+  ...column,
+  values: unpack(column.values),
+  sides: column.sides && unpack(column.sides),
+}));
 const fromLeft = [...columns].sort((a, b) => b.isAnnotation - a.isAnnotation || a.place - b.place);
 
 // A node's rows run from `firstRow[node]` up to `firstRow[end[node]]`.
@@ -31,6 +35,13 @@ function tally(column, node) {
   return { known, missing: values.length - known, mean, counts: [...counts] };
 }
 
+// Cells such as "<0.5" hold their limits. How many lie under a node, and the sign for their mean.
+function limitsUnder({ sides }, node) {
+  const own = sides ? under(node, sides).filter(Boolean) : [];
+  const sign = ["", "<", ">", "about "][own.includes(-1) + 2 * own.includes(1)];
+  return { limited: own.length, sign };
+}
+
 function shadeOf({ centre, spread }, value) {
   const stops = data.numberColours;
   const score = (value / spread - centre / spread) / data.fullColour;
@@ -46,10 +57,14 @@ function shadeOf({ centre, spread }, value) {
 function drawCell(owner, column, node, x, width, height) {
   const { known, mean, counts } = tally(column, node);
   const box = { x, y: 0.5, width, height: height - 1 };
+  const mark = (sign) =>
+    write(owner, sign, x + width / 2, height / 2, { size: 14, anchor: "middle", class: "missing" });
   if (!known) {
-    write(owner, "×", x + width / 2, height / 2, { size: 14, anchor: "middle", class: "missing" });
+    mark("×");
   } else if (!column.categories) {
     add(owner, "rect", { ...box, fill: shadeOf(column, mean) });
+    const { limited, sign } = limitsUnder(column, node);
+    if (limited === known && sign.length === 1) mark(sign);
   } else {
     const shares = new Map();
     for (const [code, count] of counts.sort((a, b) => a[0] - b[0])) {
@@ -67,14 +82,16 @@ function describeCells(column, node) {
   const { known, missing, mean, counts } = tally(column, node);
   const name = column.name + (column.isAnnotation ? " (not in the fit)" : "");
   if (!known) return [name, "missing"];
+  const { limited, sign } = limitsUnder(column, node);
   if (!isFork(node)) {
-    if (!column.categories) return [name, String(mean), shadeOf(column, mean)];
+    if (!column.categories) return [name, sign + mean, shadeOf(column, mean)];
     return [name, column.categories[counts[0][0]], column.colours[counts[0][0]]];
   }
-  const rest = missing ? `; ${whole(missing)}\u00a0missing` : "";
+  let rest = missing ? `; ${whole(missing)}\u00a0missing` : "";
+  if (limited) rest += `; ${whole(limited)}\u00a0beyond a limit`;
   if (!column.categories) {
     const digits = clamp(Math.ceil(3 + Math.log10(Math.abs(mean) / column.spread)), 4, 15);
-    return [name, `mean ${rounded(mean, digits)}${rest}`, shadeOf(column, mean)];
+    return [name, `mean ${sign}${rounded(mean, digits)}${rest}`, shadeOf(column, mean)];
   }
   counts.sort((a, b) => b[1] - a[1]);
   const parts = counts

@@ -63,6 +63,7 @@ function keyOf(shown) {
   const notes = [
     shown.some((column) => column.isAnnotation) && "* not in the fit",
     totalGaps && "× missing",
+    shown.some((column) => column.sides) && "< > beyond a limit",
     shown.length < data.columnCount &&
       `${shown.length} of ${whole(data.columnCount)} columns are drawn`,
   ];
@@ -101,8 +102,10 @@ function describeClade(node) {
 
 function saveRows(node) {
   const rows = Array.from({ length: sizeOf(node) }, (_, at) => firstRow[node] + at);
-  const cell = ({ categories, values }, row) =>
-    categories ? categories[values[row]] : values[row];
+  const cell = ({ categories, values, sides }, row) => {
+    if (sides?.[row]) return (sides[row] < 0 ? "<" : ">") + values[row];
+    return categories ? categories[values[row]] : values[row];
+  };
   const lines = rows
     .sort((a, b) => rowNumbers[a] - rowNumbers[b])
     .map((row) => [labels[row], cluster[nodeOfRow[row]], ...fromLeft.map((c) => cell(c, row))]);

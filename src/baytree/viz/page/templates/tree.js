@@ -18,7 +18,7 @@ const parent = unpack(data.parent);
 const nodeCount = parent.length;
 const lastChild = new Int32Array(nodeCount);
 const childCount = new Int32Array(nodeCount);
-const end = parent.map((_, node) => node + 1); // The first node that is not under this one.
+const end = Int32Array.from(parent, (_, node) => node + 1); // The first node not under this one.
 for (let node = nodeCount - 1; node > 0; node--) {
   const above = parent[node];
   if (childCount[above]++ === 0) [lastChild[above], end[above]] = [node, end[node]];
