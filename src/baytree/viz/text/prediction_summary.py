@@ -54,6 +54,8 @@ def scored(posterior: Posterior, later: "Sequences", surprise: Floats, errors: f
         f"Over {counted(len(places), 'symbol')} the log loss is {nats:.4f} nats "
         f"({nats / math.log(2):.4f} bits) a symbol.",
     ]
+    if seconds := later.options.get("spikes"):
+        summary.findings.append(f"That is {nats / math.log(2) / seconds:.4g} bits a second.")
 
     def row(at: int) -> list[str]:
         start = later.bounds[np.searchsorted(later.bounds, at, side="right") - 1]
