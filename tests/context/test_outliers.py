@@ -16,7 +16,16 @@ def monthly(length, seed=0):
 
 
 @pytest.mark.parametrize(
-    "wild", [{0: 9999}, {50: 0}, {50: -999, 51: -999}, {20: 1e9, 116: 40}, {119: 9999}]
+    "wild",
+    [
+        {0: 8000},
+        {50: 0},
+        {50: -700, 51: -700, 52: -700},
+        {20: 1e9, 116: 40},
+        {119: 8000},
+        dict.fromkeys([0, 1, 2, 33, 60, 71, 90, 119], -99.9),
+        dict.fromkeys(range(100, 112), 9999),
+    ],
 )
 def test_a_wild_value_counts_as_a_gap(wild):
     spoilt, gapped = monthly(120), monthly(120)
@@ -37,8 +46,17 @@ def test_what_a_series_does_by_habit_stays():
         rng.normal(0, 1, 208) + 50 * (weeks > 150),
         rng.normal(0, 1, 208) + 50 * (rng.random(208) < 0.1),
         np.where(np.isin(weeks, [30, 111]), 5.0, 0.0),
+        rng.choice([49.0, 59.0, 99.0], 208),
+        np.append(rng.normal(100, 1, 205), [400, 402, 399]),
     ]:
         assert not len(context.autoregress(series).outliers)
+
+
+@pytest.mark.parametrize("length", [4, 12])
+def test_the_values_beside_an_outage_stay(length):
+    series = monthly(400)
+    series[300 : 300 + length] = -700
+    assert set(context.autoregress(series).outliers) <= set(range(300, 300 + length))
 
 
 def test_a_slip_does_not_take_the_seasons_peaks_with_it():
@@ -64,10 +82,69 @@ def test_a_long_series_loses_an_early_wild_value():
     rng, series = np.random.default_rng(0), [0.0]
     for noise in rng.normal(size=5000):
         series.append((0.8 if series[-1] > 0 else -0.5) * series[-1] + noise)
-    series[700] = -9999
+    series[700:702] = -8000, -8000
     found = context.autoregress(series)
-    assert found.outliers.tolist() == [700]
+    assert found.outliers.tolist() == [700, 701]
     assert found.map_tree.noise.max() < 1.2
+
+
+def cycle(length):
+    series = [0.0, 0.0]
+    for noise in np.random.default_rng(0).normal(size=length - 2):
+        series.append(1.5 * series[-1] - 0.8 * series[-2] + noise)
+    return 50 + np.array(series)
+
+
+SOURCES = [monthly, cycle, lambda length: np.exp(monthly(length) / 50)]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    "wild", [{119: 80_000}, {120: 80_000}, {125: 80_000}, dict.fromkeys(range(121, 126), -999)]
+)
+def test_a_backtest_passes_over_wild_values(source, wild):
+    clean, spoilt = source(150), source(150)
+    spoilt[list(wild)] = list(wild.values())
+    ours, wanted = (context.autoregress(x[:120]).forecast(x[120:]) for x in (spoilt, clean))
+    width = (wanted.upper - wanted.lower).max()
+    assert np.abs(ours.mean - wanted.mean).max() < 2 * width
+    assert np.abs(ours.mean - wanted.mean)[12:].max() < width / 4
+    assert (ours.upper - ours.lower).max() < 1.5 * width
+    assert np.isnan(ours.observed).sum() == list(wild.values()).count(-999)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_updates_set_aside_what_a_backtest_does_however_they_are_cut(source, tmp_path):
+    series = source(150)
+    series[[125, 140]] = 0, 80_000
+    at_once, one_by_one = context.autoregress(series[:120]), context.autoregress(series[:120])
+    log, ahead, means = at_once.log, at_once.forecast(series[120:]), []
+    assert at_once.surprise(series[120:])[[5, 20]].min() > 20
+    at_once.update(series[120:])
+    for value in series[120:]:
+        means.append(one_by_one.predict().mean[0])
+        one_by_one.update(value)
+        one_by_one.save(tmp_path / "fit.baytree")
+        one_by_one = baytree.load(tmp_path / "fit.baytree")
+    assert means == pytest.approx(ahead.mean)
+    assert at_once.outliers.tolist() == one_by_one.outliers.tolist() == [125, 140]
+    assert at_once.log == log
+    assert np.array_equal(at_once.series, series)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("jump", [lambda x: x + 60, lambda x: 0 * x])
+def test_updates_follow_a_jump_that_lasts(source, jump):
+    series = source(160)
+    series[125:] = jump(series[125:])
+    wary, trusting = (context.autoregress(series[:120], keep_outliers=k) for k in (False, True))
+    errors = [
+        np.abs(each.forecast(series[120:]).mean - series[120:])[10:].mean()
+        for each in (wary, trusting)
+    ]
+    assert errors[0] < errors[1] + 0.05 * abs(series[125] - series[124])
+    wary.update(series[120:])
+    assert not len(wary.outliers)
 
 
 def test_outliers_are_saved(tmp_path):

@@ -218,7 +218,7 @@ def test_a_long_trend_learns_from_the_latest_values(rng, tmp_path):
 
 def test_a_value_of_zero_passes_the_forecast_from_logs_to_levels(rng):
     series, more = sales(rng, 28), [80.0, 0.0, 90.0, 95.0]
-    posterior = context.autoregress(series)
+    posterior = context.autoregress(series, keep_outliers=True)
     ahead = posterior.forecast(more)
     assert np.isfinite([ahead.mean, ahead.lower, posterior.surprise(more)]).all()
     posterior.update(more[:3])

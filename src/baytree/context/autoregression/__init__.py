@@ -5,7 +5,8 @@ autoregression at each `leaf`. Its `moments` take the place of counts; the index
 the same (`regimes`, `one_step`, `future_paths`).
 
 A tree may model the values, their logs, their differences, or their errors from a trend and seasons
-(`kalman`). `selection` weighs these by evidence, and forecasts are a `model_average`.
+(`kalman`). `selection` weighs these by evidence, and forecasts are a `model_average`. The fit
+sets `outliers` aside, and so does the `learning` of later values.
 """
 
 from baytree.context.autoregression.intervals import Forecast

@@ -13,9 +13,10 @@ from baytree._core.slicing import CELLS_PER_BLOCK, slices
 from baytree._core.stored import require, require_array
 from baytree.context.autoregression import future_paths, one_step
 from baytree.context.autoregression.baselines import Baseline, Errors, Tracker
-from baytree.context.autoregression.leaf import LeafPrior
+from baytree.context.autoregression.intervals import means_of
+from baytree.context.autoregression.leaf import MAX_MAGNITUDE, LeafPrior
 from baytree.context.autoregression.one_step import Laws
-from baytree.context.autoregression.outliers import NO_OUTLIERS, without
+from baytree.context.autoregression.outliers import NO_OUTLIERS
 from baytree.context.autoregression.regimes import (
     MAX_BINS,
     MAX_DEPTH,
@@ -36,7 +37,14 @@ class Recipe(NamedTuple):
     baseline: Baseline
     settings: RegimeSettings
     start: int = 0  # It learns nothing from the values before this one.
-    outliers: Ints = NO_OUTLIERS  # It takes these as gaps.
+    outliers: Ints = NO_OUTLIERS  # It sets these aside,
+    stand_ins: Floats = np.zeros(0)  # and takes these in their place. NaN is a gap.
+
+    @property
+    def model(self) -> tuple[object, ...]:
+        """What tells it from the other choices, whatever they set aside."""
+        log, kind, seasons, *_ = self.baseline
+        return log, kind, seasons.tobytes(), self.settings.thresholds.tobytes(), self.settings.order
 
     @property
     def is_plain_trend(self) -> bool:
@@ -49,13 +57,27 @@ class Recipe(NamedTuple):
         """The baseline's if it takes logs, and otherwise 0."""
         return self.baseline.lift * self.baseline.log
 
+    def stand_in(self, forecast: Laws) -> float:
+        """For a wild value. A tree takes its own forecast, since it needs lags to make the next."""
+        return math.nan if self.is_plain_trend else float(means_of(forecast)[0])
+
+    def setting_aside(self, times: Ints | int, stand_in: float = math.nan) -> "Recipe":
+        stand_ins = np.append(self.stand_ins, np.full(np.size(times), stand_in))
+        return self._replace(outliers=np.append(self.outliers, times), stand_ins=stand_ins)
+
+    def read(self, series: Floats) -> Floats:
+        """The values that it learns from."""
+        if len(self.outliers):
+            series = series.copy()
+            series[self.outliers] = self.stand_ins
+        return series[self.start :]
+
     def fitted(self, series: Floats) -> "Forecaster":
         return (TrendForecaster if self.is_plain_trend else TreeForecaster)(self, series)
 
     def state(self) -> dict[str, Any]:
-        state = dict(zip(_SAVED_SETTINGS, self.settings, strict=True))
-        baseline = self.baseline._asdict()
-        return state | {"baseline": baseline, "start": self.start, "outliers": self.outliers}
+        state = self._asdict() | {"baseline": self.baseline._asdict()}
+        return dict(zip(_SAVED_SETTINGS, state.pop("settings"), strict=True)) | state
 
     @classmethod
     def restored(cls, state: dict[str, Any], series: Floats) -> "Recipe":
@@ -67,25 +89,27 @@ class Recipe(NamedTuple):
         require(-math.inf < log_split < 0 and isinstance(prior, LeafPrior), "priors are proper")
         baseline = Baseline.restored(state["baseline"])
         start = whole_number("the saved start", state["start"], most=len(series))
-        outliers = state["outliers"]
+        outliers, stand_ins = state["outliers"], state["stand_ins"]
         require_array(outliers, "outliers", "i", None, low=0, high=len(series) - 1)
-        series = without(series, outliers)
-        require(not (baseline.log and (series <= 0).any()), "logs are of positive values")
-        values = framed(series[start:])
+        require_array(stand_ins, "stand_ins", "f", len(outliers))
+        require(not (np.abs(stand_ins) > MAX_MAGNITUDE).any(), "stand-ins are finite")
+        settings = RegimeSettings(edges.astype(float), order, depth, float(log_split), prior)
+        recipe = cls(baseline, settings, start, outliers, stand_ins)
+        values = framed(recipe.read(series))
+        require(not (baseline.log and (values <= 0).any()), "logs are of positive values")
         if baseline.kind != "none":
             values[np.argmin(np.isnan(values))] = np.nan  # It only sets the level.
         require(n_scored(values, order) > 0, "some value has its lags")
-        settings = RegimeSettings(edges.astype(float), order, depth, float(log_split), prior)
-        return cls(baseline, settings, start, outliers)
+        return recipe
 
 
 class TreeForecaster:
     """A context tree of autoregressions, on the errors from one baseline."""
 
     def __init__(self, recipe: Recipe, series: Floats) -> None:
-        baseline, self._settings, start, outliers = recipe
+        baseline, self._settings, *_ = recipe
         self._tracker, self._lift = Tracker(baseline.with_one_filter()), recipe.lift
-        found = self._tracker.follow(without(series, outliers)[start:])
+        found = self._tracker.follow(recipe.read(series))
         model = Regimes.of_values(framed(found.errors[0]), self._settings)
         self._model: Regimes | None = model
         self._learner, self.log_evidence = one_step.learner_of(model), model.tree_law.log_evidence
@@ -139,13 +163,12 @@ class TrendForecaster:
     """An average over filters, each with independent errors."""
 
     def __init__(self, recipe: Recipe, series: Floats) -> None:
-        baseline, settings, start, outliers = recipe
-        series = without(series, outliers)
+        baseline, settings, series = recipe.baseline, recipe.settings, recipe.read(series)
         self._tracker, self._log_weights = Tracker(baseline), baseline.log_priors
         self._lift = recipe.lift
         guesses = np.full(len(baseline.filters), settings.prior.noise**2)
         self._variances = Variances.around(guesses, baseline.discount)
-        for part in slices(len(series), len(guesses), start=start, budget=CELLS_PER_BLOCK):
+        for part in slices(len(series), len(guesses), budget=CELLS_PER_BLOCK):
             found = self._tracker.follow(series[part])
             self._variances, _, _, surprises = self._variances.learn(found.errors)
             self._log_weights = self._log_weights - np.nansum(surprises + found.log_stretches(), 1)

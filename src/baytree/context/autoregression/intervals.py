@@ -86,20 +86,21 @@ class Forecast(Result):
         return f"Forecast(n={len(self):,}, level={self.level:g}, {found})"
 
 
-def summarise_laws(laws: Laws, tails: Floats) -> Floats:
-    """Three rows: the mean of each law, and its quantile at each of the two `tails`.
-
-    The exponential of Student's t has no mean, so exp(location + lift scale^2 / 2) stands in.
-    """
+def means_of(laws: Laws) -> Floats:
+    """The exponential of Student's t has no mean, so exp(location + lift scale^2 / 2) stands in."""
     rows = np.repeat(np.arange(len(laws.sizes)), laws.sizes)
-    summary = np.full((3, len(laws.sizes)), np.nan)
-    has_law = laws.sizes > 0
     weight, location, scale, _, lift = laws.components.T
     means = _unlogged(location + lift * np.minimum(scale, _WIDEST_LOG) ** 2 / 2, lift > 0)
-    summary[0, has_law] = np.bincount(rows, weight * means, len(has_law))[has_law]
+    return np.where(laws.sizes > 0, np.bincount(rows, weight * means, len(laws.sizes)), np.nan)
+
+
+def summarise_laws(laws: Laws, tails: Floats) -> Floats:
+    """Three rows: the mean of each law, and its quantile at each of the two `tails`."""
+    summary, has_law = np.full((3, len(laws.sizes)), np.nan), laws.sizes > 0
+    summary[0] = means_of(laws)
     if has_law.any():
-        kept = weight > _NEGLIGIBLE_WEIGHT * tails[0]
-        rows = (np.cumsum(has_law) - 1)[rows[kept]]
+        kept = laws.components[:, 0] > _NEGLIGIBLE_WEIGHT * tails[0]
+        rows = np.repeat(np.cumsum(has_law) - 1, laws.sizes)[kept]
         summary[1:, has_law] = _quantiles(rows, laws.components[kept], tails[0])
     return summary
 

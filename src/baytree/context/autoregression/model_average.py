@@ -18,10 +18,10 @@ def log_gains(all_laws: list[Laws]) -> Floats:
     return np.where(np.isnan(surprises).any(axis=0) & ~np.isinf(surprises), 0.0, -surprises)
 
 
-def averaged(all_laws: list[Laws], log_weights: Floats) -> tuple[Laws, Floats]:
-    """The mixture of the forecasts that exist for each value, and the log weights after them."""
+def averaged(all_laws: list[Laws], log_weights: Floats) -> Laws:
+    """The mixture of the forecasts that exist for each value, given the weights at first."""
     if len(all_laws) == 1:
-        return all_laws[0], log_weights
+        return all_laws[0]
     surprises, sizes, components = (list(part) for part in zip(*all_laws, strict=True))
     running = np.column_stack([log_weights, log_gains(all_laws)]).cumsum(axis=1)
     has_law = (np.array(sizes) > 0) & (running[:, :-1] > -np.inf)
@@ -33,8 +33,7 @@ def averaged(all_laws: list[Laws], log_weights: Floats) -> tuple[Laws, Floats]:
     joined[:, 0] *= np.repeat(np.exp(log_shares), np.ravel(sizes))
     order = np.argsort(rows, kind="stable")
     order = order[np.repeat(has_law, np.ravel(sizes))[order]]
-    laws = Laws(surprise, np.sum(sizes, axis=0, where=has_law), joined[order])
-    return laws, log_normalised(running[:, -1])
+    return Laws(surprise, np.sum(sizes, axis=0, where=has_law), joined[order])
 
 
 def log_normalised(log_weights: Floats) -> Floats:

@@ -16,10 +16,7 @@ DAYS = (24, 48, 96, 144, 288)
 _USUAL = (4, 7, 12, 24, 52)
 _USUAL_LOG_PRIOR = -1.5
 _FEWEST_VALUES = 12
-_FEW_KNOTS, _MANY_KNOTS = (
-    12,
-    56,
-)  # For a smooth season: months of a year, and three hours of a week.
+_FEW_KNOTS, _MANY_KNOTS = 12, 56  # Of a smooth season: a year's months, or a week by three hours.
 _TRUE_YEARS: dict[float, float] = {52: 365.25 / 7, 261: 365.25 * 5 / 7, 365: 365.25}
 _PADDING = 16
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Floats
+from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.progress import Report
 from baytree.context.autoregression.baselines import Baseline, Tracker
@@ -17,10 +17,12 @@ from baytree.context.autoregression.forecasters import Recipe
 from baytree.context.autoregression.leaf import LeafPrior
 from baytree.context.autoregression.outliers import (
     NO_OUTLIERS,
-    Screened,
-    beyond_all_steps,
+    at_the_end,
+    codes_in,
+    far_from_recent,
     log_odds_of_new_level,
     screened,
+    usual_step,
     without,
 )
 from baytree.context.autoregression.regime_search import MOST_CHOICES, RegimeOptions, RegimeSearch
@@ -109,36 +111,52 @@ def _check_length(values: Floats, order: int) -> None:
         )
 
 
-def select(series: Floats, space: Space, report: Report) -> Weighed:
-    """The models to average over, the best first, and their log weights.
+def select(series: Floats, space: Space, report: Report) -> tuple[Weighed, float]:
+    """The models to average over, the best first, with their log weights; and the usual step.
+
+    That step is 0 if later values are to be taken at their word.
 
     Trends learn from the latest values alone. If a tree that needs none is in the running there,
     it has most to gain from the rest, so it is searched for anew on the whole series.
     """
     if space.trend is False and len(logs := space.logs(series)) == 1:
-        return _likeliest(_regimes_over(series, Baseline(logs[0]), space.regimes), len(series))
+        weighed = _regimes_over(series, Baseline(logs[0]), space.regimes)
+        return _likeliest(weighed, len(series)), 0.0
     wanted = max(_RECENT_VALUES, _RECENT_PERIODS * max(space.periods, default=0))
-    start = recent_start(series, int(wanted))
-    recent = series[start:]
-    early = beyond_all_steps(series, start) if start and space.screen else NO_OUTLIERS
+    plain = codes_in(series) if space.screen else NO_OUTLIERS
+    start = recent_start(without(series, plain), int(wanted))
+    if start and space.screen:
+        plain = np.union1d(plain, far_from_recent(without(series, plain), start))
+    early, recent = np.split(without(series, plain), [start])
 
     def trends_of(values: Floats) -> list[TrendSample]:
-        logs = space.logs(np.concatenate([without(series, early)[:start], values]))
+        logs = space.logs(np.concatenate([early, values]))
         return weighed_trends(values, logs, space.periods, detect=space.detect)
 
-    def models_of(found: Screened) -> Weighed:
-        outliers = np.concatenate([early, start + found.outliers])
-        weighed = _models(without(series, outliers), start, found.trends, space)
-        return [(recipe._replace(outliers=outliers), weight) for recipe, weight in weighed]
-
-    rounds = screened(recent, trends_of, _MOST_ROUNDS * space.screen)
+    *earlier, (found, trends) = screened(recent, trends_of, _MOST_ROUNDS * space.screen)
     report(0.5)
-    weighed, last = models_of(rounds[-1]), np.flatnonzero(~np.isnan(recent))[-1]
-    if last in rounds[-1].outliers:
-        trusting, _ = models_of([each for each in rounds if last not in each.outliers][-1])[0]
-        total = np.logaddexp.reduce([weight for _, weight in weighed])
-        weighed.append((trusting, total + log_odds_of_new_level(recent, rounds[-1].outliers)))
-    return weighed
+    outliers, rest = np.union1d(plain, start + found), without(recent, found)
+    last, step = at_the_end(series, outliers), usual_step(rest) * space.screen
+    weighed = [
+        (_bridging(recipe.setting_aside(np.setdiff1d(outliers, last)), series, last), weight)
+        for recipe, weight in _models(without(series, outliers), start, trends, space)
+    ]
+    if len(doubted := at_the_end(recent, found)):  # They may instead be a new level.
+        found, trends = [each for each in earlier if doubted[-1] not in each.outliers][-1]
+        trusting = _lifted(_plain_trend(trends[0]), _lift(trends))._replace(start=start)
+        jump = np.abs(recent[doubted[-1]] - rest[~np.isnan(rest)][-1])
+        weight = np.logaddexp.reduce([weight for _, weight in weighed])
+        weight += log_odds_of_new_level(jump / step)
+        weighed.append((trusting.setting_aside(np.union1d(plain, start + found)), weight))
+    return weighed, step
+
+
+def _bridging(recipe: Recipe, series: Floats, last: Ints) -> Recipe:
+    """Set aside the last values, so that the next forecast still has its lags."""
+    for time in last.tolist():
+        forecast = recipe.fitted(series[:time]).next_law()
+        recipe = recipe.setting_aside(time, recipe.stand_in(forecast))
+    return recipe
 
 
 def _models(series: Floats, start: int, trends: list[TrendSample], space: Space) -> Weighed:
@@ -183,12 +201,14 @@ def _weigh(series: Floats, trends: list[TrendSample], space: Space) -> Weighed:
         for view in _views(series, space, logs, list(dict.fromkeys([best, spare]))):
             view.search.add_thresholds()
             weighed += view.choices()
-    top, lift = max(weight for _, weight in weighed), _lift(trends)
+    top = max(weight for _, weight in weighed)
     weighed.sort(key=lambda each: round(top - each[1], 6))  # Rounding must not settle a tie.
-    return [
-        (recipe._replace(baseline=recipe.baseline._replace(lift=lift)), weight)
-        for recipe, weight in weighed
-    ]
+    lift = _lift(trends)
+    return [(_lifted(recipe, lift), weight) for recipe, weight in weighed]
+
+
+def _lifted(recipe: Recipe, lift: float) -> Recipe:
+    return recipe._replace(baseline=recipe.baseline._replace(lift=lift))
 
 
 def _rival_trees(views: list[_View], top: float, length: int) -> Weighed:

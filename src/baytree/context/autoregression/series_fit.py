@@ -60,7 +60,8 @@ def autoregress(
         True models the errors from a trend and its seasons, and False the values themselves.
         "auto" weighs both, and differences too.
     keep_outliers
-        True takes every value at its word. By default a few lone wild ones may be taken as gaps.
+        True takes every value at its word. By default wild ones are set aside, now and in later
+        calls, unless `trend=False` or a tree's settings ask for the values as they are.
     order
         How many lags each leaf regresses on, beside an intercept.
     thresholds
@@ -117,11 +118,15 @@ def autoregress(
     if takes_logs := _switch("log", log):
         check_positive(values, "the series")
     takes_logs = takes_logs if is_free else bool(takes_logs)
-    space = Space(takes_logs, has_trend, periods, detect, is_free and not keep_outliers, regimes)
+    screen = is_free and has_trend is not False and not keep_outliers
+    space = Space(takes_logs, has_trend, periods, detect, screen, regimes)
     with track(progress, "Fitting") as report:
         report(0.0)
-        recipes, log_weights = zip(*select(values, space, report), strict=True)
-        posterior = Autoregression(values, list(recipes), np.array(log_weights), given.calendar)
+        weighed, step = select(values, space, report)
+        recipes, log_weights = zip(*weighed, strict=True)
+        posterior = Autoregression(
+            values, list(recipes), np.array(log_weights), given.calendar, step
+        )
         report(1.0)
     return posterior
 
@@ -152,7 +157,7 @@ def _bins(thresholds: Any, bins: Any) -> tuple[Floats | None, range]:
     if isinstance(thresholds, str):
         if thresholds != "auto":
             raise InputError(f"thresholds must be numbers or 'auto', not {thresholds!r}")
-        if bins == "auto":
+        if _is_auto(bins):
             return None, _AUTO_BINS
         count = whole_number("bins", bins, least=1, most=MAX_CHOSEN_BINS)
         return None, range(count, count + 1)
@@ -160,6 +165,6 @@ def _bins(thresholds: Any, bins: Any) -> tuple[Floats | None, range]:
     if np.isnan(edges).any() or (np.diff(edges) <= 0).any():
         raise InputError(f"thresholds must be rising numbers or 'auto', not {thresholds!r:.60}")
     check_limit(count := len(edges) + 1, MAX_BINS, "bins")
-    if bins not in ("auto", count):
+    if not _is_auto(bins) and whole_number("bins", bins) != count:
         raise InputError(f"the thresholds make {count} bins, but bins={bins!r}")
     return edges, range(count, count + 1)

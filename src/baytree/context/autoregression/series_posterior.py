@@ -10,21 +10,16 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.progress import Progress, track
 from baytree._core.randomness import Seed, generator
-from baytree._core.slicing import slices
 from baytree._core.stored import require, require_array
 from baytree.context.autoregression.baselines import Baseline
 from baytree.context.autoregression.forecasters import Forecaster, Recipe, TreeForecaster
 from baytree.context.autoregression.future_paths import MAX_STEPS
 from baytree.context.autoregression.intervals import Forecast, summarise_laws, summarise_paths
 from baytree.context.autoregression.leaf import LeafPrior
-from baytree.context.autoregression.model_average import (
-    averaged,
-    log_gains,
-    log_normalised,
-    mixed_paths,
-)
+from baytree.context.autoregression.learning import Reading, take_in
+from baytree.context.autoregression.model_average import averaged, log_normalised, mixed_paths
 from baytree.context.autoregression.one_step import Laws
-from baytree.context.autoregression.outliers import NO_OUTLIERS
+from baytree.context.autoregression.outliers import codes_in, without
 from baytree.context.autoregression.regimes import Regimes
 from baytree.context.autoregression.regression_tree import RegressionTree, tree_of
 from baytree.context.autoregression.values import check_positive, checked, continuing
@@ -34,7 +29,6 @@ from baytree.context.trees.shapes import Shape
 from baytree.data.calendars import Calendar
 
 _FEWEST_DRAWS = 100
-_VALUES_PER_BLOCK = 2048
 
 
 class Choice(NamedTuple):
@@ -77,10 +71,16 @@ class Autoregression(BasePosterior[RegressionTree]):
     _fitted: list[Forecaster]  # Of the first few recipes. The rest wait until they are needed.
 
     def __init__(
-        self, series: Floats, recipes: list[Recipe], log_weights: Floats, calendar: Calendar | None
+        self,
+        series: Floats,
+        recipes: list[Recipe],
+        log_weights: Floats,
+        calendar: Calendar | None,
+        usual_step: float = 0.0,
     ) -> None:
+        """Without a `usual_step`, later values are taken at their word."""
         super().__init__(recipes[0].settings)
-        self.calendar = calendar
+        self.calendar, self._usual_step = calendar, usual_step
         self._become(series, recipes, log_weights, [recipes[0].fitted(series)])
 
     def _become(
@@ -101,6 +101,9 @@ class Autoregression(BasePosterior[RegressionTree]):
             self._fitted.append(recipe.fitted(self._series))
         return self._fitted
 
+    def _readings(self) -> list[Reading]:
+        return list(map(Reading, self._recipes, self._forecasters(), self._log_weights))
+
     @property
     def _model(self) -> Regimes:
         lead = self._forecasters(1)[0]
@@ -118,9 +121,9 @@ class Autoregression(BasePosterior[RegressionTree]):
 
     @property
     def outliers(self) -> Ints:
-        """The indices of lone wild values, which are taken as gaps.
+        """The indices of the wild values that are set aside.
 
-        If the last value was one, a further choice takes it for a new level.
+        If the last value was one, further choices take it for a new level.
         """
         return self._recipes[0].outliers.copy()
 
@@ -188,7 +191,7 @@ class Autoregression(BasePosterior[RegressionTree]):
         all_laws = [forecaster.next_law() for forecaster in self._forecasters()]
         has_law = [laws.sizes[0] > 0 for laws in all_laws]
         is_exact = np.exp(self._log_weights) @ has_law > 0.5
-        summary = first = summarise_laws(averaged(all_laws, self._log_weights)[0], tails)
+        summary = first = summarise_laws(averaged(all_laws, self._log_weights), tails)
         if steps > 1 or not is_exact:
             paths, owners = self._paths(steps, draws, generator(rng), progress)
             lifts = np.array([recipe.lift for recipe in self._recipes])[np.sort(owners)]
@@ -221,11 +224,15 @@ class Autoregression(BasePosterior[RegressionTree]):
     ) -> Forecast:
         """The exact forecast of each value of `continuation`, given all before it.
 
-        It learns as it goes, but on a copy: this posterior stays as it is.
+        It learns as it goes, but on a copy: this posterior stays as it is. If wild values are set
+        aside, a code such as -999 counts as not observed.
         """
         tails, new = tails_of(level), self._checked(continuation)
         parts = [summarise_laws(laws, tails) for laws in self._run_ahead(new, progress)]
-        return self._forecast(np.hstack([np.zeros((3, 0)), *parts]), level, new.copy())
+        series = np.concatenate([self._series, new])
+        series = without(series, codes_in(series)) if self._usual_step else series
+        observed = series[len(self._series) :]
+        return self._forecast(np.hstack([np.zeros((3, 0)), *parts]), level, observed)
 
     @locked
     def surprise(self, continuation: Any, *, progress: Progress = False) -> Floats:
@@ -244,26 +251,25 @@ class Autoregression(BasePosterior[RegressionTree]):
     def update(self, continuation: Any, *, progress: Progress = False) -> None:
         """Learn a value or a block that continues the series.
 
-        Each of the `choices` then equals a fresh fit with its settings, and is weighed anew.
-        A value that is not positive removes those on logs. If this fails or is interrupted, the
+        Each of the `choices` then equals a fresh fit with its settings, and is weighed anew. Wild
+        values are set aside if the fit looked for them. If this fails or is interrupted, the
         posterior stays as it was.
         """
-        new, fitted = self._checked(continuation), self._forecasters()
-        recipes, log_weights = self._recipes, self._log_weights
-        if (new <= 0).any():
-            kept = [at for at, recipe in enumerate(recipes) if not recipe.baseline.log]
-            recipes, fitted = [recipes[at] for at in kept], [fitted[at] for at in kept]
-            log_weights = log_weights[kept]
-        series = np.concatenate([self._series, new])
-        if len(new) > max(len(self._series) // 8, 256) and self._scored_alike(new):
-            before = [forecaster.log_evidence for forecaster in fitted]
-            fitted = [recipe.fitted(series) for recipe in recipes]  # Sorting afresh is quicker.
-            log_weights = log_weights + [each.log_evidence for each in fitted] - before
+        new, readings = self._checked(continuation), self._readings()
+        series, is_long = np.concatenate([self._series, new]), len(new) > len(self._series) // 8
+        if is_long and len(new) > 256 and not self._usual_step and self._scored_alike(new):
+            readings = [  # Sorting afresh is quicker.
+                each.refitted(series)
+                for each in readings
+                if not (each.recipe.baseline.log and (new <= 0).any())
+            ]
         else:
             self._fitted = []  # They are rebuilt from the series if this is cut short.
-            for all_laws in _take_in(fitted, recipes, new, progress, "Updating"):
-                log_weights = log_weights + log_gains(all_laws).sum(axis=1)
-        self._become(series, recipes, log_weights, fitted)
+            with track(progress, "Updating") as report:
+                for _ in take_in(readings, new, len(self._series), self._usual_step, report):
+                    pass
+        recipes, fitted, log_weights = zip(*readings, strict=True)
+        self._become(series, list(recipes), np.array(log_weights), list(fitted))
 
     def _scored_alike(self, new: Floats) -> bool:
         """Whether every choice scores the same `new` values, so that their evidences compare."""
@@ -278,10 +284,10 @@ class Autoregression(BasePosterior[RegressionTree]):
         return new
 
     def _run_ahead(self, new: Floats, progress: Progress) -> Iterator[Laws]:
-        copies, log_weights = [each.copied() for each in self._forecasters()], self._log_weights
-        for all_laws in _take_in(copies, self._recipes, new, progress, "Forecasting"):
-            laws, log_weights = averaged(all_laws, log_weights)
-            yield laws
+        copies = [each._replace(forecaster=each.forecaster.copied()) for each in self._readings()]
+        with track(progress, "Forecasting") as report:
+            for block in take_in(copies, new, len(self._series), self._usual_step, report):
+                yield averaged(*block)
 
     def _forecast(self, summary: Floats, level: float, observed: Floats) -> Forecast:
         mean, lower, upper = summary
@@ -306,12 +312,14 @@ class Autoregression(BasePosterior[RegressionTree]):
             "choices": [recipe.state() for recipe in self._recipes],
             "log_weights": self._log_weights,
             "calendar": self.calendar,
+            "usual_step": self._usual_step,
         }
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
-        bare = {"baseline": Baseline()._asdict(), "start": 0, "outliers": NO_OUTLIERS}
-        return state | {"choices": [each | bare for each in state["choices"]], "calendar": None}
+        bare = Recipe._field_defaults | {"baseline": Baseline()._asdict()}
+        choices = [each | bare for each in state["choices"]]
+        return state | {"choices": choices, "calendar": None, "usual_step": 0.0}
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
@@ -321,17 +329,5 @@ class Autoregression(BasePosterior[RegressionTree]):
         log_weights = state["log_weights"]
         require_array(log_weights, "log_weights", "f", len(recipes), low=-1e300, high=1e-9)
         require(calendar is None or isinstance(calendar, Calendar), "dates are a calendar")
-        return cls(series, recipes, log_weights, calendar)
-
-
-def _take_in(
-    fitted: list[Forecaster], recipes: list[Recipe], new: Floats, progress: Progress, task: str
-) -> Iterator[list[Laws]]:
-    """Each model's forecasts of `new`, a block at a time."""
-    with track(progress, task) as report:
-        for part in slices(len(new), budget=_VALUES_PER_BLOCK, report=report):
-            all_laws = [forecaster.take_in(new[part]) for forecaster in fitted]
-            for recipe, laws in zip(recipes, all_laws, strict=True):
-                if recipe.baseline.log:
-                    laws.surprise[new[part] <= 0] = np.inf
-            yield all_laws
+        require(0 <= state["usual_step"] < math.inf, "the usual step is a length")
+        return cls(series, recipes, log_weights, calendar, float(state["usual_step"]))

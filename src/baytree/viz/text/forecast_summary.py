@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from baytree.context.autoregression.outliers import at_the_end, is_code
 from baytree.viz.text.phrases import chance, estimate, listed, number
 from baytree.viz.text.summary import Listing, Summary
 
@@ -41,19 +40,20 @@ def forecast(posterior: "Autoregression", ahead: "Forecast") -> Summary:
     return Summary(
         {"Values": f"{len(posterior.series):,}, of which {posterior.n_observations:,} are scored"},
         {"Model": _model(posterior), "Evidence": f"{posterior.log_evidence:,.2f} nats"},
-        [finding, *_outliers(posterior)],
+        [finding, *_outliers(posterior, is_backtest)],
         listings,
     )
 
 
-def _outliers(posterior: "Autoregression") -> Iterator[str]:
+def _outliers(posterior: "Autoregression", is_backtest: bool) -> Iterator[str]:
     def named(at: int) -> str:
         when = posterior.calendar.labels(at, at + 1)[0] if posterior.calendar else f"index {at:,}"
         return f"{posterior.series[at]:,.10g} at {when}"
 
     if outliers := posterior.outliers.tolist():
         yield f"Set aside as wild: {listed(map(named, outliers), 3)}. --keep-outliers keeps all."
-        if np.isnan(posterior.series[outliers[-1] + 1 :]).all():
+        last = posterior.series[at_the_end(posterior.series, posterior.outliers)]
+        if not (is_backtest or is_code(last).all()):
             yield "The last value may instead be a new level, and the forecasts allow for that."
 
 
