@@ -52,7 +52,7 @@ def test_groups_that_start_differently():
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("abc", "acb"), ("a", "b"), ("ab", "aabb"), ("aaaaaab", "aaaaaaab"), ("acg", "ACG")],
+    [("abc", "acb"), ("a", "b"), ("ab", "aabb"), ("aaaaaab", "aaaaaaab"), ("acg", "xyz")],
 )
 def test_groups_that_share_no_long_context_differ(first, second):
     found = context.compare(first * 60, second * 60, shuffles=99, rng=0)
@@ -183,3 +183,24 @@ def test_real_groups_differ(data_dir, by):
     found = context.compare(*groups.values(), rng=0)
     assert found.p_value <= 0.05
     assert found.differences
+
+
+def test_a_group_is_read_the_same_however_it_is_held(rng):
+    texts = ["".join(rng.choice(list("abc"), 200)) for _ in range(12)]
+
+    def shuffled(first, second):
+        return context.compare(first, second, shuffles=19, rng=0).shuffled.tolist()
+
+    assert shuffled(list(texts[0]), np.array(list(texts[1]))) == shuffled(*texts[:2])
+    assert shuffled(dict(enumerate(texts[:6])), texts[6:]) == shuffled(texts[:6], texts[6:])
+
+
+def test_groups_that_would_be_misread_are_refused():
+    visits = ["view", "add", "pay"] * 20, ["view", "pay", "add"] * 20
+    with pytest.raises(InputError, match=r"'first' repeats a few words: give \[words\]"):
+        context.compare(*visits)
+    assert context.compare(*([each] for each in visits), rng=0).p_value <= 0.05
+    with pytest.raises(InputError, match="has 'A' where group 'second' has 'a'"):
+        context.compare("ACGTA" * 9, "acgta" * 9)
+    with pytest.raises(InputError, match="has 1 where group 'second' has '1'"):
+        context.compare([1, 1, 2] * 9, "112" * 9)

@@ -1,7 +1,7 @@
 """`compare`: from two groups of sequences to a p-value and the contexts that differ."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from itertools import islice, takewhile
 from typing import Any, Literal
 
@@ -24,6 +24,7 @@ _FEWEST_WAYS = 30  # To share out whole sequences. With fewer, p could hardly re
 _ENOUGH_WAYS = 100_000  # To share out stretches.
 _UNLIKE_LENGTHS = 4
 _N_LEADS = 3
+_ITEMS_SEEN = 1_000
 
 
 def compare(
@@ -49,7 +50,7 @@ def compare(
     Parameters
     ----------
     first, second
-        Each a list of sequences, or a single one as a str, bytes or flat array.
+        Each a list of sequences, or a single one as a str, bytes or a list of symbols.
     names
         What to call the groups.
     shuffles
@@ -76,6 +77,7 @@ def compare(
     names = str(names[0]), str(names[1])
     alphabet = None if alphabet is None else Codebook.of(alphabet)
     groups = [_encoded(*each, alphabet) for each in zip((first, second), names, strict=True)]
+    _check_spelling(groups, names)
     both = concatenate(groups)
     options: dict[str, Any] = {"beta": beta, "concentration": concentration, "start": start}
     model = fit(both, depth, backoff=False, progress=progress, **options)._model
@@ -120,16 +122,46 @@ def compare(
 
 
 def _encoded(given: Any, name: str, alphabet: Iterable[Hashable] | None) -> Sequences:
-    is_flat = isinstance(given, str | bytes) or (
-        isinstance(given, Iterable)
-        and hasattr(given, "__len__")
-        and len(getattr(given, "shape", (0,))) == 1
-        and not isinstance(next(iter(given), None), Iterable)
-    )
+    is_flat = isinstance(given, str | bytes) or _lists_symbols(given, name)
     group = encode(given, alphabet) if is_flat else encode_many(given, alphabet)
     if group.codes.max(initial=GAP) == GAP:
         raise InputError(f"group {name!r} has no data: it is empty, or all gaps")
     return group
+
+
+def _lists_symbols(given: Any, name: str) -> bool:
+    """Whether a group is one sequence, to judge by its first items. Words could be either."""
+    is_list = isinstance(given, Iterable) and isinstance(given, Sized)
+    if not is_list or isinstance(given, Mapping | Sequences) or getattr(given, "ndim", 1) != 1:
+        return False
+    nested = [item for item in islice(given, _ITEMS_SEEN) if isinstance(item, Iterable)]
+    if not all(isinstance(item, str) for item in nested):
+        return False
+    words, letters = set(nested), set("".join(nested))
+    if words <= letters:
+        return True
+    if 1 < len(words) < min(len(letters) - 1, len(nested) / 2):
+        raise InputError(
+            f"group {name!r} repeats a few words: give [words] if they are one sequence, or "
+            "[list(word) for word in words] if each is a sequence of letters"
+        )
+    return False
+
+
+def _check_spelling(groups: list[Sequences], names: tuple[str, str]) -> None:
+    """Refuse groups that write most of their symbols in two ways, as "a" and "A", or 1 and "1"."""
+    first, second = groups
+    used = set(first.alphabet)
+    twins = {str(symbol).strip().casefold(): symbol for symbol in used - set(second.alphabet)}
+    spelled = [None if s in used else str(s).strip().casefold() for s in second.alphabet]
+    counts = np.bincount(second.codes[second.codes != GAP], minlength=len(spelled))
+    respelled = counts * [each in twins for each in spelled]
+    if 2 * respelled.sum() > counts.sum():
+        at = int(respelled.argmax())
+        raise InputError(
+            f"group {names[0]!r} has {twins[str(spelled[at])]!r} where group {names[1]!r} has "
+            f"{second.alphabet[at]!r}; write the symbols of both alike"
+        )
 
 
 def _stretch(lengths: list[Ints]) -> int | None:
