@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import baytree
 from baytree import InputError, bp
+from baytree.bp.elimination import eliminate
 from tests.oracles.bp import Enumeration, awkward_logs
 
 
@@ -87,6 +88,29 @@ def test_the_three_colourings_of_a_grid_are_counted():
 def test_tables_that_are_too_large_are_refused_by_name():
     with pytest.raises(InputError, match=r"limit of 134,217,728; .* variables into one table \(\("):
         grid(40).infer()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_running_counts_of_new_links_give_the_greedy_order(seed):
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(1, 4, 12).tolist()
+    scopes = [rng.choice(12, rng.integers(2, 4), replace=False).tolist() for _ in range(12)]
+    links = {pair for scope in scopes for pair in itertools.permutations(scope, 2)}
+    left = set(range(12))
+
+    def near(variable):
+        return [other for other in left if (variable, other) in links]
+
+    def cost(variable):
+        new = set(itertools.permutations(near(variable), 2)) - links
+        cells = np.prod([sizes[each] for each in [variable, *near(variable)]])
+        return sum(sizes[one] * sizes[other] for one, other in new), cells, variable
+
+    for variable in eliminate(sizes, scopes, 2**27).order:
+        assert variable == min(left, key=cost)
+        links |= set(itertools.permutations(near(variable), 2))
+        left.remove(variable)
+    assert not left
 
 
 def test_many_children_of_one_clique_cost_one_pass_over_it(rng):

@@ -11,7 +11,7 @@ loop keeps its own shape. Otherwise they are the cells of its table: a clique.
 import bisect
 import math
 from collections.abc import Collection, Hashable, Sequence
-from itertools import accumulate, islice, pairwise, starmap
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +22,9 @@ from baytree._core.jit import bare_kernel
 from baytree._core.limits import check_limit
 from baytree.bp.elimination import eliminate
 from baytree.bp.forest import Forest
+from baytree.data.columns import listed
 
 MOST_TABLE_CELLS = 2**27
-
-_NAMES_SHOWN = 10
 
 
 class Factor(NamedTuple):
@@ -34,13 +33,7 @@ class Factor(NamedTuple):
 
 
 def unknown(kind: str, name: object, known: Collection[Hashable]) -> InputError:
-    return InputError(f"{name!r} is not a {kind}; there are {_listed(known) or 'none yet'}")
-
-
-def _listed(names: Collection[Hashable]) -> str:
-    return ", ".join(
-        [*map(repr, islice(names, _NAMES_SHOWN)), *["..."] * (len(names) > _NAMES_SHOWN)]
-    )
+    return InputError(f"{name!r} is not a {kind}; there are {listed(known) or 'none yet'}")
 
 
 class JunctionTree:
@@ -103,7 +96,7 @@ class JunctionTree:
         order, separators, n_cells = eliminate(self.sizes, scopes, MOST_TABLE_CELLS)
         if n_cells > MOST_TABLE_CELLS:
             names = [self.names[node] for node in (order[-1], *sorted(separators[order[-1]]))]
-            where = f"its loops tie {len(names):,} variables into one table ({_listed(names)})"
+            where = f"its loops tie {len(names):,} variables into one table ({listed(names)})"
             check_limit(n_cells, MOST_TABLE_CELLS, "or more cells of tables for this model", where)
         self._turn = dict(zip(order, range(len(order)), strict=True))
         self.axes = [

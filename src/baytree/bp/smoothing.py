@@ -196,6 +196,5 @@ def _in_logs(chains: ObservedChains) -> tuple[scaled.StateLaws, Floats]:
     smoothed = sum_product.distribute(forest, inward).reshape(shape)
     filtered = inward.values.reshape(shape)
     sums = np.einsum("tk->t", filtered)[:, None]
-    return scaled.StateLaws(filtered / sums, smoothed, totals), inward.logs.reshape(shape) - np.log(
-        sums
-    )
+    log_filtered = inward.logs.reshape(shape) - np.log(sums)
+    return scaled.StateLaws(filtered / sums, smoothed, totals), log_filtered
