@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baytree.viz.text.phrases import likeliest, listed, percent, shortened, symbol_name
+from baytree.viz.names import short_names
+from baytree.viz.text.phrases import likeliest, listed, percent, symbol_name
 from baytree.viz.text.summary import Listing, Summary
 
 if TYPE_CHECKING:
@@ -17,19 +18,18 @@ _MOST_SEGMENTS, _MOST_SOURCES = 12, 5
 
 
 def changes(found: "ChangePoints", level: float) -> Summary:
-    alphabet, n_records = (
-        listed(map(symbol_name, found.alphabet), 24, " "),
-        len(found.record_bounds) - 1,
-    )
+    alphabet = listed((symbol_name(each, found.alphabet) for each in found.alphabet), 24, " ")
+    n_records = len(found.record_bounds) - 1
     records = f" in {n_records:,} records" * (n_records > 1)
     summary = Summary(
         {"Symbols": f"{found.length:,}{records}, over the alphabet {alphabet}"},
         {"Model": f"depth {found.depth:,}"},
         list(_findings(found, level)),
     )
-    summary.listings.append(_segments(found, level))
+    cells = _record_cells(found)
+    summary.listings.append(_segments(found, cells, level))
     if found.sources.max() + 1 < len(found.sources):
-        summary.listings.append(_sources(found))
+        summary.listings.append(_sources(found, cells))
     return summary
 
 
@@ -54,16 +54,14 @@ def _findings(found: "ChangePoints", level: float) -> Iterator[str]:
         yield "The posterior is exact."
 
 
-def _record(found: "ChangePoints", number: int | None = None) -> list[str]:
-    """The cell, or else the heading, of a column that only several records need."""
-    if len(found.record_bounds) == 2:
-        return []
-    if number is None:
-        return ["record"]
-    return [shortened(found.records[number]) if found.records else f"{number + 1:,}"]
+def _record_cells(found: "ChangePoints") -> list[list[str]]:
+    """For each record, its cell in a column that only several records need."""
+    count = len(found.record_bounds) - 1
+    names = short_names(found.records) or [f"{number + 1:,}" for number in range(count)]
+    return [[name] * (count > 1) for name in names]
 
 
-def _sources(found: "ChangePoints") -> Listing:
+def _sources(found: "ChangePoints", cells: list[list[str]]) -> Listing:
     spans, uses = found.spans, np.bincount(found.sources)
     lengths = spans[:, 2] - spans[:, 1]
 
@@ -76,9 +74,9 @@ def _sources(found: "ChangePoints") -> Listing:
             f"{source:,}",
             f"{lengths[own].sum():,}",
             f"{uses[source]:,}",
-            " ".join([*_record(found, record), f"{start:,} to {stop - 1:,}"]),
+            " ".join([*cells[record], f"{start:,} to {stop - 1:,}"]),
             "  ".join(
-                f"{symbol_name(found.alphabet[at])} {percent(shares[at])}"
+                f"{symbol_name(found.alphabet[at], found.alphabet)} {percent(shares[at])}"
                 for at in commonest
                 if shares[at]
             ),
@@ -89,25 +87,28 @@ def _sources(found: "ChangePoints") -> Listing:
     return Listing.of_first("Sources", header, ">>><<", rows, len(uses), _MOST_SOURCES)
 
 
-def _segments(found: "ChangePoints", level: float) -> Listing:
+def _segments(found: "ChangePoints", cells: list[list[str]], level: float) -> Listing:
     intervals = iter(found.locate(found.intervals(level))[1].tolist())
+    seconds = found.read_options.get("spikes")
 
     def row(source: int, record: int, start: int, stop: int) -> list[str]:
         segment = found._segment(record, start, stop)
+        bits = abs(segment.log_evidence) / max(segment.n_observations, 1) / math.log(2)
         return [
-            *_record(found, record),
+            *cells[record],
             f"{start:,} to {stop - 1:,}",
             "{:,} to {:,}".format(*next(intervals)) if start else "",
             f"{source:,}",
             f"{segment.map_tree.depth:,}",
-            f"{abs(segment.log_evidence) / max(segment.n_observations, 1) / math.log(2):.3f}",
+            f"{bits / seconds:.1f}" if seconds else f"{bits:.3f}",
         ]
 
     spans = zip(found.sources.tolist(), found.spans.tolist(), strict=True)
     start = f"start's {100 * level:g}% interval"
-    header = [*_record(found), "segment", start, "source", "memory", "bits a symbol"]
+    rate = f"bits a {'second' if seconds else 'symbol'}"
+    header = [*["record"] * len(cells[0]), "segment", start, "source", "memory", rate]
     return Listing.of_first(
-        "Segments, by index from 0",
+        f"Segments, by {f'bin of {1000 * seconds:g} ms' if seconds else 'index'} from 0",
         header,
         "<<<>>>"[-len(header) :],
         (row(source, *span) for source, span in spans),
