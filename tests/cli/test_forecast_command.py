@@ -42,6 +42,16 @@ def test_the_season_logs_and_trend_can_be_given(baytree, refusal, visits):
     assert "period must be at least 2" in refusal(f"{visits} --period 0")
 
 
+@pytest.mark.compiled
+def test_a_backtest_scores_no_code_and_no_gap(baytree, refusal, rng):
+    values = rng.normal(100, 1, 60).round(1).astype(str)
+    values[[20, 55, 59]] = "1700", "-999", ""
+    rows = [f"{1960 + at},{value}" for at, value in enumerate(values)]
+    Path("flow.csv").write_text("\n".join(["year,flow", *rows]), encoding="utf-8")
+    assert baytree("forecast flow.csv --backtest 10 --json").json()["mean_squared_error"] < 3
+    assert "only gaps" in refusal("forecast flow.csv --backtest 1")
+
+
 def test_forecast_and_backtest_without_dates(baytree, rng):
     values = np.sin(np.arange(200) / 3) + rng.normal(0, 0.05, 200)
     Path("wave.txt").write_text("\n".join(map(str, values)), encoding="utf-8")

@@ -1,5 +1,6 @@
 """`baytree forecast`."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -89,6 +90,8 @@ def forecast(
         source, known = sources.described(file, series.notes), len(series)
         if backtest is not None:
             known -= whole_number("--backtest", backtest, least=1, most=known - 1)
+            if all(map(math.isnan, series.values[known:])):
+                raise InputError(f"--backtest {backtest} holds back only gaps; hold back more")
         options: dict[str, Any] = model.given() | {"progress": shows_progress()}
         seen = replace(series, values=series.values[:known], times=None)
         posterior = baytree.context.autoregress(seen, **options)

@@ -43,12 +43,12 @@ def is_code(values: Floats) -> Bools:
 
 def codes_in(series: Floats) -> Ints:
     """Numbers made of nines that lie far from all the other values, and further from zero."""
-    if not len(found := np.flatnonzero(is_code(series))):
+    found, rest = np.flatnonzero(is_code(series)), series[~is_code(series) & ~np.isnan(series)]
+    if not len(found) or not len(rest) or not np.ptp(rest):
         return NO_OUTLIERS
-    rest, codes = without(series, found), series[found]
-    low, high = np.fmin.reduce(rest), np.fmax.reduce(rest)
-    is_far = (codes < min(2 * low - high, 0)) | (codes > 2 * high - min(low, 0))
-    return found.compress(is_far & (low < high))
+    usual_low, usual_high = np.quantile(rest, [0.05, 0.95])  # A slip must not hide them.
+    lowest, highest = rest.min() - (usual_high - usual_low), 2 * rest.max() - min(usual_low, 0)
+    return found.compress((series[found] < min(lowest, 0)) | (series[found] > max(highest, 0)))
 
 
 def screened(

@@ -24,9 +24,7 @@ class SegmentPrior(NamedTuple):
     size: int  # Observations.
     opens_record: Bools  # By observation, and true after the last. Records are cut apart for free.
     n_records: int
-    effective_records: (
-        float  # How many records of one length would leave as much room for a change.
-    )
+    effective_records: float  # So many of one length would leave as much room for a change.
     fewest: int
     most: int
     log_first: float  # P(1) / P(0), over the factor for any further change.

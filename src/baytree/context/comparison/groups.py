@@ -134,7 +134,7 @@ def _lists_symbols(given: Any, name: str) -> bool:
     is_list = isinstance(given, Iterable) and isinstance(given, Sized)
     if not is_list or isinstance(given, Mapping | Sequences) or getattr(given, "ndim", 1) != 1:
         return False
-    nested = [item for item in islice(given, _ITEMS_SEEN) if isinstance(item, Iterable)]
+    nested: list[Any] = [item for item in islice(given, _ITEMS_SEEN) if isinstance(item, Iterable)]
     if not all(isinstance(item, str) for item in nested):
         return False
     words, letters = set(nested), set("".join(nested))

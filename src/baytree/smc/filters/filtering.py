@@ -143,9 +143,7 @@ class _Pass:
     def through(
         self, steps: list[Any], budget: Budget, report: Report = lambda share: None
     ) -> Self:
-        stride = (
-            1 + 10_000 // self.system.n_particles
-        )  # With few, a report costs as much as a step.
+        stride = 1 + 10_000 // self.system.n_particles  # With few, a report costs a step's time.
         for done, y in enumerate(steps, 1):
             self.take(y, budget, self.system)
             if done % stride == 0:
@@ -321,7 +319,7 @@ def particle_filter(
     rng: Seed = None,
     progress: Progress = False,
 ) -> FilteredStates:
-    """Track the hidden state, and estimate the likelihood without bias.
+    """Track the hidden state, and estimate the likelihood: without bias, given `n_particles`.
 
     Parameters
     ----------
