@@ -194,7 +194,8 @@ def _estimates(
 ) -> list[_Estimate]:
     least = math.ceil(len(pairs) / SIGNIFICANT) - 1  # With fewer, no link could ever be found.
     surrogates = whole_number("surrogates", surrogates, least=least, most=MAX_SURROGATES)
-    usual, rngs = _checked_lags(lags, recording), generator(rng).spawn(len(pairs))
+    usual = _checked_lags(lags, recording)
+    rngs = list(map(generator, generator(rng).integers(2**63, size=len(pairs)).tolist()))
     by_baseline: dict[tuple[int, ...], list[int]] = {}
     for at, pair in enumerate(pairs):
         by_baseline.setdefault((*pair.given, pair.target), []).append(at)

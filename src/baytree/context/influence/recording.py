@@ -89,8 +89,10 @@ def named_streams(streams: Any, unnamed: str) -> list[tuple[str, Any]]:
     if isinstance(streams, Mapping):
         return [(str(name), values) for name, values in streams.items()]
     if hasattr(streams, "columns"):
+        if len(set(streams.columns)) < len(streams.columns):
+            raise InputError("two of the frame's columns have one name")
         return [(str(name), streams[name]) for name in streams.columns]
-    if not isinstance(streams, Sequences) and not _is_nested(streams, texts_too=True):
+    if not isinstance(streams, Sequences) and not _is_nested(streams):
         return [(name_of(streams, unnamed), streams)]
     if isinstance(streams, np.ndarray) and streams.ndim == 2 and len(streams) > streams.shape[1]:
         streams = streams.T
@@ -105,16 +107,18 @@ def name_of(stream: Any, unnamed: str) -> str:
     return name if isinstance(name, str) and name else unnamed
 
 
-def _is_nested(values: Any, *, texts_too: bool = False) -> bool:
-    if not isinstance(values, list | tuple) or not values:
+def _is_nested(values: Any) -> bool:
+    if not isinstance(values, list | tuple):
         return len(getattr(values, "shape", ())) > 1
+    if not values:
+        return True
     if isinstance(values[0], str):
-        return texts_too and len(values[0]) >= max(FEWEST_STEPS, len(values))
+        return len(values[0]) >= max(FEWEST_STEPS, len(values))
     return isinstance(values[0], Sized)
 
 
 def is_trials(stream: Any) -> bool:
-    return len(stream) > 1 if isinstance(stream, Sequences) else _is_nested(stream, texts_too=True)
+    return len(stream) > 1 if isinstance(stream, Sequences) else _is_nested(stream)
 
 
 def recording_of(streams: list[tuple[str, Any]]) -> Recording:
@@ -141,6 +145,8 @@ def recording_of(streams: list[tuple[str, Any]]) -> Recording:
 
 
 def _encoded(name: str, values: Any) -> Sequences:
+    if getattr(values, "shape", ())[1:] == (1,):  # A column, not trials of one step.
+        values = np.asarray(values)[:, 0]
     try:
         stream = encode_many(values) if is_trials(values) else encode(values)
     except InputError as error:

@@ -135,7 +135,7 @@ def _p_value(draw: Callable[[int], Floats], costs: Floats, n_surrogates: int) ->
         n_rivals += _n_rivals(draw(batch.stop - batch.start), costs)
         if n_rivals >= _ENOUGH_RIVALS:
             break
-    return (1 + n_rivals) / (1 + batch.stop)
+    return (1 + n_rivals) / (1 + int(batch.stop))
 
 
 def _n_rivals(totals: Floats, costs: Floats) -> int:
