@@ -156,6 +156,13 @@ def test_what_a_given_stream_tells_from_far_back_stays_known(rng):
     assert_near(measure(x, y, given=z), channel_capacity(0.1))
 
 
+@compiled
+def test_the_interval_allows_for_a_link_too_weak_to_find(rng):
+    chain = CoupledChain([[[0.535, 0.465], [0.465, 0.535]]] * 2, 28)
+    found = [measure(*chain.simulate(2000, rng), surrogates=39) for _ in range(20)]
+    assert min(each.interval()[1] for each in found if not each.is_found) > chain.rate
+
+
 def shared(rate):
     return lambda rng: (spikes(rate, rng), spikes(rate, rng))
 

@@ -290,7 +290,9 @@ def _estimate(
         other_tree = _tree_with(other, without, recording, lags)
         rival = predict([other, *without.tracks], recording, other_tree, windows)
 
-    centre, error = _difference(rival, informed)
+    # Influence too weak to find may lie at any one lag, where wide windows hardly see it.
+    unnoticed = 1 + math.log(lags) * (test.p_value > SIGNIFICANT)
+    centre, error = _difference(rival, informed, unnoticed)
     facts = {
         "source": recording.names[pair.source],
         "target": recording.names[pair.target],
@@ -306,8 +308,8 @@ def _estimate(
     return _Estimate(centre, error, scatter, most, test, facts)
 
 
-def _difference(rival: Prediction, informed: Prediction) -> tuple[float, float]:
-    """The surprise saved at each step, and its standard error: at least a nat in all."""
+def _difference(rival: Prediction, informed: Prediction, unnoticed: float) -> tuple[float, float]:
+    """The surprise saved at each step, and its standard error, with `unnoticed` nats in that."""
     gains, n = rival.surprise - informed.surprise, len(rival.surprise)
     batches = np.bincount(np.arange(n) * _N_BATCHES // n, gains - gains.mean())
     scatter = math.sqrt(batches @ batches * _N_BATCHES / (_N_BATCHES - 1))
@@ -316,7 +318,7 @@ def _difference(rival: Prediction, informed: Prediction) -> tuple[float, float]:
         _BENT_ERROR * (informed.bent - rival.bent),
         _UNSEEN_ERROR * (informed.unseen - rival.unseen),
     )
-    error = math.hypot(scatter, *allowances, 1.0)
+    error = math.hypot(scatter, *allowances, unnoticed)
     return float(gains.mean()), error / n
 
 
