@@ -181,7 +181,13 @@ def labelled_tables():
     """ARI at the true count, over 3 seeds, and of `cut()` with no count."""
     from sklearn.metrics import adjusted_rand_score
 
-    families = {"Shapes": labelled.SHAPES, "Real": labelled.REAL, "Further": labelled.FURTHER}
+    families = {
+        "Shapes": labelled.SHAPES,
+        "Real": labelled.REAL,
+        "Further": labelled.FURTHER,
+        "More": labelled.MORE,
+        "Held out": labelled.HELD_OUT,
+    }
     found = {}
     for name in (name for names in families.values() for name in names):
         sample = labelled.table(name)
@@ -198,16 +204,14 @@ def labelled_tables():
         return {"Tables": title} | {key: f"{value:.3f}" for key, value in scores.items()}
 
     for name in found:
-        yield means(name + " (kept aside)" * (name in labelled.KEPT_ASIDE), [name])
+        yield means(name, [name])
     for family, names in families.items():
         yield means(f"{family}, all {len(names)}", names)
-        aside = [name for name in names if name in labelled.KEPT_ASIDE]
-        yield means(f"{family}, {len(aside)} kept aside", aside)
 
 
 def hard_tops(rng):
     """Small far groups beside a large one, and three groups among strays."""
-    for size, n_columns in (500, 2), (500, 10), (3000, 5), (20_000, 2):
+    for size, n_columns in (100, 2), (500, 10), (500, 50), (2000, 20), (6000, 50):
         classes = np.repeat(np.arange(3), [size, 10, 10])
         noise, slant = rng.normal(size=(len(classes), n_columns)), rng.normal(size=n_columns)
         for step in np.eye(n_columns)[0], slant / np.linalg.norm(slant):
@@ -229,8 +233,6 @@ ABLATIONS = {
     "A low viewpoint": {"lift": (3, 0)},
     "A high viewpoint": {"lift": (0.2, 0)},
     "Distance beyond the bulk": {"bulk_radius": 1e9},
-    "Weights by distance": {"rank_share": 1},
-    "Weights by rank": {"rank_share": 0},
     "Groups of under 8 rows": {"smallest_group": 8},
     "Grain": {"grain": 0},
     "Strangers and strays": {"stranger": 1e30},
@@ -252,7 +254,7 @@ def ablations():
     families = {
         "Shapes": map(labelled.table, labelled.SHAPES),
         "Real": map(labelled.table, labelled.REAL),
-        "Further": map(labelled.table, labelled.FURTHER),
+        "Further, more": map(labelled.table, labelled.FURTHER + labelled.MORE),
         "Far groups, strays": hard_tops(np.random.default_rng(500)),
         "WALS": [clustering_data.indo_european(), *map(clustering_data.world, (230, 977))],
         "Slides": [

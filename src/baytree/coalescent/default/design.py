@@ -35,8 +35,6 @@ class Design(NamedTuple):
     n_neighbours: int = 30
     reach: int = 6
     """An edge's weight falls off over about this many neighbours."""
-    rank_share: float = 0.3
-    """Of that fall, the part that goes by rank, and not by distance."""
     smallest_group: float = 3.0
     """So many rows close together are a group, however far from the rest. Fewer are strays."""
     grain: float = 10.0

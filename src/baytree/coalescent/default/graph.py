@@ -53,8 +53,7 @@ def neighbour_graph(groups: Groups, design: Design, grain: float = 0.0) -> tuple
     excess = squares - squares[:, :1]
     # Neighbours that tie but for rounding must not set the scale.
     scales = excess[:, : design.reach].mean(axis=1, keepdims=True) + 1e-6 * squares[:, :1] + grain
-    ranks = np.arange(neighbours.shape[1]) / (design.reach / 2)
-    weights = np.exp(-(1 - design.rank_share) * fall(excess / scales) - design.rank_share * ranks)
+    weights = np.exp(-fall(excess / scales))
     weights *= groups.sizes[:, None] / weights.sum(axis=1, keepdims=True)
 
     # Rows that have enough company nearer by send little to any whom they are strangers to.
@@ -74,13 +73,12 @@ def _draw_in_strays(
 ) -> Floats:
     """A stray would be further from every cluster than those are from each other.
 
-    So it takes the place of its nearest neighbour that is no stray, or of the edge of the bulk. It
-    is outside the bulk, with an unusual squared distance (`alone`) to its company, which is not
-    much nearer than the other rows are.
+    So it takes the place of its nearest neighbour that is no stray, or else of the bulk's edge. A
+    stray is outside the bulk, and the squared distance to its company (`alone`) is unusual, and not
+    much less than that to other rows.
     """
     lengths = np.linalg.norm(means, axis=1)
-    others = np.maximum((lengths - 1) ** 2, squares[:, -1])
-    least = np.maximum(stranger * np.median(usual), others / stranger**2)
+    least = np.maximum(stranger * np.median(usual), squares[:, -1] / stranger**2)
     is_stray = (lengths > 1 + 1e-6) & (alone > least)
     strays, means = np.flatnonzero(is_stray), means.copy()
     means[strays] /= lengths[strays, None]
