@@ -82,6 +82,13 @@ def test_strays_do_not_use_up_the_clusters(size, n_columns, rng):
 
 
 @pytest.mark.compiled
+def test_many_strays_do_not_use_up_the_clusters_of_a_large_table(rng):
+    data, classes = around(6 * np.eye(3, 5), 30_000, rng)
+    data[:100] = rng.uniform(-30, 30, (100, 5))
+    assert agreement(data, classes) > 0.98
+
+
+@pytest.mark.compiled
 @pytest.mark.parametrize("size", [300, 12_000])
 def test_follows_curved_clusters(size, rng):
     turns, classes = np.linspace(2, 9, size), np.arange(size) % 2
@@ -111,10 +118,19 @@ def profiles_under_a_size_factor(rng):
     return data + 2 * rng.normal(size=(240, 1)), classes
 
 
-def many_strays_in_a_large_table(rng):
-    data, classes = stacked(*(rng.normal(size=(10_000, 5)) + 6 * each for each in np.eye(3, 5)))
-    data[:100] = rng.uniform(-30, 30, (100, 5))
+def blobs_among_strays(rng):
+    data, classes = around(9 * np.eye(3, 20), 300, rng)
+    data[:6] = rng.uniform(-30, 30, (6, 20))
     return data, classes
+
+
+def grades_beside_a_measurement(rng):
+    grades, classes = around([[0, 0], [3, 3]], 1500, rng, spread=0.8)
+    return np.c_[grades.round(), rng.normal(size=1500)], classes
+
+
+def faint_blobs_in_many_columns(rng):
+    return around(0.33 * rng.normal(size=(3, 80)), 300, rng)
 
 
 def blobs_in_a_row(rng):
@@ -150,11 +166,6 @@ def long_groups_side_by_side(rng):
     return (data * [15, 15, 1]) @ np.linalg.qr(rng.normal(size=(3, 3)))[0], classes
 
 
-def a_dense_group_beside_a_sparse_ring(rng):
-    ring = np.exp(2j * np.pi * (np.arange(30) + 0.3 * rng.random(30)) / 30)
-    return stacked(rng.uniform(-0.55, 0.55, (600, 2)), np.c_[ring.real, ring.imag])
-
-
 @pytest.mark.compiled
 @pytest.mark.parametrize(
     ("table", "without"),
@@ -166,6 +177,10 @@ def a_dense_group_beside_a_sparse_ring(rng):
         (blobs_in_a_row, {"lift": (0.2, 0)}),
         (far_groups_in_a_row, {"bulk_radius": 1e9}),
         (far_groups_in_one_column, {"clear_gap": np.inf}),
+        (blobs_among_strays, {"stranger": 1e30}),
+        (grades_beside_a_measurement, {"grain": 0}),
+        (grades_beside_a_measurement, {"rounding": 0}),
+        (faint_blobs_in_many_columns, {"starts": ("draft",)}),
         (three_rows_together, {"smallest_group": 8}),
         (a_tight_group_inside_a_loose_one, {"sees_spread": False}),
         (groups_that_vary_in_other_columns, {"n_rounds": (3, 6, 0)}),
@@ -173,8 +188,27 @@ def a_dense_group_beside_a_sparse_ring(rng):
     ],
 )
 def test_each_part_earns_its_place(table, without, rng):
-    data, classes = table(rng)
-    assert agreement(data, classes) > agreement(data, classes, **without) + 0.05
+    tables = [table(rng) for _ in range(3)]
+    assert np.mean([agreement(*each) - agreement(*each, **without) for each in tables]) > 0.05
+
+
+@pytest.mark.compiled
+def test_size_in_the_cost_helps_on_blobs_that_touch_a_ring(data_dir):
+    frame = pd.read_csv(data_dir / "labelled" / "pathbased.csv.gz")
+    classes = pd.factorize(frame.pop("class"))[0]
+    assert agreement(frame, classes) > agreement(frame, classes, size_power=0) + 0.05
+
+
+@pytest.mark.compiled
+def test_few_languages_with_many_features_go_by_plain_distance(data_dir):
+    frame = pd.read_csv(data_dir / "tables" / "wals_2008.csv.gz")
+    frame = frame[(frame["family"] == "Indo-European") & (frame.iloc[:, 4:].count(axis=1) >= 40)]
+    modelled = prepare(frame.iloc[:, 4:].to_numpy(float), categorical=True)
+    doubting, trusting = (
+        purity(default_merges(modelled, rng=np.random.default_rng(0), design=each), frame["genus"])
+        for each in (Design(), Design(rows_per_axis=0))
+    )
+    assert doubting > trusting + 0.01
 
 
 @pytest.mark.compiled
@@ -205,7 +239,7 @@ def test_a_column_of_weight_zero_changes_nothing(note, rng):
 
 @pytest.mark.compiled
 def test_the_seed_only_settles_ties_in_a_small_table(rng):
-    data, _ = around(2 * np.eye(5, 12), 500, rng)
+    data, _ = around(2 * np.eye(5, 50), 1200, rng)
     one, other = (coalescent.fit(data, rng=seed) for seed in (1, 2))
     np.testing.assert_array_equal(one.cut(15), other.cut(15))
 
@@ -220,7 +254,7 @@ def test_a_missing_category_is_guessed_from_rows_like_its_own():
 def test_the_metric_favours_the_columns_in_which_neighbours_agree(rng):
     data, _ = useful_columns_among_noise(rng)
     data = (data - data.mean(axis=0)) / data.std(axis=0)
-    spreads = View(data, np.zeros(36), rng, Design()).of(data).var(axis=0)
+    spreads = View(data, np.zeros(36), Design()).of(data).var(axis=0)
     assert spreads[:6].min() > 1.1 * spreads[6:36].max()
 
 

@@ -4,7 +4,7 @@
 2. `view`: points become directions, in a learned metric.
 3. Identical rows are joined. In a large table, so are those of each of the `cells`, by `ward`.
 4. `graph`: what is left is joined to its nearest neighbours.
-5. `linking` along the graph drafts a tree, whose cuts start `gaussian_borders`.
+5. `linking` along the graph drafts a tree, whose cuts help to start `gaussian_borders`.
 6. `linking` again, now heeding the mixtures too, gives the tree.
 
 The coalescent then supplies the heights. `design` holds the constants.
@@ -29,7 +29,7 @@ from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import FEW_COLUMNS
 from baytree.coalescent.model.modelled_table import ModelledTable
 
-_ROWS_TO_LEARN_FROM = 1000
+_ROWS_TO_LEARN_FROM = 1000  # Or all, up to twice as many, so that the seed has no say
 
 
 @one_blas_thread()
@@ -50,9 +50,10 @@ def default_merges(
     # Whitening would undo the user's weights.
     if not learn_metric or np.ptp(modelled.weights):
         design = design._replace(learned_share=0.0)
-    sample = rng.choice(n_rows, min(n_rows, _ROWS_TO_LEARN_FROM), replace=False)
+    size = n_rows if n_rows <= 2 * _ROWS_TO_LEARN_FROM else _ROWS_TO_LEARN_FROM
+    sample = np.sort(rng.choice(n_rows, size, replace=False))
     points = Points(modelled, sample, design)
-    view = View(points.sample, points.rounding, rng, design)
+    view = View(points.sample, points.rounding, design)
     if n_rows <= design.most_points:
         spent = 0.1
         lower, nodes, groups = _join_twins(modelled, points, view)

@@ -43,7 +43,7 @@ class Design(NamedTuple):
     """To a row, one is a stranger past this many times its usual squared distance to neighbours."""
 
     # linking.py
-    distance_power: float = 4.0
+    distance_power: float = 3.0
     """For each dimension that the rows fill, beyond those of a line or a sheet."""
     size_power: float = 1.0
     rows_per_axis: float = 6.0
@@ -54,7 +54,7 @@ class Design(NamedTuple):
     starts: tuple[str, ...] = ("draft", "halves")
     n_rounds: tuple[int, int, int] = (3, 6, 2)
     """Of EM: with round clusters (from halvings only), with one shape, and each with its own."""
-    mixture_weight: float = 2.5
+    mixture_weight: float = 2.0
     """Rows that no mixture puts together are further apart by this many mean squared distances."""
     sees_spread: bool = True
     """Whether mixtures see how far rows are from the mean, and not only in which direction."""

@@ -27,14 +27,12 @@ class View:
         The covariance along the axes that rounding gives directions.
     """
 
-    def __init__(
-        self, sample: Floats, rounding: Floats, rng: np.random.Generator, design: Design
-    ) -> None:
+    def __init__(self, sample: Floats, rounding: Floats, design: Design) -> None:
         # A few wild rows would outweigh all the others.
         radii = np.linalg.norm(sample, axis=1)
         if (bulk := sample[radii <= 3 * np.sort(radii)[-1 - len(radii) // 10]]).any():
             sample = bulk
-        self.axes = main_axes(sample, design.n_axes, rng)
+        self.axes = main_axes(sample, design.n_axes, np.random.default_rng(0))
         components, total = sample @ self.axes, np.vdot(sample, sample) or 1.0
         scatter, rounding = components.T @ components, (self.axes.T * rounding) @ self.axes
 
