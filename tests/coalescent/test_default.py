@@ -193,9 +193,9 @@ def test_each_part_earns_its_place(table, without, rng):
 
 
 @pytest.mark.compiled
-def test_size_in_the_cost_helps_on_blobs_that_touch_a_ring(data_dir):
-    frame = pd.read_csv(data_dir / "labelled" / "pathbased.csv.gz")
-    classes = pd.factorize(frame.pop("class"))[0]
+def test_size_in_the_cost_keeps_a_few_odd_emails_from_the_root(data_dir):
+    frame = pd.read_csv(data_dir / "tables" / "spambase.csv.gz").iloc[::4]
+    classes = frame.pop("spam").to_numpy()
     assert agreement(frame, classes) > agreement(frame, classes, size_power=0) + 0.05
 
 
@@ -224,6 +224,13 @@ def test_weights_outlast_the_learned_metric(weights, column, rng):
     sides = rng.integers(2, size=(200, 2))
     tree = coalescent.fit(10 * sides + rng.normal(size=(200, 2)), weights=weights)
     assert adjusted_rand_score(sides[:, column], tree.cut(2)) == 1
+
+
+@pytest.mark.compiled
+def test_a_column_of_two_blurred_values_does_not_blot_out_the_others(rng):
+    data, classes = around(10 * np.eye(3), 300, rng)
+    sides = rng.integers(2, size=300)
+    assert agreement(np.c_[data, sides + 1e-12 * rng.normal(size=300)], classes + 3 * sides) == 1
 
 
 @pytest.mark.parametrize("note", ["number", "category"])

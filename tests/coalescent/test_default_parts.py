@@ -10,8 +10,8 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from baytree._core.blas import one_blas_thread
 from baytree.coalescent.default import gaussian_borders, linking, ward
-from baytree.coalescent.default.blas import one_blas_thread
 from baytree.coalescent.default.cells import find_cells
 from baytree.coalescent.default.design import Design
 from baytree.coalescent.default.gaussian_borders import fit_mixture, halvings, quadratic_terms

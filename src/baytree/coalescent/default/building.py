@@ -15,10 +15,10 @@ from concurrent.futures import Executor
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree._core.blas import one_blas_thread
 from baytree._core.progress import Report
 from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
-from baytree.coalescent.default.blas import one_blas_thread
 from baytree.coalescent.default.design import Design
 from baytree.coalescent.default.gaussian_borders import memberships
 from baytree.coalescent.default.graph import Groups, neighbour_graph
@@ -89,11 +89,11 @@ def _link_groups(
     rounding = view.rounding + within * np.eye(len(view.rounding))
     shares = memberships(components, groups.sizes, rounding, draft, executor, design)
 
+    # Few rows in many dimensions make poor neighbours and mixtures, so plain distance takes over.
     doubt = 1 + (design.rows_per_axis * components.shape[1] / len(components)) ** 2
     power = design.distance_power * graph.thickness * doubt
-    return link(
-        groups, graph, Rule(power, design.size_power, design.mixture_weight / doubt), shares
-    )
+    rule = Rule(power, design.size_power, design.mixture_weight / doubt)
+    return link(groups, graph, rule, shares)
 
 
 def _join_twins(modelled: ModelledTable, points: Points, view: View) -> tuple[Ints, Ints, Groups]:

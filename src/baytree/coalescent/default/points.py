@@ -14,6 +14,7 @@ from baytree.data.table import MISSING
 
 _MANY = 4  # Numbers swamp categories once they have this many times their variance.
 _PREDICTING_CATEGORIES = 32  # The most evenly split ones help to fill gaps in numbers.
+_WIDEST_GAP = 300  # In units. Beside a wider one, the other columns would be lost to rounding.
 _VALUES_PER_GAP, _MOST_GAPS = 25, 8  # More cuts would leave little deviation in any column.
 
 
@@ -166,7 +167,7 @@ def _steps_and_units(ranked: Floats, clear_gap: float) -> tuple[Floats, Floats]:
         for gap in gaps[len(gaps) - min(len(values) // _VALUES_PER_GAP, _MOST_GAPS) :]:
             deviation = _deviation_between(values, gap)
             if gap > clear_gap * deviation:
-                units[column] = min(deviation, 1.0)
+                units[column] = min(max(deviation, gap / _WIDEST_GAP), 1.0)
                 break
     return steps, units
 
