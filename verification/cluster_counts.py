@@ -1,7 +1,7 @@
 """Whether `cut()` finds the number of clusters, and whether `stability` foretells fresh samples.
 
 The constants were set on other draws of these simulations, and on the tables that `labelled` does
-not keep aside.
+not keep aside. One rule, on necks, was widened after a look at those; `HELD_OUT` had no part.
 """
 
 import numpy as np
@@ -158,7 +158,7 @@ def labelled_counts():
     from sklearn.metrics import adjusted_rand_score
 
     families = {"Shapes": labelled.SHAPES, "Real": labelled.REAL, "Further": labelled.FURTHER}
-    for family, names in families.items():
+    for family, names in (families | {"Held out": labelled.HELD_OUT}).items():
         found = {}
         for name in names:
             sample = labelled.table(name)
@@ -173,7 +173,8 @@ def labelled_counts():
             }
         aside = [found[name] for name in names if name in labelled.KEPT_ASIDE]
         yield _scores(f"{family}, all", [*found.values()]) | {"Counts": ""}
-        yield _scores(f"{family}, kept aside", aside) | {"Counts": ""}
+        if aside:
+            yield _scores(f"{family}, kept aside", aside) | {"Counts": ""}
 
 
 def _standard_scores(data):
@@ -226,9 +227,9 @@ def stability():
     """
     import pandas as pd
 
-    rng, every = np.random.default_rng(102), []
+    rng, every = np.random.default_rng(103), []
     for name, pool, n_rows, counts in _pools(rng):
-        pool = pd.DataFrame(pool).sample(frac=1, random_state=0)
+        pool = pd.DataFrame(pool).sample(frac=1, random_state=1)
         own, *fresh = (pool[at : at + n_rows] for at in range(0, len(pool) - n_rows + 1, n_rows))
         tree = coalescent.fit(own)
         others = [(tree.place(rows), coalescent.fit(rows)) for rows in fresh[:5]]

@@ -64,6 +64,7 @@ def cluster(
         Write a web page to this file.
     """
     from baytree.coalescent import BayesianHierarchy, Dendrogram, Posterior, Tree
+    from baytree.viz.clades import is_quick_to_judge
     from baytree.viz.page.coalescent import check_rows
     from baytree.viz.text.cluster_summary import summarise
 
@@ -90,7 +91,8 @@ def cluster(
             result = _fit(table, options, support, draws, rng=seed, executor=executor)
     tree = result.tree if isinstance(result, Posterior) else result
     assigned, stability = tree.cut(clusters), None
-    if (support or isinstance(result, Posterior)) and assigned.any():
+    is_drawn = (report or output.plot) and is_quick_to_judge(tree)
+    if (support or isinstance(result, Posterior) or is_drawn) and assigned.any():
         stability = tree.stability(clusters, rng=seed, progress=shows_progress())
 
     def summary() -> "Summary":

@@ -14,9 +14,9 @@ import math
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
+from baytree._core.blas import one_blas_thread
 from baytree.coalescent.clusters import valleys
 from baytree.coalescent.clusters.leaf_points import LeafPoints
-from baytree.coalescent.default.blas import one_blas_thread
 from baytree.coalescent.default.graph import nearest
 from baytree.coalescent.dendrogram import Dendrogram
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree.data.table import MISSING, Table
+from baytree.viz.names import short_names
 from baytree.viz.text.phrases import number, shortened
 from baytree.viz.text.summary import Listing
 
@@ -18,7 +19,7 @@ def against_clusters(
     """A finding, and the column's values in each of the clusters that are `shown`."""
     if name in table.categorical_names:
         column = table.categorical_names.index(name)
-        values = [shortened(value, 24) for value in table.categories[column]]
+        values = short_names(table.categories[column], 24)
         finding, rows = _by_category(table.codes[:, column], values, clusters, shown)
     else:
         cells = table.numeric[:, table.numeric_names.index(name)]

@@ -9,6 +9,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.text import counted
 from baytree.coalescent import Tree, linkages
+from baytree.viz.names import short_names
 from baytree.viz.text.annotation_summary import against_clusters
 from baytree.viz.text.phrases import listed, number, percent, shortened
 from baytree.viz.text.summary import Listing, Summary, branch_lines
@@ -39,7 +40,7 @@ def describe_table(table: "Table") -> dict[str, str]:
     facts = {"Table": f"{counted(len(table), 'row')}, {counted(gaps, 'missing cell')}"}
     counts = Counter(table.columns.values())
     for role in ("label", "numeric", "categorical", "ignored"):
-        if names := [shortened(name) for name, own in table.columns.items() if own == role]:
+        if names := short_names(name for name, own in table.columns.items() if own == role):
             # Only the commonest role is abridged, so every column's role can still be told.
             is_commonest = role == counts.most_common(1)[0][0]
             facts[role.capitalize()] = listed(names, 20 if is_commonest else len(names))
@@ -53,7 +54,7 @@ def describe_columns(modelled: "ModelledTable") -> dict[str, str]:
         modelled.transform.treatments(modelled.given),
     )
     for treatment, (heading, meaning) in _TREATMENTS.items():
-        if names := [shortened(name) for name, own in treatments.items() if own == treatment]:
+        if names := short_names(name for name, own in treatments.items() if own == treatment):
             facts[heading] = f"{listed(names, 20)} ({meaning})"
     if modelled.is_alignment:
         facts["Sites"] = "share one law over the four bases"
@@ -147,15 +148,17 @@ def tree_listing(tree: "Dendrogram", k: int | None, most: int = 14) -> Listing:
     n_rows, support = len(tree.labels), tree.support if isinstance(tree, Tree) else None
     clusters, sizes = node_clusters(tree, tree.cut(k)), tree._layout[0]
     nodes, parents = _outline(tree, clusters, most)
+    lone = [node for node in nodes if node < n_rows]
+    leaves = dict(zip(lone, short_names((tree.labels[row] for row in lone), 40), strict=True))
     # Fitting a large tree's heights would take longer than building it did.
     rows, is_whole = [], n_rows <= most
     for at, (line, node) in enumerate(zip(branch_lines(parents), nodes, strict=True)):
         cluster = "" if clusters[node] == MIXED else str(clusters[node])
         if node < n_rows:
-            rows.append([line + shortened(tree.labels[node], 40), cluster])
+            rows.append([line + leaves[node], cluster])
             continue
         members, merge = tree.rows_under(node), node - n_rows
-        names = ", ".join(shortened(tree.labels[row], 20) for row in members[:3])
+        names = ", ".join(short_names((tree.labels[row] for row in members[:3]), 20))
         examples = "" if at in parents else f": {names}{', …' if len(members) > 3 else ''}"
         rows.append([f"{line}{sizes[node]:,} rows{examples}", cluster])
         rows[-1] += [number(tree.heights[merge])] if is_whole else []
