@@ -1,4 +1,5 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from baytree import context
-from baytree.viz.text import cluster_summary, context_summary
+from baytree.viz.text import cluster_summary, context_summary, prediction_summary
 from baytree.viz.text.context_outline import differences, outline
 from baytree.viz.text.phrases import chance, context_name, estimate, percent
 from baytree.viz.text.summary import Listing, branch_lines
@@ -41,6 +42,16 @@ def test_context_names():
     assert (len(one), one[-4:]) == (48, "baba")
 
 
+def test_contexts_of_long_names_stay_apart():
+    events = [f"Application_was_{when}_submitted_for_review" for when in ("first", "again", "late")]
+    names = [context_name(each, events) for each in product(events, repeat=4)]
+    assert len(set(names)) == 81
+    assert max(map(len, names)) <= 48
+    posterior = context.fit(events * 9, backoff=True)
+    [laws] = prediction_summary.next_symbol(posterior, posterior.predict()).listings
+    assert len({name for name, _ in laws.rows}) == 3
+
+
 def test_branch_lines():
     assert branch_lines([-1, 0, 1, 1, 0]) == ["", "├ ", "│ ├ ", "│ └ ", "└ "]
 
@@ -63,7 +74,7 @@ def test_an_outline_is_the_top_of_its_tree(text, most, seed):
         if row.context:
             assert rows[row.parent].context == row.context[:-1]
         if row.kind == "leaf":
-            assert [share for _, share in row.law] == pytest.approx(laws[row.context])
+            assert list(row.law.values()) == pytest.approx(laws[row.context])
 
 
 def test_differences():

@@ -102,8 +102,8 @@ def _laws(rows: list[Row], alphabet: tuple[Hashable, ...]) -> dict[str, Any]:
     lengths = np.array([len(row.law) for row in rows])
     is_given = np.arange(lengths.max()) < lengths[:, None]
     followers, shares = np.full(is_given.shape, -1), np.zeros(is_given.shape, np.float32)
-    followers[is_given] = [codes[symbol] for row in rows for symbol, _ in row.law]
-    shares[is_given] = [share for row in rows for _, share in row.law]
+    followers[is_given] = [codes[symbol] for row in rows for symbol in row.law]
+    shares[is_given] = [share for row in rows for share in row.law.values()]
     return {
         "alphabet": list(map(str, alphabet)),
         "shortSymbols": symbol_names(alphabet),

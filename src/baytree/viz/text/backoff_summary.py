@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Hashable
-from heapq import nlargest
-from operator import itemgetter
 
 import numpy as np
 
@@ -11,13 +9,12 @@ from baytree._core.arrays import Floats
 from baytree._core.text import counted
 from baytree.context import BackoffPosterior
 from baytree.context.backoff.choosing import saves_enough
-from baytree.viz.text.context_outline import FEW_SYMBOLS, Context, Row
+from baytree.viz.text.context_outline import FEW_SYMBOLS, LIKELIEST, Context, Row
 from baytree.viz.text.context_summary import describe_fit, law_phrase
-from baytree.viz.text.phrases import context_name
+from baytree.viz.text.phrases import Spelling
 from baytree.viz.text.summary import Listing, Summary
 
 _MOST_OF_THE_GAIN = 0.95
-_LIKELIEST = 4
 
 
 def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summary:
@@ -48,14 +45,7 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
 
 
 def listing(title: str, rows: list[Row], alphabet: tuple[Hashable, ...]) -> Listing:
-    cells = [
-        [
-            row.name,
-            f"{row.seen:,}",
-            law_phrase(nlargest(_LIKELIEST, row.law, itemgetter(1)), alphabet),
-        ]
-        for row in rows
-    ]
+    cells = [[row.name, f"{row.seen:,}", law_phrase(row.law, alphabet)] for row in rows]
     return Listing(title, ["after", "seen", "likeliest next"], "<><", cells)
 
 
@@ -63,18 +53,18 @@ def commonest(posterior: BackoffPosterior, most: int, longest: int = 1) -> list[
     """The root and the commonest contexts of up to `longest` symbols, in preorder."""
     rows: list[Row] = []
     row_of: dict[Context, int] = {}
-    alphabet = posterior.alphabet
+    alphabet, spelling = posterior.alphabet, Spelling(posterior.alphabet)
     for context, seen, law in posterior._commonest(most, longest):
         shown = range(len(law)) if len(law) <= FEW_SYMBOLS else _likeliest(law)
-        shares = tuple((alphabet[code], float(law[code])) for code in shown)
+        shares = {alphabet[code]: float(law[code]) for code in shown}
         parent, row_of[context] = row_of.get(context[:-1], -1), len(rows)
         if context:
             rows[parent] = rows[parent]._replace(kind="split")
-        name = context_name(context, alphabet)
+        name = spelling.context(context)
         rows.append(Row(parent, len(context), name, "folded", context, seen, shares))
     return rows
 
 
 def _likeliest(law: Floats) -> list[int]:
-    codes = np.argpartition(-law, _LIKELIEST)[:_LIKELIEST].tolist()
+    codes = np.argpartition(-law, LIKELIEST)[:LIKELIEST].tolist()
     return sorted(codes, key=lambda code: (-law[code], code))

@@ -1,9 +1,8 @@
 """A context tree folded to the rows that fit on a page."""
 
 import heapq
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import pairwise, starmap
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice, pairwise, starmap
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,13 +10,14 @@ import numpy as np
 from baytree._core.arrays import Ints
 from baytree._core.text import counted
 from baytree.context import ContextTree
-from baytree.viz.text.phrases import context_name, listed, shortened, symbol_name
+from baytree.context.trees.context_tree import TreeNode
+from baytree.viz.text.phrases import Spelling, listed, shortened, symbol_name
 
 if TYPE_CHECKING:
     from baytree.context import Chain, Question
 
 FEW_SYMBOLS = 8
-_LIKELIEST = 4
+LIKELIEST = 4
 
 Context = tuple[Hashable, ...]
 
@@ -35,28 +35,20 @@ class Row(NamedTuple):
     kind: str
     context: Context | None = None
     seen: int | None = None
-    law: tuple[tuple[Hashable, float], ...] = ()
+    law: Mapping[Hashable, float] = {}
     answer: str = ""  # Where `name` lists several answers, just the last.
-
-
-class _Node(NamedTuple):
-    context: Context
-    is_leaf: bool
-    seen: int | None
-    weights: dict[Hashable, float]
-    n_unseen: int = 0
 
 
 class _Names:
     """For the contexts of one tree. Answers about other streams read as "x[-3]=1" or "sex=f"."""
 
     def __init__(self, alphabet: tuple[Hashable, ...], questions: Sequence["Question"]) -> None:
-        self.alphabet, self.questions = alphabet, questions
+        self._spelling, self.questions = Spelling(alphabet), questions
         self.is_plain = all(question.stream is None for question in questions)
 
     def whole(self, context: Context) -> str:
         if self.is_plain:
-            return self._own(context)
+            return self._spelling.context(context)
         others = [at for at in range(len(context)) if self.questions[at].stream is not None]
         names = [self.last(context[: at + 1]) for at in others]
         return " & ".join(
@@ -76,91 +68,99 @@ class _Names:
         if not self.is_plain:
             answers = zip(context, self.questions, strict=False)
             context = tuple(answer for answer, question in answers if question.stream is None)
-        return context_name(context, self.alphabet)
+        return self._spelling.context(context)
 
 
 def outline(tree: "ContextTree | Chain", most: int, fold_to: int | None = None) -> list[Row]:
     """The tree in preorder. If it has over `most` contexts, about `fold_to` common ones show."""
     alphabet, names = tree.alphabet, _Names(tree.alphabet, tree.questions)
-    best = heapq.nlargest(most + 1, _ranked(tree, most + 2), key=lambda entry: entry[0])
-    if len(best) > most and fold_to:  # Siblings that rank together are shown together.
-        cuts = [at for at in range(1, len(best)) if best[at][0][:2] != best[at - 1][0][:2]]
-        most = min(cuts, key=lambda at: abs(at - fold_to), default=most)
-    kept = best[:most]
-    nodes = [node for rank, node in sorted(kept, key=lambda entry: -entry[0][-1])]
-    n_shown = Counter(node.context[:-1] for node in nodes[1:])
-    shown = {node.context for node in nodes}
+    concentration = tree.concentration if isinstance(tree, ContextTree) else 0.0
+    walk = _nodes(tree, most + 2)
+    if len(nodes := list(islice(walk, most + 1))) > most:
+        nodes = _commonest(chain(nodes, walk), names.questions, most, fold_to)
+    depths = [len(node.context) for node in nodes]
     rows: list[Row] = []
-    path: list[tuple[int, _Node]] = []
-
-    def close_to(depth: int) -> None:
-        while len(path) > depth:
-            at, split = path.pop()
-            answers = () if split.is_leaf else names.questions[len(split.context)].alphabet
-            if 0 < n_shown[split.context] < len(answers):
-                note = _rest(split, len(answers) - n_shown[split.context], shown, names)
-                rows.append(Row(at, len(split.context) + 1, note, "rest"))
-
-    for node in nodes:
-        depth = len(node.context)
-        close_to(depth)
-        kind = "leaf" if node.is_leaf else "split" if n_shown[node.context] else "folded"
-        name, answer = names.whole(node.context), "" if names.is_plain else names.last(node.context)
-        law = _law(
-            node.weights, alphabet, tree.concentration if isinstance(tree, ContextTree) else 0.0
-        )
-        path.append((len(rows), node))
-        parent = path[-2][0] if depth else -1
-        rows.append(Row(parent, depth, name, kind, node.context, node.seen, law, answer))
-    close_to(0)
+    path: list[tuple[int, TreeNode, set[Hashable]]] = []  # Open splits, with the answers shown.
+    for node, depth, next_depth in zip(nodes, depths, [*depths[1:], 0], strict=True):
+        context, is_leaf, seen, counts, _ = node
+        parent, kind = -1, "leaf" if is_leaf else "split" if next_depth > depth else "folded"
+        if path:
+            parent, _, shown = path[-1]
+            shown.add(context[-1])
+        if kind == "split":
+            path.append((len(rows), node, set()))
+        name, answer = names.whole(context), "" if names.is_plain else names.last(context)
+        law = _law(counts, alphabet, concentration)
+        rows.append(Row(parent, depth, name, kind, context, seen or None, law, answer))
+        while len(path) > next_depth:
+            at, split, shown = path.pop()
+            if note := _rest(split, shown, names):
+                rows.append(Row(at, len(path) + 1, note, "rest"))
     return rows
 
 
-def _rest(split: _Node, hidden: int, shown: set[Context], names: _Names) -> str:
+def _rest(split: TreeNode, shown: set[Hashable], names: _Names) -> str:
+    """A note on the children that are not shown, if there are any."""
+    answers = names.questions[len(split.context)].alphabet
+    if not (hidden := len(answers) - len(shown)):
+        return ""
     if hidden > split.n_unseen:
         return f"({counted(hidden, 'other')})"
     if hidden > 2:
         return f"({hidden:,} unseen)"
-    children = ((*split.context, symbol) for symbol in names.questions[len(split.context)].alphabet)
-    return ", ".join(names.last(c) for c in children if c not in shown) + " (unseen)"
+    unseen = [names.last((*split.context, answer)) for answer in answers if answer not in shown]
+    return f"{', '.join(unseen)} (unseen)"
+
+
+def _commonest(
+    nodes: Iterable[TreeNode], questions: Sequence["Question"], most: int, fold_to: int | None
+) -> list[TreeNode]:
+    best = heapq.nlargest(most + 1, _ranked(nodes, questions))
+    if fold_to:  # Siblings that rank together are shown together.
+        cuts = [at for at in range(1, len(best)) if best[at][:2] != best[at - 1][:2]]
+        most = min(cuts, key=lambda at: abs(at - fold_to), default=most)
+    return [node for *_, node in sorted(best[:most], key=lambda entry: -entry[2])]
 
 
 def _ranked(
-    tree: "ContextTree | Chain", n_splits: int
-) -> Iterator[tuple[tuple[int, int, int], _Node]]:
-    """Each node with a rank below its parent's. With few symbols, siblings rank together."""
+    nodes: Iterable[TreeNode], questions: Sequence["Question"]
+) -> Iterator[tuple[int, int, int, TreeNode]]:
+    """Each node after a rank below its parent's. With few symbols, siblings rank together."""
     path = [(1 << 62, 0)]
-    are_few = [True] + [len(question.alphabet) <= FEW_SYMBOLS for question in tree.questions]
-    for order, node in enumerate(_nodes(tree, n_splits)):
+    are_few = [True] + [len(question.alphabet) <= FEW_SYMBOLS for question in questions]
+    for order, node in enumerate(nodes):
         del path[len(node.context) + 1 :]
-        path.append((-len(node.context) if node.seen is None else node.seen, -order))
-        yield (*path[-2 if are_few[len(node.context)] else -1], -order), node
+        path.append((node.n_observations or -len(node.context), -order))
+        yield *path[-2 if are_few[len(node.context)] else -1], -order, node
 
 
-def _nodes(tree: "ContextTree | Chain", n_splits: int) -> Iterator[_Node]:
-    """At least those just below the `n_splits` commonest splits. A tree may have millions more."""
+def _nodes(tree: "ContextTree | Chain", n_splits: int) -> Iterator[TreeNode]:
+    """At least those just below the `n_splits` commonest splits. A tree may have millions more.
+
+    A chain has seen nothing, and gives its probabilities for counts.
+    """
     if isinstance(tree, ContextTree):
         shape, which, _, counts, _, _ = tree._upper
         seen = np.bincount(which, counts, len(shape.parent)) * shape.is_split
-        yield from map(_Node._make, tree._walk(seen >= np.sort(seen)[-n_splits:][0]))
+        yield from tree._walk(seen >= np.sort(seen)[-n_splits:][0])
         return
     code = {symbol: at for at, symbol in enumerate(tree.alphabet)}
     laws = dict(zip(tree.leaves, tree.probabilities.tolist(), strict=True))
     contexts = {leaf[:length] for leaf in laws for length in range(len(leaf) + 1)}
     for context in sorted(contexts, key=lambda context: [code[symbol] for symbol in context]):
         law = dict(zip(tree.alphabet, laws.get(context, ()), strict=False))
-        yield _Node(context, context in laws, None, law)
+        yield TreeNode(context, context in laws, 0, law, 0)
 
 
 def _law(
-    weights: dict[Hashable, float], alphabet: tuple[Hashable, ...], concentration: float
-) -> tuple[tuple[Hashable, float], ...]:
-    if not weights:
-        return ()
-    total = sum(weights.values()) + concentration * len(alphabet)
+    counts: dict[Hashable, int], alphabet: tuple[Hashable, ...], concentration: float
+) -> dict[Hashable, float]:
+    if not counts:
+        return {}
+    total = sum(counts.values()) + concentration * len(alphabet)
     is_small = len(alphabet) <= FEW_SYMBOLS
-    shown = alphabet if is_small else heapq.nlargest(_LIKELIEST, weights, weights.__getitem__)
-    return tuple((symbol, (weights.get(symbol, 0) + concentration) / total) for symbol in shown)
+    shown = alphabet if is_small else heapq.nlargest(LIKELIEST, counts, counts.__getitem__)
+    return {symbol: (counts.get(symbol, 0) + concentration) / total for symbol in shown}
 
 
 def _keys(tree: "ContextTree") -> Ints:
@@ -177,7 +177,7 @@ def _keys(tree: "ContextTree") -> Ints:
 def _splits_near_changes(*pair: "ContextTree") -> list[dict[Context, None]]:
     """For two trees, seen splits, shortest first, that include all in which the two differ."""
     shapes, keys = [tree._upper.shape for tree in pair], list(map(_keys, pair))
-    changed = np.setxor1d(*(own[shape.is_split] for own, shape in zip(keys, shapes, strict=True)))
+    changed = np.setxor1d(keys[0][shapes[0].is_split], keys[1][shapes[1].is_split])
     near = [changed]
     for own, shape in zip(keys, shapes, strict=True):
         places = np.flatnonzero(np.isin(own, changed))

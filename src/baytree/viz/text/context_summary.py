@@ -1,7 +1,7 @@
 """A posterior over context trees, in words and tables."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from baytree._core.text import counted
@@ -9,7 +9,8 @@ from baytree.context.given.posterior import ConditionalPosterior
 from baytree.context.posterior import ContextPosterior
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 from baytree.context.tuning import DECISIVE_GAIN
-from baytree.viz.text.context_outline import FEW_SYMBOLS, differences, outline
+from baytree.viz.names import symbol_names
+from baytree.viz.text.context_outline import FEW_SYMBOLS, LIKELIEST, differences, outline
 from baytree.viz.text.phrases import listed, number, percent, shortened, symbol_name
 from baytree.viz.text.summary import Listing, Summary, branch_lines
 
@@ -25,7 +26,7 @@ _ON_A_SCREEN, _FOLDED_ON_A_SCREEN = 19, 13
 
 def describe_fit(posterior: "SymbolPosterior | BackoffPosterior") -> Summary:
     """The data and the settings, which every summary of a fit ends with."""
-    alphabet = listed((symbol_name(s, posterior.alphabet) for s in posterior.alphabet), 24, " ")
+    alphabet = listed(symbol_names(posterior.alphabet), 24, " ")
     if isinstance(posterior, SymbolPosterior):
         beta = "almost 1" if posterior.beta > 1 - 1e-6 else f"{posterior.beta:.6g}"
         model = f"beta {beta}, concentration {posterior.concentration:.4g}, start {posterior.start}"
@@ -142,8 +143,9 @@ def _ranking(trees: list["ContextTree"]) -> Listing:
     return Listing("The most probable trees", header, ">>><", rows)
 
 
-def law_phrase(law: Iterable[tuple[Hashable, float]], alphabet: Sequence[Hashable] = ()) -> str:
-    return ", ".join(f"{symbol_name(symbol, alphabet)} {percent(share)}" for symbol, share in law)
+def law_phrase(law: Mapping[Hashable, float], alphabet: Sequence[Hashable]) -> str:
+    likeliest = sorted(law, key=law.__getitem__, reverse=True)[:LIKELIEST]
+    return ", ".join(f"{symbol_name(each, alphabet)} {percent(law[each])}" for each in likeliest)
 
 
 def tree_listing(tree: "ContextTree", most: int | None = None) -> Listing:
@@ -152,7 +154,9 @@ def tree_listing(tree: "ContextTree", most: int | None = None) -> Listing:
     alphabet, cells = tree.alphabet, []
     is_small = len(alphabet) <= FEW_SYMBOLS
     for line, row in zip(branch_lines([row.parent for row in rows]), rows, strict=True):
-        law = [f"{p:.3f}" for _, p in row.law] if is_small else [law_phrase(row.law, alphabet)]
+        law = (
+            [f"{p:.3f}" for p in row.law.values()] if is_small else [law_phrase(row.law, alphabet)]
+        )
         seen = "" if row.seen is None else f"{row.seen:,}"
         name = line + (row.answer or row.name) + " +" * (row.kind == "folded")
         cells.append([name, seen, *(law if row.kind != "split" else [])])
@@ -161,7 +165,7 @@ def tree_listing(tree: "ContextTree", most: int | None = None) -> Listing:
         title += " (+ splits further)"
     first = "when" if any(question.stream for question in tree.questions) else "after"
     if is_small:
-        names = [symbol_name(symbol, alphabet) for symbol in alphabet]
+        names = symbol_names(alphabet)
         return Listing(title, [first, "seen", *names], "<>" + ">" * len(names), cells)
     return Listing(title, [first, "seen", "likeliest next"], "<><", cells)
 

@@ -8,12 +8,12 @@ from itertools import groupby
 
 from baytree._core.arrays import Floats
 from baytree._core.text import printable
+from baytree.viz.names import short_names
 from baytree.viz.names import shortened as shortened
-from baytree.viz.names import symbol_names
 
 _LONG_RUN = 6
 _RUNS = re.compile(rf"(.)\1{{{_LONG_RUN - 1},}}", re.DOTALL)
-_LONGEST_SYMBOL, _LONGEST_NAME = 20, 48
+_SYMBOL_LENGTHS, _LONGEST_NAME = (20, 14, 10, 8), 48
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -63,42 +63,65 @@ def listed(names: Iterable[str], most: int = 8, separator: str = ", ") -> str:
     return f"{separator.join(names[:most])} and {len(names) - most:,} more"
 
 
-def symbol_name(symbol: Hashable, alphabet: Sequence[Hashable] = ()) -> str:
-    """A long one is shortened, so as to differ from the rest of the `alphabet`."""
-    name = printable(symbol)
-    if len(name) > _LONGEST_SYMBOL:
-        name = _short_names(tuple(alphabet)).get(symbol) or shortened(name, _LONGEST_SYMBOL)
-    return name.replace(" ", "␣")
+class Spelling:
+    """How the symbols and contexts of one alphabet are written."""
+
+    def __init__(self, alphabet: Sequence[Hashable]) -> None:
+        self._alphabet, self._cuts = alphabet, dict[int, dict[Hashable, str]]()
+        self._are_letters = all(len(str(symbol)) == 1 for symbol in alphabet[-10:])
+
+    def symbol(self, symbol: Hashable, most: int = _SYMBOL_LENGTHS[0]) -> str:
+        """A long one is shortened, so as to differ from the rest."""
+        if len(name := printable(symbol)) > most:
+            if most not in self._cuts:
+                self._cuts[most] = _cuts(tuple(self._alphabet), most)
+            name = self._cuts[most].get(symbol) or shortened(name, most)
+        return name.replace(" ", "␣")
+
+    def context(self, context: Sequence[Hashable]) -> str:
+        """Given as in `leaves`, with the most recent symbol first. A long run becomes a power.
+
+        A long name shortens its symbols. If that is not enough it loses its middle, since the two
+        ends are what tells it from its neighbours in a tree.
+        """
+        if not context:
+            return "anything"
+        letters = "".join(map(str, reversed(context)))
+        if self._are_letters and len(letters) == len(context):
+            return shortened(
+                f"...{_RUNS.sub(_letter_power, letters)}".replace(" ", "␣"), _LONGEST_NAME
+            )
+        runs = [(symbol, len(list(run))) for symbol, run in groupby(reversed(context))]
+        for most in _SYMBOL_LENGTHS:
+            parts = ["..."]
+            for symbol, length in runs:
+                name = self.symbol(symbol, most)
+                parts += [_power(name, length)] if length >= _LONG_RUN else [name] * length
+            if len(name := " ".join(parts)) <= _LONGEST_NAME:
+                break
+        return shortened(name, _LONGEST_NAME)
 
 
-@lru_cache(4)
-def _short_names(alphabet: tuple[Hashable, ...]) -> dict[Hashable, str]:
-    return dict(zip(alphabet, symbol_names(alphabet), strict=True))
+def symbol_name(symbol: Hashable, alphabet: Sequence[Hashable]) -> str:
+    return Spelling(alphabet).symbol(symbol)
 
 
 def context_name(context: Sequence[Hashable], alphabet: Sequence[Hashable]) -> str:
-    """The name of a context, which is given as in `leaves`, with the most recent symbol first.
-
-    A long run is written as a power, and a long name loses its middle, since the two ends are
-    what tells it from its neighbours in a tree.
+    """In reading order.
 
     >>> context_name("GGCC", "ACGT"), context_name(["pay", "view"], ["pay", "view"])
     ('...CCGG', '... view pay')
     """
-    if not context:
-        return "anything"
-    spelled = list(map(str, reversed(context)))
-    are_letters = {*map(len, spelled), *map(len, map(str, alphabet[-10:]))} == {1}
-    if are_letters:  # All at once, since a report names hundreds of thousands.
-        name = printable(
-            _RUNS.sub(lambda run: _power(run[1], len(run[0])), "".join(spelled))
-        ).replace(" ", "␣")
-        return shortened(f"...{name}", _LONGEST_NAME)
-    parts = ["..."]
-    for symbol, run in groupby(reversed(context)):
-        name, length = symbol_name(symbol, alphabet), len(list(run))
-        parts += [_power(name, length)] if length >= _LONG_RUN else [name] * length
-    return shortened(" ".join(parts), _LONGEST_NAME)
+    return Spelling(alphabet).context(context)
+
+
+@lru_cache(8)
+def _cuts(alphabet: tuple[Hashable, ...], most: int) -> dict[Hashable, str]:
+    return dict(zip(alphabet, short_names(alphabet, most), strict=True))
+
+
+def _letter_power(run: re.Match[str]) -> str:
+    return _power(run[1], len(run[0]))
 
 
 def _power(name: str, length: int) -> str:

@@ -120,7 +120,7 @@ def _laws(ax: Axes, ends: list[Row], alphabet: tuple[Hashable, ...]) -> None:
     for place, row in enumerate(ends):
         left = written = 0.0
         colours = COLOURS if is_small else RANK_COLOURS
-        for (symbol, share), colour in zip(row.law, colours, strict=False):
+        for (symbol, share), colour in zip(row.law.items(), colours, strict=False):
             bars.append((place, share, left, colour))
             needed = 0.01 + 0.019 * len(names[symbol])
             # Where colours do not name the symbols, the likeliest is named even if it overruns.
