@@ -105,6 +105,16 @@ def test_auto_takes_the_better_model():
 
 
 @pytest.mark.compiled
+def test_auto_keeps_trees_that_remember_further_back():
+    rng = np.random.default_rng(0)
+    eras = [rng.choice(4, 300, p=rng.dirichlet([0.3] * 4)) for _ in range(6)]
+    runs = np.concatenate(eras).repeat(20)
+    assert isinstance(context.fit(runs, 16, backoff="auto"), context.BackoffPosterior)
+    trees = context.fit(runs, backoff="auto")
+    assert trees.log_evidence > context.fit(runs, backoff=True).log_evidence + 100
+
+
+@pytest.mark.compiled
 def test_the_default_backs_off_only_where_trees_miss_memory():
     words = phrases(3000, 2500)
     assert context.fit(words, backoff=False).map_tree.depth == 0

@@ -111,6 +111,13 @@ def test_examples_that_all_face_one_way_keep_their_strand(rng):
     assert context.ContextClassifier().fit(texts, [0, 1] * 50).posteriors_[0].strands == "both"
 
 
+@pytest.mark.compiled
+def test_a_few_examples_of_one_source_make_no_sure_classes(rng):
+    sequences = rng.integers(20, size=(224, 300))
+    model = context.ContextClassifier(backoff=np.True_).fit(sequences[:24], np.arange(24) % 2)
+    assert np.median(model.predict_proba(sequences[24:]).max(axis=1)) < 0.65
+
+
 def test_both_strands_of_other_symbols_are_refused(labelled):
     with pytest.raises(InputError, match="strands='both' needs nucleotides"):
         context.ContextClassifier(strands="both").fit(*labelled)

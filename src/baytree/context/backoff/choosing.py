@@ -7,6 +7,7 @@ import numpy as np
 
 from baytree._core.arrays import Ints
 from baytree._core.errors import InputError
+from baytree.context.index import nodes
 from baytree.context.model import Model, Settings
 from baytree.context.tuning import DECISIVE_GAIN, Learn, with_learned_priors
 from baytree.data.symbols import GAP
@@ -50,7 +51,9 @@ def if_better(
     if must_remember and not backed_off(some[:_SYMBOLS_FOR_MEMORY])._has_memory:
         return None
     trial = backed_off(some)
-    model = with_learned_priors(Model.of_text(some, settings._replace(depth=trial.depth)), learn)
+    if trial.depth != settings.depth:  # None was given, so trees may look much further back.
+        settings = settings._replace(depth=nodes.MAX_DEPTH)
+    model = with_learned_priors(Model.of_text(some, settings), learn)
     if not saves_enough(trial.log_evidence, model.tree_law.log_evidence):
         return None
     try:

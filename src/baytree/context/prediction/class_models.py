@@ -32,7 +32,7 @@ _SHORTEST_CUT = 5
 _SHARE_CUT = 0.05  # Of what memory adds to the evidence.
 _LONGEST_EXAMPLES = 5000
 _FOLDS = 5
-_FEWEST_HELD_OUT = 30
+_FEWEST_HELD_OUT = 2 * _FOLDS
 _ENOUGH_HELD_OUT = 1000
 _DECISIVE_ERRORS = 12
 
@@ -57,7 +57,7 @@ def fit_classes(
     on = partial(ClassModels, data, members, labels, **options)
     if strands != "auto":
         return on(strands=strands)
-    if data.alphabet not in ALPHABETS or options.get("backoff") is True:
+    if data.alphabet not in ALPHABETS or options.get("backoff") not in (None, False, "auto"):
         return on(strands="one")
     both = on(strands="both")
     if _are_sources(data) or both.n_errors < _DECISIVE_ERRORS:
