@@ -12,24 +12,28 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64, uint32
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.threads import parallel_map, spans
 from baytree.context.index.nodes import Index
 from baytree.context.index.symbol_rows import Rows, slots
 
 _TABULATED = 512
-_ALL_NODES = np.zeros(0, np.int32)
+_NODES_PER_THREAD = 1 << 16
+_NO_NODES = np.zeros(0, np.int32)
 
 
 def leaf_scores(index: Index, counts: Rows, concentration: float) -> tuple[Floats, Floats]:
     """Each node's log P_e, and that of a lone observation, which is log(1/m)."""
-    log_pe = np.empty(index.n_nodes)
-    return log_pe, score_nodes(index, counts, concentration, _ALL_NODES, log_pe)
+    log_pe, rising = np.empty(index.n_nodes), rising_factorials(concentration, index.n_symbols)
+    parts = spans(index.n_nodes, smallest=_NODES_PER_THREAD)
+    parallel_map(lambda span: _score(counts, rising, _NO_NODES, *span, log_pe), parts)
+    return log_pe, np.array([-math.log(index.n_symbols)])
 
 
 def score_nodes(
     index: Index, counts: Rows, concentration: float, nodes: Ints, log_pe: Floats
 ) -> Floats:
-    """Fill in `log_pe` at `nodes` (int32; none means all), and return a lone observation's."""
-    _score(counts, rising_factorials(concentration, index.n_symbols), nodes, log_pe)
+    """Fill in `log_pe` at `nodes` (int32), and return a lone observation's."""
+    _score(counts, rising_factorials(concentration, index.n_symbols), nodes, 0, len(nodes), log_pe)
     return np.array([-math.log(index.n_symbols)])
 
 
@@ -49,8 +53,10 @@ def _tabulate(row: Floats, base: float) -> None:
 
 
 @bare_kernel
-def _score(counts: Rows, rising: Floats, nodes: Ints, log_pe: Floats) -> None:
-    for which in range(len(nodes) if len(nodes) else len(log_pe)):
+def _score(
+    counts: Rows, rising: Floats, nodes: Ints, start: int, stop: int, log_pe: Floats
+) -> None:
+    for which in range(start, stop):
         node = int64(nodes[which]) if len(nodes) else which
         value, seen = 0.0, int64(0)
         for slot in slots(counts, node):

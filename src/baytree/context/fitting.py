@@ -14,6 +14,7 @@ from baytree._core.arrays import Ints
 from baytree._core.errors import InputError, one_of, whole_number
 from baytree._core.progress import Progress, Report, track
 from baytree.context.backoff.choosing import if_better, may_hide_memory
+from baytree.context.depth import cut_to_suffice
 from baytree.context.index.nodes import MAX_DEPTH, check_length, text_of
 from baytree.context.model import Model, Settings
 from baytree.context.posterior import ContextPosterior
@@ -21,7 +22,7 @@ from baytree.context.prediction.forecaster import closed_text, symbols_given, wi
 from baytree.context.prediction.scores import END
 from baytree.context.prior import log_split_of
 from baytree.context.strands import Strands, as_bases
-from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
+from baytree.context.tuning import Learn, with_learned_priors
 from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
@@ -248,14 +249,13 @@ def _at_depth(text: Ints, settings: Settings, learn: Learn) -> Model:
 
 def _at_sufficient_depth(text: Ints, settings: Settings, learn: Learn, report: Report) -> Model:
     unbounded = _at_depth(text, settings._replace(depth=MAX_DEPTH, start="marker"), learn)
-    learned, tree_law = unbounded.settings, unbounded.tree_law.under()
-    del unbounded  # The search needs no counts.
-    report(0.4)
-    depth = sufficient_depth(tree_law)
-    del tree_law
-    report(0.7)
+    report(0.6)
+    learned, (depth, model) = unbounded.settings, cut_to_suffice(unbounded)
+    del unbounded
+    report(0.8)
     if settings.start == "marker":
-        return Model.of_text(text, learned._replace(depth=depth))
+        return model or Model.of_text(text, learned._replace(depth=depth))
+    del model
     return _at_depth(text, settings._replace(depth=depth), learn)
 
 

@@ -9,7 +9,8 @@ from baytree._core.arrays import Floats, Ints
 from baytree._core.interrupts import interruptible
 from baytree.context.dirichlet import leaf_scores
 from baytree.context.index.counts import count_symbols, counts_of, index_and_count
-from baytree.context.index.nodes import ROOT, Index, build_index
+from baytree.context.index.linking import build_index
+from baytree.context.index.nodes import ROOT, Index
 from baytree.context.index.symbol_rows import Rows, entries
 from baytree.context.prediction.sequential import Learner
 from baytree.context.prior import tree_prior

@@ -1,4 +1,4 @@
-"""Choose the depth and the priors by evidence, with passes over one index."""
+"""Choose the priors by evidence, with passes over one index."""
 
 import math
 from collections.abc import Callable
@@ -12,13 +12,11 @@ from baytree._core.arrays import Floats
 from baytree.context.model import Model
 from baytree.context.prediction.frozen import predict_each
 from baytree.context.sampled_evidence import SampledEvidence
-from baytree.context.trees.tree_law import TreeLaw
 from baytree.data.symbols import GAP
 
 Priors: TypeAlias = tuple[float, float]
 """The concentration, and log(1 - beta)."""
 
-DEPTH_TOLERANCE = 0.01
 DECISIVE_GAIN = 10.0
 
 # The search runs over the logs of the concentration and of a split's cost, -log(1 - beta).
@@ -40,25 +38,6 @@ class Learn(NamedTuple):
     concentration: bool
     beta: bool
     is_default: bool = False
-
-
-def sufficient_depth(unbounded: TreeLaw) -> int:
-    """A small depth whose evidence is within `DEPTH_TOLERANCE` of the unbounded tree's.
-
-    Each depth is compared with the limit, never with its neighbours, so a plateau cannot deceive.
-    """
-    limit = unbounded.log_bayes_factor
-
-    def suffices(depth: int) -> bool:
-        return abs(unbounded.under(depth=depth).log_bayes_factor - limit) <= DEPTH_TOLERANCE
-
-    low, high = -1, 0
-    while high < unbounded.prior.depth and not suffices(high):
-        low, high = high, min(max(2 * high, 1), unbounded.prior.depth)
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if suffices(middle) else (middle, high)
-    return high
 
 
 def with_learned_priors(model: Model, learn: Learn) -> Model:

@@ -10,10 +10,9 @@ from baytree._core.casts import int64
 from baytree._core.jit import bare_kernel
 from baytree._core.limits import check_limit
 from baytree.context.autoregression.leaf import Leaf, add_products, n_moments, observe
+from baytree.context.index.linking import SortedPositions, build_index
 from baytree.context.index.nodes import (
     Index,
-    SortedPositions,
-    build_index,
     fold_up,
     scored_positions,
 )

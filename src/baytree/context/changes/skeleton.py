@@ -11,7 +11,8 @@ import numpy as np
 from baytree._core.arrays import Bools, Ints
 from baytree.context.changes.evidence import Skeleton
 from baytree.context.index.counts import count_symbols, counts_of
-from baytree.context.index.nodes import ROOT, build_index
+from baytree.context.index.linking import build_index
+from baytree.context.index.nodes import ROOT
 from baytree.context.index.symbol_rows import entries
 from baytree.context.model import Model, Settings
 

@@ -8,12 +8,13 @@ import numpy as np
 from baytree._core.arrays import Ints
 from baytree._core.errors import InputError, whole_number
 from baytree._core.progress import Report
+from baytree.context.depth import sufficient_depth
 from baytree.context.given.aligning import closed, first_columns, with_ends
 from baytree.context.given.layout import Asked, Layout, Stream
 from baytree.context.given.ordering import best_questions, log_cost
 from baytree.context.index.nodes import MAX_DEPTH
 from baytree.context.model import Model, Settings
-from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
+from baytree.context.tuning import Learn, with_learned_priors
 from baytree.data.symbols import MAX_ALPHABET, Sequences
 
 _USUAL_LAGS, _MOST_LAGS = 64, 1024  # That an automatic depth looks at, and may go on to.

@@ -1,21 +1,25 @@
 """How often each symbol follows each node of an index."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from baytree._core.arrays import Ints
 from baytree._core.casts import int64, uint32
 from baytree._core.jit import bare_inline, bare_kernel
+from baytree._core.threads import parallel_map, spans
 from baytree.context.index import symbol_rows
+from baytree.context.index.linking import SortedPositions, build_index
 from baytree.context.index.nodes import (
     NODES,
+    PIECES,
+    ROOT,
     UNSEEN,
     Index,
-    SortedPositions,
-    build_index,
     n_steps,
     node_at,
     scored_positions,
-    upward_order,
+    sweep,
 )
 from baytree.context.index.symbol_rows import (
     LARGEST_DENSE_ALPHABET,
@@ -29,6 +33,8 @@ from baytree.context.index.symbol_rows import (
 )
 from baytree.context.index.windows import count_windows, n_windows, new_tally
 
+_SYMBOLS_PER_THREAD = 1 << 18
+
 
 def index_and_count(
     text: Ints, n_symbols: int, depth: int, history: int, first: int
@@ -38,42 +44,87 @@ def index_and_count(
         index, placed = build_index(text, n_symbols, depth, scored_positions(text, history, first))
         return index, count_symbols(index, placed)
     # Few windows are possible, so most recur: sort one of each, with its number as a weight.
-    tally = new_tally(n_windows(n_symbols, depth), with_positions=True)
-    count_windows(text, first, n_symbols, depth, history, tally)
-    table, weights = tally.counts(), np.empty(len(text), np.int32)
+    (table, where), weights = (
+        _tallied(text, n_symbols, depth, history, first),
+        np.empty(len(text), np.int32),
+    )
     cells = np.flatnonzero(table)
-    positions = tally.where[cells]
+    positions = where[cells]
     weights[positions] = table[cells]
-    del tally, table, cells
+    del where, table, cells
     index, placed = build_index(text, n_symbols, depth, np.sort(positions), weights)
     return index, count_symbols(index, placed, weights)
+
+
+def _tallied(text: Ints, n_symbols: int, depth: int, history: int, first: int) -> tuple[Ints, Ints]:
+    """How often each window occurs, and where it last ends."""
+    n_cells = n_windows(n_symbols, depth)
+
+    def tally_span(span: tuple[int, int]) -> tuple[Ints, Ints]:
+        tally, start = new_tally(n_cells, with_positions=True), max(span[0] - depth, 0)
+        count_windows(
+            text[start : span[1]], max(first, span[0]) - start, n_symbols, depth, history, tally
+        )
+        return tally.counts(), np.add(tally.where, start, out=tally.where)
+
+    (table, where), *others = parallel_map(
+        tally_span, spans(len(text), smallest=max(8 * n_cells, _SYMBOLS_PER_THREAD))
+    )
+    for more, later in others:
+        table, where = np.add(table, more, dtype=np.int32), np.where(more, later, where)
+    return table, where
 
 
 def count_symbols(index: Index, placed: SortedPositions, weights: Ints | None = None) -> Rows:
     """How often each symbol follows each node of a newly built index."""
     weights = np.zeros(0, np.int32) if weights is None else weights
-    n_symbols, n_nodes = index.n_symbols, index.n_nodes
-    n_slots = 4 * len(placed.node) + 2 * n_symbols
-    while True:
-        counts = symbol_rows.empty_rows(n_nodes, n_symbols, n_symbols, n_slots, weights.dtype)
-        if counts.width:
-            table = counts.values.reshape(n_nodes, n_symbols)
-            _count_dense(index, upward_order(index), placed, weights, table)
-            return counts
-        sums, found = np.zeros(n_symbols, np.int64), np.empty(n_symbols + 1, np.int64)
-        if _count_sparse(index, placed, weights, counts, sums, found):
-            symbol_rows.trim(counts, n_nodes)
-            return counts
-        n_slots *= 2
+    m, pieces = index.n_symbols, [slice(*span) for span in pairwise(placed.bounds.tolist())]
+    counts = symbol_rows.empty_rows(index.n_nodes, m, m, 0, weights.dtype)
+    bounds = index.filled[PIECES:].tolist()
+    if not counts.width:
+        return _merged_counts(index, placed, weights, counts, pieces, bounds)
+    table = counts.values.reshape(index.n_nodes, m)
+
+    def count_piece(at: int) -> Ints:
+        """Returns the few observations that lie in the crown, which other pieces share."""
+        position, node = placed.position[pieces[at]], placed.node[pieces[at]]
+        left = np.empty(len(node), np.int32)
+        size = _count_within(index.text, position, node, weights, *bounds[at : at + 2], table, left)
+        return left[:size] + pieces[at].start
+
+    left = (
+        np.concatenate(parallel_map(count_piece, range(len(pieces)))) if pieces[1:] else slice(None)
+    )
+    position, node = placed.position[left], placed.node[left]
+    _count_within(index.text, position, node, weights, ROOT, index.n_nodes, table, node[:0])
+    sweep(index, lambda order: _add_children(index, order, table))
+    return counts
 
 
 @bare_kernel
-def _count_dense(
-    index: Index, order: Ints, placed: SortedPositions, weights: Ints, counts: Ints
-) -> None:
-    for rank in range(len(placed.node)):
-        position, node = uint32(placed.position[rank]), uint32(placed.node[rank])
-        counts[node, uint32(index.text[position])] += weights[position] if len(weights) else 1
+def _count_within(
+    text: Ints,
+    positions: Ints,
+    nodes: Ints,
+    weights: Ints,
+    low: int,
+    high: int,
+    counts: Ints,
+    left: Ints,
+) -> int:
+    """Count at the nodes from `low` to `high`, and list the other observations in `left`."""
+    n_left = 0
+    for rank in range(len(nodes)):
+        position, node = uint32(positions[rank]), uint32(nodes[rank])
+        if low <= node < high:
+            counts[node, uint32(text[position])] += weights[position] if len(weights) else 1
+        else:
+            left[n_left], n_left = rank, n_left + 1
+    return n_left
+
+
+@bare_kernel
+def _add_children(index: Index, order: Ints, counts: Ints) -> None:
     for step in range(n_steps(index, order)):
         node = node_at(index, order, step)
         for slot in slots(index.children, node):
@@ -84,19 +135,62 @@ def _count_dense(
                 counts[uint32(node), symbol] += counts[child, symbol]
 
 
+def _merged_counts(
+    index: Index,
+    placed: SortedPositions,
+    weights: Ints,
+    empty: Rows,
+    pieces: list[slice],
+    bounds: list[int],
+) -> Rows:
+    """Each piece fills slots of its own. Those are joined, and the crown's follow them."""
+    m = index.n_symbols
+
+    def merged(rows: Rows, low: int, high: int, part: slice) -> Rows:
+        start, observed = rows.used[0], (placed.position[part], placed.node[part], weights)
+        found = np.empty(m + 1, np.int64)
+        while not _count_sparse(index, low, high, *observed, rows, np.zeros(m, np.int64), found):
+            rows.used[0] = start
+            rows = symbol_rows.with_slots(rows, 2 * len(rows.values))
+        symbol_rows.trim(rows, index.n_nodes)
+        return rows
+
+    def merged_piece(at: int) -> Rows:
+        rows = symbol_rows.with_slots(empty, 4 * (pieces[at].stop - pieces[at].start) + 2 * m)
+        low, high = bounds[at : at + 2] if pieces[1:] else (ROOT + 1, index.n_nodes + 1)
+        return merged(rows, low, high, pieces[at])
+
+    parts = parallel_map(merged_piece, range(len(pieces)))
+    if not pieces[1:]:
+        return parts[0]
+    room = 2 * min(m * (index.n_nodes + 1 - bounds[-1]), len(placed.node))
+    return merged(symbol_rows.joined(parts, bounds, room), bounds[-1], index.n_nodes + 1, slice(0))
+
+
 @bare_kernel
 def _count_sparse(
-    index: Index, placed: SortedPositions, weights: Ints, counts: Rows, sums: Ints, found: Ints
+    index: Index,
+    low: int,
+    high: int,
+    positions: Ints,
+    nodes: Ints,
+    weights: Ints,
+    counts: Rows,
+    sums: Ints,
+    found: Ints,
 ) -> bool:
-    """Merge rows through the scratch arrays `sums` and `found`. False if room ran out."""
+    """Merge the rows from `low` to `high`, where the root comes after the last node.
+
+    `sums` and `found` are scratch. False if room ran out.
+    """
     rank = 0
-    for step in range(index.filled[NODES] - 1):
-        node, n_found = node_at(index, placed.node[:0], step), 0
+    for step in range(low, high):
+        node, n_found = step if step < index.filled[NODES] else ROOT, 0
         if index.depth[node] == index.max_depth:  # Terminal nodes come in sorted order.
-            while placed.node[rank] != node:
+            while nodes[rank] != node:
                 rank += 1
-            while rank < len(placed.node) and placed.node[rank] == node:
-                position = placed.position[rank]
+            while rank < len(nodes) and nodes[rank] == node:
+                position = positions[rank]
                 weight = weights[position] if len(weights) else 1
                 n_found = _note(sums, found, n_found, index.text[position], weight)
                 rank += 1

@@ -8,26 +8,32 @@ Only contexts at which the observations part ways are stored. A node stands for 
 contexts from just below its parent down to its own depth, which all hold the same observations.
 A child is `UNSEEN`, a node, or ``~p`` for the lone observation at position p. Observations that
 never part share a *terminal* node, whose depth is `max_depth`. So the size is O(n) at any depth.
+
+Nodes are numbered after their children, but for the root. Those of a large index come in *pieces*
+of whole subtrees, which threads can share, and then the *crown* of nodes above the pieces.
 """
 
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64, uint32
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.limits import check_limit
+from baytree._core.threads import parallel_map, spans
 from baytree.context.index import symbol_rows
-from baytree.context.index.sorting import OWN_PAST, offset_at, sort_contexts
-from baytree.context.index.symbol_rows import Rows, append, get, padded, reserve, span
+from baytree.context.index.sorting import OWN_PAST, offset_at
+from baytree.context.index.symbol_rows import Rows, get, padded, span
 from baytree.data.symbols import GAP, Sequences
 
 MAX_DEPTH = 30_000
 MAX_LENGTH = 400_000_000
 
 UNSEEN, ROOT = 0, 1
-NODES, SORTED_NODES, TEXT = range(3)
+NODES, SORTED_NODES, TEXT, PIECES = range(4)
 
 
 class Index(NamedTuple):
@@ -37,7 +43,7 @@ class Index(NamedTuple):
     depth: Ints  # Of the last context in each node's run. UNSEEN counts as terminal.
     position: Ints  # Of one observation in each node: its context spells the node's.
     children: Rows
-    filled: Ints  # Nodes in use, nodes in bottom-up order, and length of the text in use.
+    filled: Ints  # Nodes in use and in bottom-up order, the text in use, and any pieces' bounds.
     marker: int  # Its number as a child: that of the symbols in the largest alphabet of the text.
     offsets: Ints = OWN_PAST
 
@@ -48,13 +54,6 @@ class Index(NamedTuple):
     @property
     def length(self) -> int:
         return int(self.filled[TEXT])
-
-
-class SortedPositions(NamedTuple):
-    """The observations in sorted order, and the deepest node that holds each."""
-
-    position: Ints
-    node: Ints
 
 
 def text_type(n_symbols: int) -> Any:
@@ -91,107 +90,6 @@ def _list_scored(text: Ints, history: int, first: int, positions: Ints) -> int:
         positions[count] = position
         count += (run > history) & (position >= first)
     return count
-
-
-def build_index(
-    text: Ints,
-    n_symbols: int,
-    depth: int,
-    positions: Ints,
-    weights: Ints | None = None,
-    *,
-    offsets: Ints = OWN_PAST,
-    marker: int | None = None,
-) -> tuple[Index, SortedPositions]:
-    """Index the observations at `positions` (int32, at least one) by their contexts.
-
-    ``weights[p]``, if given, is the number of observations that position p stands for.
-    """
-    marker = marker or n_symbols
-    order, common = sort_contexts(text, marker, depth, positions, offsets)
-    del positions
-    lone = np.zeros(0, np.bool_) if weights is None else weights[order] == 1
-    most = 2 * int(np.count_nonzero(common[1:-1] < depth)) + 3  # Twice the distinct contexts.
-    most = min(most, len(order) + 3) if weights is None else most
-    index = Index(
-        n_symbols,
-        depth,
-        text,
-        np.empty(most, np.int16),
-        np.empty(most, np.int32),
-        symbol_rows.empty_rows(most, marker + 1, marker, 2 * len(order) + 2, np.int32),
-        np.array([0, 0, len(text)]),
-        marker,
-        offsets,
-    )
-    stack = np.empty((min(len(order), (depth + 1) * (marker + 1)) + 1, 3), np.int32)
-    _link(index, order, common, lone, stack, np.empty((depth + 2, 2), np.int32))
-    index.depth.resize(index.n_nodes, refcheck=False)
-    index.position.resize(index.n_nodes, refcheck=False)
-    symbol_rows.trim(index.children, index.n_nodes)
-    return index, SortedPositions(order, common[:-2])
-
-
-@bare_kernel
-def _link(
-    index: Index, order: Ints, common: Ints, lone: Bools, waiting: Ints, opened: Ints
-) -> None:
-    """Fold the sorted contexts into a tree, and overwrite `common` with each one's node.
-
-    `waiting` stacks finished subtrees (child, position, rank) until their parent closes. `opened`
-    stacks those parents (depth, first waiting child). Nodes are numbered as they close.
-    """
-    max_depth, home = index.max_depth, common
-    index.depth[UNSEEN], index.position[UNSEEN] = max_depth, 0
-    opened[0, 0], opened[1, 0], opened[1, 1] = -1, 0, 0
-    top, n_waiting, n_nodes, rank = 1, 0, ROOT + 1, 0
-    while rank < len(order):
-        position, first_rank = int64(order[uint32(rank)]), rank
-        rank += 1
-        # Write a terminal node in any case, and keep it only if needed: a branch costs more.
-        node = n_nodes if max_depth else ROOT
-        index.depth[uint32(node)], index.position[uint32(node)] = max_depth, position
-        home[uint32(first_rank)] = node
-        while common[uint32(rank)] >= max_depth:
-            home[uint32(rank)] = node
-            rank += 1
-        is_lone = (rank == first_rank + 1) & (len(lone) == 0 or lone[first_rank])
-        child, shared = ~position if is_lone else node, common[uint32(rank)]
-        n_nodes += (not is_lone) & (max_depth > 0)
-        while max_depth:
-            entry, level = uint32(n_waiting), uint32(top)
-            waiting[entry, 0], waiting[entry, 1], waiting[entry, 2] = child, position, first_rank
-            n_waiting += 1
-            depth, first = int64(opened[level, 0]), int64(opened[level, 1])
-            if depth <= shared:
-                opened[uint32(top + 1), 0], opened[uint32(top + 1), 1] = shared, entry
-                top += int64(depth < shared)
-                break
-            child = n_nodes if depth else ROOT
-            n_nodes += depth > 0
-            index.depth[uint32(child)], index.position[uint32(child)] = depth, position
-            _adopt(index, child, depth, waiting, first, n_waiting, home)
-            top, n_waiting = top - 1, first
-    index.filled[NODES] = index.filled[SORTED_NODES] = n_nodes
-
-
-@bare_inline
-def _adopt(
-    index: Index, node: int, depth: int, waiting: Ints, first: int, stop: int, home: Ints
-) -> None:
-    if not index.children.width:
-        reserve(index.children, node, stop - first)
-    marker, back = int64(UNSEEN), offset_at(index.offsets, depth)
-    for which in range(uint32(first), uint32(stop)):
-        child = int64(waiting[which, 0])
-        symbol = int64(index.text[uint32(waiting[which, 1] - back)])
-        home[uint32(waiting[which, 2] if child < 0 else len(home) - 1)] = node
-        if symbol == GAP:
-            marker = child
-        else:
-            append(index.children, node, symbol, child)
-    if marker != UNSEEN:
-        append(index.children, node, index.marker, marker)
 
 
 @bare_inline
@@ -237,6 +135,50 @@ def upward_order(index: Index) -> Ints:
     return np.concatenate([nodes[1:], nodes[:1]])
 
 
+def has_pieces(index: Index) -> bool:
+    return len(index.filled) > PIECES and index.filled[SORTED_NODES] == index.n_nodes
+
+
+def sweep(
+    index: Index, job: Callable[[Ints], None], *, among: Ints | None = None, downward: bool = False
+) -> None:
+    """Give `job` the nodes of `upward_order` or just the sorted ones `among`, in lots on threads.
+
+    It is done with the lots below any lot before it gets that one, or if `downward` only after.
+    """
+    if not has_pieces(index) and among is None:
+        job(upward_order(index))
+        return
+    bounds = index.filled[PIECES:].tolist() or [ROOT + 1]
+
+    def listed(low: int, high: int) -> Ints:
+        if among is not None:
+            return among[slice(*among.searchsorted(np.array([low, high], among.dtype)))]
+        nodes = np.empty(high - low, np.int32)
+        return nodes[: _list_branching(index.depth, index.max_depth, low, nodes)]
+
+    def some_pieces(span: tuple[int, int]) -> None:
+        for low, high in pairwise(bounds[span[0] : span[1] + 1]):
+            if len(nodes := listed(low, high)):
+                job(nodes)
+
+    crown = np.append(listed(bounds[-1], index.n_nodes), np.int32(ROOT))
+    if downward:
+        job(crown)
+    parallel_map(some_pieces, spans(len(bounds) - 1, smallest=1))
+    if not downward:
+        job(crown)
+
+
+@bare_kernel
+def _list_branching(depth: Ints, max_depth: int, first: int, nodes: Ints) -> int:
+    size = 0
+    for node in range(first, first + len(nodes)):
+        nodes[uint32(size)] = node
+        size += depth[uint32(node)] < max_depth
+    return size
+
+
 @bare_inline
 def n_steps(index: Index, order: Ints) -> int:
     return len(order) if len(order) else index.filled[NODES] - 1
@@ -254,7 +196,7 @@ def fold_up(index: Index, statistics: Floats) -> None:
 
     Start from the sums over the observations that a `SortedPositions` gives each node.
     """
-    _fold_up(index, upward_order(index), statistics)
+    sweep(index, lambda order: _fold_up(index, order, statistics))
 
 
 @bare_kernel

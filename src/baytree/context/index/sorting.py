@@ -6,16 +6,20 @@ The symbol at depth d of the context of position p is ``text[p - offsets[d]]``. 
 the offsets it is ``text[p - d - 1]``, and one context overlaps the next, which saves work.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from baytree._core.arrays import Bools, Ints
 from baytree._core.casts import int64, uint64
 from baytree._core.jit import bare_inline, bare_kernel, leading_zeros
+from baytree._core.threads import n_threads, parallel_map, spans
 from baytree.data.symbols import GAP
 
 OWN_PAST = np.zeros(0, np.int32)
 
 _LENGTH_BITS = 6
+_SMALLEST_PIECE, _USUAL_PIECE, _MOST_PIECES = 1 << 16, 1 << 18, 256
 _SUFFIX_ARRAY_COST = 30  # Symbol comparisons that take as long as one entry of a suffix array.
 
 
@@ -43,17 +47,72 @@ def sort_contexts(
     common[-2] = -1
     if reach == depth or len(offsets) or not _is_repetitive(text, positions, reach):
         keys, order = np.empty(len(positions), np.int64), np.empty(len(positions), np.int32)
-        if len(offsets):
-            _pack_apart(text, positions, bits, offsets[:reach], position_bits, keys)
-        else:
-            _pack(text, positions, bits, reach, position_bits, keys)
-        keys.sort()
-        _unpack(keys, bits, reach, position_bits, depth, order, common)
-        budget = 1 << 62 if len(offsets) else _SUFFIX_ARRAY_COST * len(text)
-        if reach == depth or _break_ties(text, offsets, reach, depth, order, common, keys, budget):
+        parts = [slice(*span) for span in spans(len(keys), smallest=_SMALLEST_PIECE)]
+
+        def pack(part: slice) -> None:
+            if len(offsets):
+                _pack_apart(text, positions[part], bits, offsets[:reach], position_bits, keys[part])
+            else:
+                _pack(text, positions[part], bits, reach, position_bits, keys[part])
+
+        def unpack(part: slice) -> None:
+            with_next = keys[part.start : part.stop + 1]
+            _unpack(with_next, bits, reach, position_bits, depth, order[part], common[part.start :])
+
+        parallel_map(pack, parts)
+        _sort(keys)
+        parallel_map(unpack, parts)
+        if reach == depth or _break_all_ties(text, offsets, reach, depth, order, common, keys):
             return order, common
-        del keys, order
+        keys = order = common[:0]  # Frees them.
     return _by_suffix_array(text, n_symbols, depth, positions, common), common
+
+
+def piece_bounds(common: Ints, tied: int) -> Ints:
+    """Cut sorted contexts into like pieces, but never between two that share `tied` symbols.
+
+    The cuts do not depend on the number of threads, and so neither does any result.
+    """
+    size = len(common) - 2
+    count = min(2 << (size // (2 * _USUAL_PIECE)).bit_length(), _MOST_PIECES)
+    cuts = [0]
+    for piece in range(1, count if size >= 2 * _SMALLEST_PIECE else 1):
+        cut = _next_untied(common, tied, max(size * piece // count, min(cuts[-1] + 1, size)))
+        cuts += [cut] * (cut < size)
+    return np.array([*cuts, size])
+
+
+@bare_kernel
+def _next_untied(common: Ints, tied: int, rank: int) -> int:
+    while common[rank] >= tied:
+        rank += 1
+    return rank
+
+
+def _sort(keys: Ints) -> None:
+    """Halve the keys about their median until each thread has a part."""
+    parts = [keys]
+    while len(parts) < n_threads() and len(parts[0]) >= 2 * _SMALLEST_PIECE:
+        parallel_map(lambda part: part.partition(len(part) // 2), parts)
+        parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
+    parallel_map(np.ndarray.sort, parts)
+
+
+def _break_all_ties(
+    text: Ints, offsets: Ints, reach: int, depth: int, order: Ints, common: Ints, spare: Ints
+) -> bool:
+    """False if that takes more comparisons than a suffix array would cost."""
+    budget, spent = 1 << 62 if len(offsets) else _SUFFIX_ARRAY_COST * len(text), [0]
+
+    def in_piece(span: tuple[int, int]) -> None:
+        arrays, left = (
+            (order[slice(*span)], common[span[0] :], spare[slice(*span)]),
+            budget - sum(spent),
+        )
+        spent.append(left - _break_ties(text, offsets, reach, depth, *arrays, left))
+
+    parallel_map(in_piece, pairwise(piece_bounds(common, reach).tolist()))
+    return sum(spent) <= budget
 
 
 def _is_repetitive(text: Ints, positions: Ints, reach: int) -> bool:
@@ -112,7 +171,7 @@ def _unpack(
 ) -> None:
     unused_bits, length_mask = 64 - bits * reach, (1 << _LENGTH_BITS) - 1
     per_symbol = 1024 // bits + 1  # Multiplying by this and shifting divides by `bits`.
-    for which in range(len(keys)):
+    for which in range(len(order)):
         order[which] = keys[which] & ((1 << position_bits) - 1)
     for which in range(len(keys) - 1):
         before, key = keys[which] >> position_bits, keys[which + 1] >> position_bits
@@ -148,10 +207,11 @@ def _break_ties(
     common: Ints,
     spare: Ints,
     budget: int,
-) -> bool:
-    """Merge-sort each group of equal keys. False if that takes over `budget` comparisons.
+) -> int:
+    """Merge-sort each group of equal keys, until a `budget` of comparisons is overdrawn.
 
     Each merge carries the shared lengths along, so no stretch of a context is compared twice.
+    Returns what is left of the budget.
     """
     start = 0
     while start < len(order):
@@ -164,10 +224,10 @@ def _break_ties(
                 runs = low, low + width, min(low + 2 * width, stop)
                 budget -= _merge(text, offsets, reach, depth, order, common, spare, runs)
                 if budget < 0:
-                    return False
+                    return budget
             width *= 2
         start = stop
-    return True
+    return budget
 
 
 @bare_inline

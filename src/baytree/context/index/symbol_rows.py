@@ -5,6 +5,7 @@ whose size is a power of two; a row that outgrows its block moves to the end. A 
 O(n) such entries, for children and for counts alike, whatever the alphabet.
 """
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,10 +54,30 @@ def enlarged(rows: Rows, n_rows: int) -> Rows:
     """A copy with room for `n_rows` rows and, if it is sparse, for as many entries again."""
     if rows.width:
         return rows._replace(values=padded(rows.values, n_rows * rows.width))
+    n_slots = max(2 * int(rows.used[0]), len(rows.values) * 5 // 4) + 64
+    return with_slots(rows, n_slots)._replace(header=padded(rows.header, n_rows))
+
+
+def with_slots(rows: Rows, n_slots: int) -> Rows:
+    """A copy of sparse rows with this much room, which shares their header."""
     used = int(rows.used[0])
-    n_slots = max(2 * used, len(rows.values) * 5 // 4) + 64
     values, symbols = padded(rows.values[:used], n_slots), padded(rows.symbols[:used], n_slots)
-    return Rows(0, values, symbols, padded(rows.header, n_rows), rows.used.copy())
+    return Rows(0, values, symbols, rows.header, rows.used.copy())
+
+
+def joined(parts: list[Rows], bounds: list[int], room: int) -> Rows:
+    """Sparse rows from trimmed `parts` with one header, each holding the rows between two bounds.
+
+    It empties the list as it goes, to save memory.
+    """
+    rows = with_slots(parts[0], sum(len(part.values) for part in parts) + room)
+    del parts[0]
+    for low, high in pairwise(bounds[1:]):
+        part, start = parts.pop(0), int(rows.used[0])
+        rows.used[0] = stop = start + len(part.values)
+        rows.values[start:stop], rows.symbols[start:stop] = part.values, part.symbols
+        rows.header[low:high, _START] += start
+    return rows
 
 
 def taken(rows: Rows, wanted: Ints) -> Rows:

@@ -13,11 +13,13 @@ import numpy as np
 from baytree._core.arrays import Ints
 from baytree._core.casts import int64, uint64
 from baytree._core.jit import bare_kernel
+from baytree.context.depth import sufficient_depth
 from baytree.context.index.counts import count_symbols
-from baytree.context.index.nodes import MAX_DEPTH, build_index, scored_positions
+from baytree.context.index.linking import build_index
+from baytree.context.index.nodes import MAX_DEPTH, scored_positions
 from baytree.context.model import Model, Settings
 from baytree.context.sharded.records import Packing
-from baytree.context.tuning import Learn, sufficient_depth, with_learned_priors
+from baytree.context.tuning import Learn, with_learned_priors
 from baytree.data.symbols import GAP
 
 FIRST_SYMBOLS = 1 << 21
@@ -40,7 +42,7 @@ def settings_from_start(
     if finds_depth and (text != GAP).any():
         unbounded = Model.of_text(text, settings._replace(depth=MAX_DEPTH, start="marker"))
         unbounded = with_learned_priors(unbounded, learn)
-        settings = settings._replace(depth=sufficient_depth(unbounded.tree_law.under()))
+        settings = settings._replace(depth=sufficient_depth(unbounded.tree_law))
         if settings.start == "marker" and room >= 0:
             return unbounded.settings._replace(depth=settings.depth), True
     if room >= 0 and len(scored_positions(text, settings.history)):

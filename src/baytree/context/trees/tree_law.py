@@ -9,7 +9,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.interrupts import interruptible
 from baytree.context import ctw, k_mapt, mapt
-from baytree.context.index.nodes import ROOT, UNSEEN, Index, upward_order
+from baytree.context.index.nodes import ROOT, UNSEEN, Index, has_pieces, sweep, upward_order
 from baytree.context.prior import TreePrior, tree_prior
 from baytree.context.trees.shapes import BEST, DRAW, DRAW_SEEN, STOP, Shape, guide_to, unfold
 
@@ -37,8 +37,11 @@ class TreeLaw:
     def order(self) -> Ints:
         return upward_order(self.index)
 
-    def _run(self, kernel: Callable[..., None], *arguments: object) -> None:
-        interruptible(partial(kernel, self.index, *arguments), self.index.n_nodes)
+    def _run(self, job: Callable[[Ints], None], *, downward: bool = False) -> None:
+        if has_pieces(self.index):
+            interruptible(partial(sweep, self.index, job, downward=downward), self.index.n_nodes)
+        else:
+            interruptible(partial(job, self.order), self.index.n_nodes)
 
     def _new_gains(self) -> Floats:
         if "gains" in vars(self):
@@ -49,7 +52,7 @@ class TreeLaw:
         assert self._leaf_scores is not None
         values, log_lone = interruptible(self._leaf_scores, self.index.n_nodes)
         self._log_root, values[UNSEEN] = float(values[ROOT]), 0.0
-        self._run(ctw.to_gains, self.order, values, log_lone)
+        self._run(lambda order: ctw.to_gains(self.index, order, values, log_lone), downward=True)
         return values
 
     @cached_property
@@ -71,14 +74,14 @@ class TreeLaw:
         values = self._new_gains()
         if not self._lean and not {"best", "gains"} & vars(self).keys():
             self._spare_gains = values.copy()
-        self._run(ctw.weigh, self.prior, self.order, values)
+        self._run(lambda order: ctw.weigh(self.index, self.prior, order, values))
         return values
 
     @cached_property
     def best(self) -> Floats:
         """The same as `log_ratio`, with the best subtrees in place of the sum over all."""
         values = self._new_gains()
-        self._run(mapt.maximise, self.prior, self.order, values)
+        self._run(lambda order: mapt.maximise(self.index, self.prior, order, values))
         return values
 
     @cached_property
@@ -100,8 +103,15 @@ class TreeLaw:
         log_split = self.prior.log_split if log_split is None else log_split
         prior = tree_prior(self.prior.n_children, depth, log_split)
         other = TreeLaw(self.index, prior, None, lean=True)
-        other.gains, other._log_root, other.order = self.gains, self.log_root, self.order
+        other.gains, other._log_root = self.gains, self.log_root
+        if not has_pieces(self.index):
+            other.order = self.order
         return other
+
+    def take_over(self, deeper: "TreeLaw") -> None:
+        """From the law of this index before it was cut, whose `log_ratio` now suits the cut."""
+        self._spare_gains, self._log_root = deeper.gains, deeper.log_root
+        self.log_ratio = deeper.log_ratio
 
     def top(self, k: int) -> list[tuple[float, Callable[[], Shape]]]:
         """The log posterior of each of the `k` best trees, and a function that unfolds it."""
