@@ -20,7 +20,7 @@ import pytest
         ("context song.txt --plot tree.jpg", ".png, .svg or .pdf"),
         ("context song.txt --report nowhere/page.html", "no folder"),
         ("context song.txt --save same --report same", "two outputs"),
-        ("context lambda.fasta --stream", "depth"),
+        ("context lambda.fasta --stream --depth 20 --scratch nowhere", "scratch folder"),
         ("predict song.txt --csv out.csv", "second file"),
         ("cluster one.csv", "only one row"),
         ("cluster infinite.csv", "'y'"),

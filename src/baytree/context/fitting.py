@@ -31,6 +31,19 @@ if TYPE_CHECKING:
 
 _CONCENTRATION_LIMITS = (1e-100, 1e6)
 
+_IN_MEMORY = ("given=", "period=", "strands='both'")
+_TREES_ONLY = ("beta=", "concentration=", "files=", "executor=", "start='context'", *_IN_MEMORY)
+_CLASHES = {
+    "backoff=True": (
+        _TREES_ONLY,
+        "{} does not go with backoff, which learns settings of its own from every symbol in turn, "
+        "in memory",
+    ),
+    "strands='both'": (("ends=True", "given=", "period="), "strands='both' does not go with {}"),
+    "files=": ((*_IN_MEMORY, "ends=True"), "{} needs the data in memory, so not files="),
+    "executor=": (_IN_MEMORY, "{} needs the data in memory, so not executor="),
+}
+
 
 @overload
 def fit(
@@ -153,21 +166,16 @@ def fit(  # type: ignore[misc]
         learn = Learn(_is_auto(concentration), _is_auto(beta))
     if not _is_auto(backoff) and not isinstance(backoff, bool | np.bool_ | None):
         raise InputError(f"backoff must be True, False or 'auto', not {backoff!r}")
-    for_trees = {"beta": beta, "concentration": concentration, "files": files, "executor": executor}
-    unusable = [f"{name}=" for name, value in for_trees.items() if value is not None]
-    beside = ["given="] * (given is not None) + ["period="] * (period is not None)
-    unusable += ["start='context'"] * (start == "context") + beside
-    unusable += ["strands='both'"] * (strands == "both")
-    if unusable and backoff and not _is_auto(backoff):
-        raise InputError(
-            f"{unusable[0]} does not go with backoff, which learns settings of its own from "
-            "every symbol in turn, in memory"
-        )
-    sharding = ["files="] * (files is not None) + ["executor="] * (executor is not None)
-    if strands == "both" and (others := ["ends=True"] * bool(ends) + beside):
-        raise InputError(f"strands='both' does not go with {others[0]}")
-    if sharding and (others := beside + ["strands='both'"] * (strands == "both")):
-        raise InputError(f"{others[0]} needs the data in memory, so not {sharding[0]}")
+    valued = {"beta": beta, "concentration": concentration, "files": files, "executor": executor}
+    valued |= {"given": given, "period": period}
+    used = {f"{name}=" for name, value in valued.items() if value is not None}
+    switches = {"start='context'": start == "context", "strands='both'": strands == "both"}
+    switches |= {"ends=True": bool(ends), "backoff=True": bool(backoff) and not _is_auto(backoff)}
+    used |= {name for name, is_on in switches.items() if is_on}
+    for option, (others, message) in _CLASHES.items():
+        if option in used and (clashing := [other for other in others if other in used]):
+            raise InputError(message.format(clashing[0]))
+    may_back_off = used.isdisjoint(_TREES_ONLY)
     is_given = concentration is not None and not learn.concentration
     first_concentration = _checked(concentration) if is_given else 0.5
 
@@ -189,8 +197,6 @@ def fit(  # type: ignore[misc]
 
         if sequence is not None or sequences is not None:
             raise InputError("give either files= or data in memory, not both")
-        if ends:
-            raise InputError("ends=True needs the sequences in memory, not files=")
         with track(progress, "Fitting in shards") as report:
             return in_shards(*open_files(files, alphabet, executor), report)
 
@@ -202,7 +208,7 @@ def fit(  # type: ignore[misc]
     if ends:
         symbols = (*(symbol for symbol in symbols if symbol != END), END)
         text = closed_text(data := without_ends(data.recode(symbols)))
-    if beside:
+    if given is not None or period is not None:
         from baytree.context.given.fitting import fit_given, laid_out
         from baytree.context.given.posterior import ConditionalPosterior
 
@@ -227,16 +233,16 @@ def fit(  # type: ignore[misc]
             return BackoffPosterior(text, symbols, chosen_depth, bool(ends), options, report)
 
         settings = settings_for(symbols)
-        if backoff and not _is_auto(backoff):
+        if "backoff=True" in used:
             return backed_off(text)
-        if backoff and not unusable and (found := if_better(backed_off, text, settings, learn)):
+        if backoff and may_back_off and (found := if_better(backed_off, text, settings, learn)):
             return found
         if chosen_depth is None:
             model = _at_sufficient_depth(text, settings, learn, report)
         else:
             model = _at_depth(text, settings, learn)
         posterior = ContextPosterior(model, symbols, options)
-        if backoff is None and not unusable and may_hide_memory(model):
+        if backoff is None and may_back_off and may_hide_memory(model):
             return if_better(backed_off, text, settings, learn, must_remember=True) or posterior
         report(1.0)
     return posterior
