@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Floats
 from baytree._core.casts import int64, uint32
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.threads import parallel_map, spans
@@ -18,23 +18,14 @@ from baytree.context.index.symbol_rows import Rows, slots
 
 _TABULATED = 512
 _NODES_PER_THREAD = 1 << 16
-_NO_NODES = np.zeros(0, np.int32)
 
 
 def leaf_scores(index: Index, counts: Rows, concentration: float) -> tuple[Floats, Floats]:
     """Each node's log P_e, and that of a lone observation, which is log(1/m)."""
     log_pe, rising = np.empty(index.n_nodes), rising_factorials(concentration, index.n_symbols)
     parts = spans(index.n_nodes, smallest=_NODES_PER_THREAD)
-    parallel_map(lambda span: _score(counts, rising, _NO_NODES, *span, log_pe), parts)
+    parallel_map(lambda span: _score(counts, rising, *span, log_pe), parts)
     return log_pe, np.array([-math.log(index.n_symbols)])
-
-
-def score_nodes(
-    index: Index, counts: Rows, concentration: float, nodes: Ints, log_pe: Floats
-) -> Floats:
-    """Fill in `log_pe` at `nodes` (int32), and return a lone observation's."""
-    _score(counts, rising_factorials(concentration, index.n_symbols), nodes, 0, len(nodes), log_pe)
-    return np.array([-math.log(index.n_symbols)])
 
 
 def rising_factorials(concentration: float, n_symbols: int) -> Floats:
@@ -53,11 +44,8 @@ def _tabulate(row: Floats, base: float) -> None:
 
 
 @bare_kernel
-def _score(
-    counts: Rows, rising: Floats, nodes: Ints, start: int, stop: int, log_pe: Floats
-) -> None:
-    for which in range(start, stop):
-        node = int64(nodes[which]) if len(nodes) else which
+def _score(counts: Rows, rising: Floats, start: int, stop: int, log_pe: Floats) -> None:
+    for node in range(start, stop):
         value, seen = 0.0, int64(0)
         for slot in slots(counts, node):
             value += log_rising(rising[0], int64(counts.values[slot]))

@@ -6,16 +6,23 @@ rest. CTW then runs over the crown and those subtrees alone. A small index is ke
 evidence is exact.
 """
 
+from collections.abc import Iterable
+from typing import TypeAlias
+
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64
 from baytree._core.jit import bare_kernel
+from baytree._core.threads import parallel_map, spans
 from baytree.context import ctw
-from baytree.context.dirichlet import score_nodes
+from baytree.context.dirichlet import leaf_scores
 from baytree.context.index.nodes import ROOT, UNSEEN, Index, depth_of
-from baytree.context.index.symbol_rows import Rows, entries, slots, total
+from baytree.context.index.symbol_rows import Rows, entries, slots, taken, total
 from baytree.context.prior import tree_prior
+
+Priors: TypeAlias = tuple[float, float]
+"""The concentration, and log(1 - beta)."""
 
 _EXACT_NODES = 1 << 13
 _CROWN_NODES = 1 << 12
@@ -32,7 +39,6 @@ class SampledEvidence:
     """
 
     def __init__(self, index: Index, counts: Rows, power: float = 1.0) -> None:
-        self._index, self._counts, self._power = index, counts, power
         branching = np.flatnonzero(index.depth < index.max_depth).astype(np.int32)
         group = min(len(branching) // _EXACT_NODES, _MOST_TO_A_GROUP)
         self.doubt = _DOUBT_PER_SUBTREE * group * (group >= _FEWEST_TO_A_GROUP)
@@ -47,39 +53,63 @@ class SampledEvidence:
             tops = tops[np.argsort(_totals(counts, tops), kind="stable")]
         groups = max(len(tops) // max(group, 1), 1)
         middles = (2 * (np.arange(len(tops)) * groups // max(len(tops), 1)) + 1) * len(tops)
-        self._tops, self._stand_ins = tops, tops[middles // (2 * groups)]
-        self._below = _descend(index, counts, np.unique(self._stand_ins), 0)
-        self._crown = np.roll(crown, -1)  # The root has the lowest number, and comes last.
-        self._order = np.concatenate([self._below, self._crown])
-        self._scored = np.append(np.sort(_children(index, self._order)), np.int32(ROOT))
+        stand_ins = tops[middles // (2 * groups)]
+        below = _descend(index, counts, np.unique(stand_ins), 0)
+        crown = np.roll(crown, -1)  # The root has the lowest number, and comes last.
         # No weight depends on the prior's depth, once that is past the deepest node.
-        self._depth = min(int(index.depth[branching].max(initial=0)) + 2, index.max_depth)
-        self._values = np.zeros(index.n_nodes)
-        score_nodes(index, counts, 0.5, self._scored, self._values)
-        self._usual_scores = self._values[self._tops] - self._values[self._stand_ins]
+        deepest = index.depth[np.concatenate([below, tops, crown])].max(initial=0)
+        self._depth = min(int(deepest) + 2, index.max_depth)
+        if self.doubt:  # A copy of just the nodes in use stays in the cache.
+            used = np.sort(np.append([UNSEEN, ROOT], _children(index, np.append(below, crown))))
+            names = np.empty(index.n_nodes, np.int32)
+            names[used] = np.arange(len(used))
+            tops, stand_ins, below, crown = map(names.take, (tops, stand_ins, below, crown))
+            children = taken(index.children, used)
+            is_node = children.values > UNSEEN
+            children.values[is_node] = names[children.values[is_node]]
+            filled = np.array([len(used), 0, index.length])
+            index = index._replace(depth=index.depth[used], children=children, filled=filled)
+            counts = taken(counts, used)
+        self._index, self._counts, self._power = index, counts, power
+        self._tops, self._stand_ins, self._below, self._crown = tops, stand_ins, below, crown
+        self._order = np.concatenate([below, crown])
+        usual = leaf_scores(index, counts, 0.5)[0]
+        self._usual_scores = usual[tops] - usual[stand_ins]
         self._scores: dict[float, tuple[float, Floats, Floats]] = {}
+        self._known: dict[Priors, float] = {}
 
     def _score(self, concentration: float) -> tuple[float, Floats, Floats]:
         """The root's log P_e, the gains, and what each subtree adds to its stand-in's log R.
 
         R is relative to a node's own P_e, so a concentration that suits that node less raises it.
         """
-        index, values = self._index, self._values
-        log_lone = score_nodes(index, self._counts, concentration, self._scored, values)
+        values, log_lone = leaf_scores(self._index, self._counts, concentration)
         log_root = float(values[ROOT])
         offsets = self._usual_scores - (values[self._tops] - values[self._stand_ins])
         if self._depth:
-            ctw.to_gains(index, self._order, values, log_lone)
+            ctw.to_gains(self._index, self._order, values, log_lone)
         return self._power * log_root, self._power * values[self._order], self._power * offsets
 
     def __call__(self, concentration: float, log_split: float) -> float:
-        index, values = self._index, self._values
+        if (concentration, log_split) not in self._known:
+            self._known[concentration, log_split] = self._weigh(concentration, log_split)
+        return self._known[concentration, log_split]
+
+    def prepare(self, priors: Iterable[Priors]) -> None:
+        """Work out several at once, on threads if that pays."""
+        if len(self._order) >= _EXACT_NODES:
+            wanted = sorted(set(priors) - self._known.keys())
+            parts = spans(len(wanted), smallest=1)
+            parallel_map(lambda span: [self(*each) for each in wanted[slice(*span)]], parts)
+
+    def _weigh(self, concentration: float, log_split: float) -> float:
         if concentration not in self._scores:
             self._scores[concentration] = self._score(concentration)
-        log_root, values[self._order], offsets = self._scores[concentration]
+        index, (log_root, gains, offsets) = self._index, self._scores[concentration]
         if not self._depth:
             return log_root
-        prior = tree_prior(index.n_symbols, self._depth, log_split)
+        prior, values = tree_prior(index.n_symbols, self._depth, log_split), np.empty(index.n_nodes)
+        values[self._order] = gains
         if len(self._below):
             ctw.weigh(index, prior, self._below, values)
             values[self._tops] = values[self._stand_ins] + offsets

@@ -2,20 +2,16 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from baytree._core.arrays import Floats
 from baytree.context.model import Model
 from baytree.context.prediction.frozen import predict_each
-from baytree.context.sampled_evidence import SampledEvidence
+from baytree.context.sampled_evidence import Priors, SampledEvidence
 from baytree.data.symbols import GAP
-
-Priors: TypeAlias = tuple[float, float]
-"""The concentration, and log(1 - beta)."""
 
 DECISIVE_GAIN = 10.0
 
@@ -113,16 +109,21 @@ def _best_priors(evidence: SampledEvidence, given: Priors, learn: Learn) -> Prio
         values[is_free] = np.exp(point)
         return float(values[0]), -float(values[1])
 
-    def objective(point: Floats) -> float:
-        priors = priors_at(point)
-        return evidence(*priors) + (_log_hyperprior(*priors) if learn.is_default else 0.0)
+    def objective(points: Floats) -> Floats:
+        evidence.prepare(priors := list(map(priors_at, points)))
+        return np.array(
+            [
+                evidence(*each) + (_log_hyperprior(*each) if learn.is_default else 0.0)
+                for each in priors
+            ]
+        )
 
     highest = np.log([_MOST_CONCENTRATION, max(-given[1], 30.0)])
     tries = product(*(each for each, free in zip(_FIRST_TRIES, is_free, strict=True) if free))
     tolerance = evidence.doubt / 200 or (0.25 if learn.is_default else 1e-5)
     low, high = (_LOWEST_BY_DEFAULT if learn.is_default else _LOWEST)[is_free], highest[is_free]
-    start = max(np.unique(np.clip(list(tries), low, high), axis=0), key=objective)
-    return priors_at(_climb(objective, start, low, high, tolerance))
+    starts = np.unique(np.clip(list(tries), low, high), axis=0)
+    return priors_at(_climb(objective, starts[objective(starts).argmax()], low, high, tolerance))
 
 
 def _log_hyperprior(concentration: float, log_split: float) -> float:
@@ -135,29 +136,29 @@ def _log_hyperprior(concentration: float, log_split: float) -> float:
 
 
 def _climb(
-    function: Callable[[Floats], float], point: Floats, low: Floats, high: Floats, tolerance: float
+    function: Callable[[Floats], Floats], point: Floats, low: Floats, high: Floats, tolerance: float
 ) -> Floats:
     """Maximise within a box, by Newton steps from differences over a shrinking width.
 
+    `function` takes rows of points.
     SciPy's optimisers take longer to import than a small fit takes to run.
     """
-    value = cache(lambda *at: function(np.array(at)))
     axes, width = np.eye(len(point)), 0.7
     for _ in range(_MOST_STEPS):
-        here = value(*point)
-        up = np.array([value(*point + width * axis) for axis in axes])
-        down = np.array([value(*point - width * axis) for axis in axes])
+        around = function(point + width * np.vstack([0 * point, axes, -axes]))
+        here, (up, down) = around[0], around[1:].reshape(2, -1)
         slope, bend = (up - down) / 2, np.diag(2 * here - up - down)
         moves = np.where(slope > 0, point < high, point > low)
         if len(point) == 2 and moves.all():
-            bend[0, 1] = bend[1, 0] = up.sum() - here - value(*point + width)
+            bend[0, 1] = bend[1, 0] = up.sum() - here - function(point[None] + width)[0]
         curvatures, directions = np.linalg.eigh(bend)
         along = directions.T @ (slope * moves)
         # Where the surface is flat or bends upward, go uphill by a few widths.
         newton = directions @ (along / np.maximum(curvatures, np.abs(along) / 3 + 1e-300))
         steps = width * np.vstack([0 * newton, newton, axes, -axes])
-        best = max(np.clip(point + steps, low, high), key=lambda at: value(*at))
-        if value(*best) - here < tolerance and (
+        values = function(tried := np.clip(point + steps, low, high))
+        best = tried[values.argmax()]
+        if values.max() - here < tolerance and (
             width**2 < tolerance or np.ptp([*up, *down]) < tolerance
         ):
             return np.asarray(best)

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from baytree._core.arrays import Floats, Ints
-from baytree._core.casts import int64, uint32
+from baytree._core.casts import int64, uint32, uint64
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.limits import check_limit
 from baytree._core.threads import parallel_map, spans
@@ -78,17 +78,21 @@ def check_length(length: int) -> None:
 
 def scored_positions(text: Ints, history: int, first: int = 0) -> Ints:
     """The positions, from `first` on, of the symbols that at least `history` symbols precede."""
-    positions = np.empty(len(text), np.int32)
-    return positions[: _list_scored(text, history, first, positions)]
+    positions, ends = (
+        np.empty(len(text), np.int32),
+        np.append(np.flatnonzero(text == GAP), len(text)),
+    )
+    return positions[: _list_scored(ends, history, first, positions)]
 
 
 @bare_kernel
-def _list_scored(text: Ints, history: int, first: int, positions: Ints) -> int:
-    count = run = 0
-    for position in range(len(text)):
-        run = 0 if text[position] == GAP else run + 1
-        positions[count] = position
-        count += (run > history) & (position >= first)
+def _list_scored(ends: Ints, history: int, first: int, positions: Ints) -> int:
+    count, gap = 0, -1
+    for end in ends:
+        start = max(gap + history + 1, first)
+        for step in range(end - start):
+            positions[uint64(count + step)] = start + step
+        count, gap = count + max(end - start, 0), end
     return count
 
 
