@@ -89,8 +89,9 @@ def count_symbols(index: Index, placed: SortedPositions, weights: Ints | None = 
         """Returns the few observations that lie in the crown, which other pieces share."""
         position, node = placed.position[pieces[at]], placed.node[pieces[at]]
         left = np.empty(len(node), np.int32)
-        size = _count_within(index.text, position, node, weights, *bounds[at : at + 2], table, left)
-        return left[:size] + pieces[at].start
+        low, high = bounds[at : at + 2]
+        size = _count_within(index.text, position, node, weights, low, high, table, left)
+        return left[:size] + int(pieces[at].start)
 
     left = (
         np.concatenate(parallel_map(count_piece, range(len(pieces)))) if pieces[1:] else slice(None)

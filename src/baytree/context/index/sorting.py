@@ -41,31 +41,39 @@ def sort_contexts(
     repeats make that slow, a suffix array takes over, whose cost does not depend on the depth.
     """
     bits = max(1, (n_symbols - 1).bit_length())
-    position_bits = len(text).bit_length()
-    reach = min(depth, (63 - _LENGTH_BITS - position_bits) // bits)
+    reach = min(depth, (63 - _LENGTH_BITS - len(text).bit_length()) // bits)
     common = np.empty(len(positions) + 2, np.int32)
     common[-2] = -1
     if reach == depth or len(offsets) or not _is_repetitive(text, positions, reach):
-        keys, order = np.empty(len(positions), np.int64), np.empty(len(positions), np.int32)
-        parts = [slice(*span) for span in spans(len(keys), smallest=_SMALLEST_PIECE)]
-
-        def pack(part: slice) -> None:
-            if len(offsets):
-                _pack_apart(text, positions[part], bits, offsets[:reach], position_bits, keys[part])
-            else:
-                _pack(text, positions[part], bits, reach, position_bits, keys[part])
-
-        def unpack(part: slice) -> None:
-            with_next = keys[part.start : part.stop + 1]
-            _unpack(with_next, bits, reach, position_bits, depth, order[part], common[part.start :])
-
-        parallel_map(pack, parts)
-        _sort(keys)
-        parallel_map(unpack, parts)
+        order, keys = _by_keys(text, positions, offsets, bits, reach, depth, common)
         if reach == depth or _break_all_ties(text, offsets, reach, depth, order, common, keys):
             return order, common
-        keys = order = common[:0]  # Frees them.
+        del keys, order
     return _by_suffix_array(text, n_symbols, depth, positions, common), common
+
+
+def _by_keys(
+    text: Ints, positions: Ints, offsets: Ints, bits: int, reach: int, depth: int, common: Ints
+) -> tuple[Ints, Ints]:
+    """The positions in order of their first `reach` symbols, and the keys, which are then spare."""
+    position_bits = len(text).bit_length()
+    keys, order = np.empty(len(positions), np.int64), np.empty(len(positions), np.int32)
+    parts = [slice(*span) for span in spans(len(keys), smallest=_SMALLEST_PIECE)]
+
+    def pack(part: slice) -> None:
+        if len(offsets):
+            _pack_apart(text, positions[part], bits, offsets[:reach], position_bits, keys[part])
+        else:
+            _pack(text, positions[part], bits, reach, position_bits, keys[part])
+
+    def unpack(part: slice) -> None:
+        with_next = keys[part.start : part.stop + 1]
+        _unpack(with_next, bits, reach, position_bits, depth, order[part], common[part.start :])
+
+    parallel_map(pack, parts)
+    _sort(keys)
+    parallel_map(unpack, parts)
+    return order, keys
 
 
 def piece_bounds(common: Ints, tied: int) -> Ints:
@@ -275,25 +283,34 @@ def _by_suffix_array(text: Ints, n_symbols: int, depth: int, positions: Ints, co
     order = np.subtract(len(text), order, out=order).astype(np.int32, copy=False)
     shared, wanted = np.empty(len(text) + 1, np.int32), np.zeros(len(text) + 1, np.bool_)
     wanted[positions] = True
-    _shared_lengths(text, depth, order, wanted, shared, common)
+    parts = spans(len(text), smallest=_SMALLEST_PIECE)
+    shared[order[0]] = 1  # Position 1 has the least context of all, a lone gap.
+    parallel_map(lambda span: _note_neighbours(order[span[0] : span[1] + 1], shared), parts)
+    parallel_map(lambda span: _shared_lengths(text, depth, *span, shared), parts)
+    _keep_wanted(depth, order, wanted, shared, common)
     return order[: len(positions)]
 
 
 @bare_kernel
-def _shared_lengths(
-    text: Ints, depth: int, order: Ints, wanted: Bools, shared: Ints, common: Ints
-) -> None:
-    """Kasai's method, in text order; then drop the positions that are not wanted."""
-    shared[order[0]] = 1  # Position 1 has the least context of all, a lone gap.
+def _note_neighbours(order: Ints, before: Ints) -> None:
     for rank in range(1, len(order)):
-        shared[order[rank]] = order[rank - 1]
+        before[uint64(order[rank])] = order[rank - 1]
+
+
+@bare_kernel
+def _shared_lengths(text: Ints, depth: int, low: int, high: int, shared: Ints) -> None:
+    """Kasai's method: each position's neighbour is replaced by the length that the two share."""
     known = 0
-    for position in range(len(text), 0, -1):
+    for position in range(high, low, -1):
         other, known = shared[position], max(known - 1, 0)
         while known < depth and text[position - known - 1] == text[other - known - 1] != GAP:
             known += 1
         ended_together = known < depth and text[position - known - 1] == text[other - known - 1]
         shared[position] = depth if ended_together else known
+
+
+@bare_kernel
+def _keep_wanted(depth: int, order: Ints, wanted: Bools, shared: Ints, common: Ints) -> None:
     kept, least = 0, depth
     for rank in range(len(order)):
         position = order[rank]

@@ -63,14 +63,20 @@ class Condensed(NamedTuple):
 def stump(counts: Ints, log_ratio: float = 0.0, log_best: float = 0.0) -> Condensed:
     """A single context, with a count for each symbol."""
     followers = np.flatnonzero(counts).astype(np.int8)
-    context = (
-        np.full(1, -1, np.int32),
-        np.zeros(1, np.int8),
-        *np.array([[log_ratio], [log_best], [np.inf]]),
+    return Condensed(
+        parent=np.full(1, -1, np.int32),
+        symbol=np.zeros(1, np.int8),
+        log_ratio=np.array([log_ratio]),
+        log_best=np.array([log_best]),
+        regret=np.array([np.inf]),
+        which=np.zeros(len(followers), np.int32),
+        followers=followers,
+        counts=counts[followers],
+        tops=np.zeros(0, np.int32),
+        lengths=np.zeros(0, np.int64),
+        sizes=np.zeros((0, 3)),
+        folded=[],
     )
-    nothing = np.zeros(0, np.int32), np.zeros(0, np.int64), np.zeros((0, 3))
-    which = np.zeros(len(followers), np.int32)
-    return Condensed(*context, which, followers, counts[followers], *nothing, [])
 
 
 def condense(tree: Subtree, top: int, depth: int, n_trees: int, n_contexts: int) -> Condensed:
@@ -95,12 +101,10 @@ def condense(tree: Subtree, top: int, depth: int, n_trees: int, n_contexts: int)
     which, followers = np.nonzero(counts)
     tops = np.flatnonzero(is_top).astype(np.int32)
     folded, lengths, sizes = fold(tree, kept[tops, CHILD], kept[tops, DEPTH])
-    return Condensed(
-        *(kept[:, _PARENT].copy(), kept[:, SYMBOL].astype(np.int8)),
-        *(values[:, column].copy() for column in (_RATIO, _BEST, _REGRET)),
-        *(which.astype(np.int32), followers.astype(np.int8), counts[which, followers]),
-        *(tops, lengths, sizes, [folded]),
-    )
+    context = kept[:, _PARENT].copy(), kept[:, SYMBOL].astype(np.int8)
+    scores = values[:, _RATIO].copy(), values[:, _BEST].copy(), values[:, _REGRET].copy()
+    entries = which.astype(np.int32), followers.astype(np.int8), counts[which, followers]
+    return Condensed(*context, *scores, *entries, tops, lengths, sizes, [folded])
 
 
 @kernel

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.casts import int64, uint64
 from baytree._core.jit import bare_inline, bare_kernel
 from baytree._core.stored import require
@@ -45,7 +45,7 @@ class Unfolded(NamedTuple):
 
     parent: Ints
     symbol: Ints
-    is_split: Ints
+    is_split: Bools
     which: Ints  # With the next two: so many of this follower after this context.
     followers: Ints
     counts: Ints
@@ -172,10 +172,8 @@ class Stored(NamedTuple):
 
 
 def _new(n_contexts: int, n_counts: int) -> Unfolded:
-    contexts = (np.empty(n_contexts, kind) for kind in (np.int32, np.int8, np.bool_))
-    return Unfolded(
-        *contexts, *(np.empty(n_counts, kind) for kind in (np.int32, np.int8, np.int64))
-    )
+    sizes, kinds = [n_contexts] * 3 + [n_counts] * 3, ("i4", "i1", "?", "i4", "i1", "i8")
+    return Unfolded._make(map(np.empty, sizes, kinds))
 
 
 @bare_kernel

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Ints
+from baytree._core.arrays import Bools, Ints
 from baytree._core.casts import int64, uint64
 from baytree._core.jit import bare_inline, bare_kernel, leading_zeros
 from baytree.data.symbols import GAP
@@ -153,7 +153,7 @@ def in_order(records: Ints) -> Ints:
 
 
 @bare_kernel
-def _sort_short_ties(keys: Ints, records: Ints, is_left: Ints) -> None:
+def _sort_short_ties(keys: Ints, records: Ints, is_left: Bools) -> None:
     start, n_words = 0, records.shape[1]
     while start < len(keys):
         stop = start + 1
@@ -203,7 +203,7 @@ def context_bits(packing: Packing, records: Ints, at: int) -> int:
     while not value:
         word -= 1
         value = records[uint64(at), uint64(word)]
-    return 64 * word + int64(leading_zeros(value ^ value - uint64(1)))
+    return int64(64 * word) + int64(leading_zeros(value ^ value - uint64(1)))
 
 
 @bare_inline

@@ -1,6 +1,7 @@
 """The result of a fit from files."""
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,7 +14,6 @@ from baytree.context.model import Settings
 from baytree.context.sharded import stitching
 from baytree.context.sharded.condensing import Condensed
 from baytree.context.sharded.folded_tree import FoldedTree
-from baytree.context.trees.base_posterior import locked
 from baytree.context.trees.context_tree import ContextTree
 from baytree.context.trees.symbol_posterior import SymbolPosterior
 
@@ -37,17 +37,16 @@ class ShardedPosterior(SymbolPosterior):
         self._kept, self._model = kept, stitching.stitch(kept, settings)
         self.log_evidence = self._model.tree_law.log_evidence
 
-    @property
-    @locked
+    @cached_property
     def map_tree(self) -> ContextTree:
         """The most probable tree."""
-        self._map_tree = self._map_tree or self.top(1)[0]
-        return self._map_tree
+        return self.top(1)[0]
 
     def top(self, k: int) -> list[ContextTree]:
         """The `k` most probable trees, best first, or all of them if there are fewer."""
         k, law = whole_number("k", k, least=1, most=MAX_SHARDED_TOP), self._model.tree_law
-        [(log_best, _)], trees = law.top(1), []
+        [(log_best, _)] = law.top(1)
+        trees: list[ContextTree] = []
         for regret, contexts in best_trees(law.index, law.prior, law.best, k):
             if contexts and not self._was_opened(contexts[-1]):
                 raise InputError(f"k={k} is past the {len(trees)} best trees that this fit kept")

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from baytree._core.arrays import Ints
+from baytree._core.arrays import Array, Ints
 from baytree._core.errors import InputError
 from baytree.context.sharded.records import Packing, as_keys, from_keys, in_order
 
@@ -34,10 +34,10 @@ class Spill:
     def append(self, records: Ints) -> int:
         """Returns the place in the file of the first."""
         with self._opened("ab") as file:
-            start: int = file.seek(0, os.SEEK_END)
+            start = file.seek(0, os.SEEK_END)
             file.write(records.data)
             file.flush()
-        return start // (8 * records.shape[1])
+        return int(start // (8 * records.shape[1]))
 
     def read(self, ranges: Iterable[tuple[int, int]], records: Ints) -> None:
         """Fill `records` with these ranges of the file."""
@@ -173,15 +173,14 @@ def split_further(
                 yield prefix, *_merged(from_keys(found), counts)
                 continue
             for symbol, lowest, highest in _children(prefix, packing):
-                within = [
-                    (
-                        low + keys[low:high].searchsorted(lowest),
-                        low + keys[low:high].searchsorted(highest, "right"),
-                    )
-                    for low, high in ranges
-                ]
+                within = [_between(keys, *each, lowest, highest) for each in ranges]
                 if within := [(low, high) for low, high in within if low < high]:
                     waiting.append(((*prefix, symbol), within))
+
+
+def _between(keys: Array, low: int, high: int, lowest: bytes, highest: bytes) -> tuple[int, int]:
+    run = keys[low:high]
+    return low + int(run.searchsorted(lowest)), low + int(run.searchsorted(highest, "right"))
 
 
 def _children(prefix: tuple[int, ...], packing: Packing) -> Iterator[tuple[int, bytes, bytes]]:

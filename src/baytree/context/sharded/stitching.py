@@ -39,8 +39,8 @@ def joined(parts: Mapping[Prefix, Condensed], n_symbols: int) -> Condensed:
         part = parts[prefix] if prefix in parts else stump(above[prefix])
         parent, symbol = part.parent + size, part.symbol.copy()
         parent[0], symbol[0] = (places[prefix[:-1]], prefix[-1]) if prefix else (-1, 0)
-        renumbered = {"parent": parent, "which": part.which + size, "tops": part.tops + size}
-        moved.append(part._replace(symbol=symbol, **renumbered))
+        which, tops = part.which + size, part.tops + size
+        moved.append(part._replace(parent=parent, symbol=symbol, which=which, tops=tops))
         places[prefix], size = size, size + len(parent)
     *arrays, folded = zip(*moved, strict=True)
     return Condensed._make([*map(np.concatenate, arrays), list(chain(*folded))])
@@ -152,12 +152,12 @@ def from_windows(state: dict[str, Any], settings: Settings) -> Condensed:
     require_array(state["windows"], "windows", "i", size, depth + 1, low=GAP, high=m - 1)
     stumps: dict[Prefix, tuple[Ints, float, float]] = {}
     columns = ("windows", "counts", "stump_depth", "log_ratio", "log_best")
-    for window, count, length, *values in zip(
+    for window, count, length, ratio, best in zip(
         *(state[key].tolist() for key in columns), strict=True
     ):
         context = window[-2::-1][:length]
         prefix = (*context[: context.index(GAP)], m) if GAP in context else tuple(context)
-        stumps.setdefault(prefix, (np.zeros(m, np.int64), *values))[0][window[-1]] += count
+        stumps.setdefault(prefix, (np.zeros(m, np.int64), ratio, best))[0][window[-1]] += count
     kept = joined({prefix: stump(*each) for prefix, each in stumps.items()}, m)
     prior = tree_prior(m, depth, settings.log_split)
     return kept._replace(regret=np.maximum(prior.log_stop - prior.log_split - kept.log_best, 0.0))
