@@ -36,6 +36,7 @@ class Coordinates:
     def __init__(self, cells: Floats, categories: dict[int, Floats], bends: Bends) -> None:
         self.categories, self.bends = categories, bends
         matches = [categories.get(at, [np.nan])[:_MOST_INDICATORS] for at in range(cells.shape[1])]
+        matches = [each[:1] if len(each) == 2 else each for each in matches]  # One tells the other.
         self.owners = np.repeat(np.arange(len(matches)), [len(each) for each in matches])
         self._matches = np.concatenate(matches)
         self._n_views = 1 + (len(bends.columns) > 0 and len(self.owners) <= BLOCK)

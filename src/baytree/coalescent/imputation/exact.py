@@ -9,8 +9,8 @@ from baytree._core.arrays import Floats
 from baytree.coalescent.columns.domains import Domains
 from baytree.coalescent.imputation.gaussian_fill import condition
 from baytree.coalescent.imputation.numeric_laws import NumericLaws
+from baytree.coalescent.imputation.placement import Sites
 from baytree.coalescent.imputation.predictions import Predictions
-from baytree.coalescent.imputation.sites import Sites
 from baytree.coalescent.imputation.wild_cells import WildCells
 from baytree.coalescent.model.beliefs import propagate
 from baytree.coalescent.model.messages import Messages

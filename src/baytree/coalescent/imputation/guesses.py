@@ -121,9 +121,6 @@ class Guesser:
         local, regressed = (weights @ self.values[near]).swapaxes(0, 1), guesses[-1][0]
         usual = np.broadcast_to(self.values.mean(axis=0), (1, *regressed.shape))
         values = np.concatenate([*guesses, usual, regressed + trust * (local - regressed)])
-        if self.values.shape[1] > 1:
-            shares = values[0, :, : len(own)]
-            shares[:] = _discriminant(shares, variances[:, own], self._centres[0])
 
         around = np.array([self._places[near], self._residuals[0][near, 0]])
         around -= (weights[:, 1] * around).sum(axis=2, keepdims=True)
@@ -138,9 +135,11 @@ class Guesser:
             low, high, reach = self._places.min(), self._places.max(), np.ptp(self._places)
             places = places.clip(low - _FARTHEST_GUESS * reach, high + _FARTHEST_GUESS * reach)
             return self.bend.backward(self._centres[0] + self._units[0] * places)
-        values = np.zeros((*places.shape[:2], self.values.shape[1]))
-        values[..., : len(self._own)] = self._centres[view] + self._units[view] * places
-        return values
+        values = self._centres[view] + self._units[view] * places
+        # Categories with no coordinate share what probability is left.
+        n_others = self.values.shape[1] - len(self._own)
+        left = (1 - values.sum(axis=2, keepdims=True)) / max(n_others, 1)
+        return np.dstack([values, left.repeat(n_others, axis=2)])
 
 
 def _curves(points: Floats, errors: Floats) -> Floats:
@@ -152,13 +151,3 @@ def _curves(points: Floats, errors: Floats) -> Floats:
     )
     gains = ((sums**2 - 3 * squares) / np.maximum(counts, 1)).reshape(-1, 8).sum(axis=1)
     return np.asarray(np.sqrt(gains.clip(0) / len(errors)))
-
-
-def _discriminant(means: Floats, unexplained: Floats, shares: Floats) -> Floats:
-    """The probability of an indicator, from its regression and the share of variance that is left.
-
-    Only the other cells are taken to be Gaussian, given the indicator, as in Fisher's discriminant.
-    """
-    evidence = (means - 0.5) / np.maximum(unexplained, 1e-9) - (shares - 0.5)
-    log_odds = np.log(shares / (1 - shares)) + evidence / (shares * (1 - shares))
-    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

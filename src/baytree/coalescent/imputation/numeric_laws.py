@@ -36,22 +36,18 @@ class NumericLaws:
 
     def moments(self) -> tuple[Floats, Floats]:
         """Means and standard deviations, in the data's units."""
-        means, deviations = self.centres.copy(), self.spreads.copy()
+        means, deviations, bends = self.centres.copy(), self.spreads.copy(), self.transform.bends
         is_plain = np.ones(means.shape, np.bool_)
-        is_plain[:, self.transform.bends.columns] = is_plain.flat[self.censored] = False
+        is_plain[:, bends.columns] = is_plain.flat[self.censored] = False
         cells = np.flatnonzero(~is_plain & (self.spreads > 0))
-        if len(cells):
-            values = np.array([self._quantiles(cells, node) for node in _NODES])
-            means.flat[cells] = _WEIGHTS @ values
-            gaps = np.abs(values - means.flat[cells])
-            unit = gaps.max(axis=0) + 5e-324  # Their squares might overflow.
-            deviations.flat[cells] = unit * np.sqrt(_WEIGHTS @ (gaps / unit) ** 2)
+        values = np.array([self._quantiles(cells, node) for node in _NODES])
+        means.flat[cells] = _WEIGHTS @ values
+        deviations.flat[cells] = np.hypot.reduce((values - means.flat[cells]).T * _WEIGHTS**0.5, 1)
         if (
             self.errors is not None
         ):  # A blend estimates the mean itself, and its law lies around it.
             cells = np.setdiff1d(cells, self.censored, assume_unique=True)
-            bent = self.centres.flat[cells], cells % means.shape[1]
-            means.flat[cells] = self.transform.bends.backward_each(*bent)
+            means.flat[cells] = bends.backward_each(self.centres.flat[cells], cells % len(means.T))
         return means, deviations
 
     def quantiles(self, levels: float | Floats) -> Floats:
@@ -60,15 +56,10 @@ class NumericLaws:
         each = np.ravel(levels)[cells] if np.ndim(levels) else levels
         values.flat[cells] = self._quantiles(cells, each)
         columns, (lows, highs) = self.transform.two_valued, self.transform.pairs.T
-        is_low = np.broadcast_to(levels, values.shape)[:, columns] <= self.low_shares
+        low_shares = (highs - self.centres[:, columns]) / (highs - lows)
+        is_low = np.broadcast_to(levels, values.shape)[:, columns] <= low_shares
         values[:, columns] = np.where(is_low, lows, highs)
         return self.held(values)
-
-    @property
-    def low_shares(self) -> Floats:
-        """(rows, two-valued columns): the probability of the lower value."""
-        lows, highs = self.transform.pairs.T
-        return np.asarray((highs - self.centres[:, self.transform.two_valued]) / (highs - lows))
 
     def held(self, values: Floats) -> Floats:
         """The nearest values that the uncertain cells can hold, and the other cells as they are."""

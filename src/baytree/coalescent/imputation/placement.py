@@ -14,9 +14,8 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.result import Result
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
-from baytree.coalescent.imputation.sites import Sites
 from baytree.coalescent.model.beliefs import propagate
-from baytree.coalescent.model.messages import width
+from baytree.coalescent.model.messages import LOG_2PI, Messages, width
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.data.table import Table
 
@@ -25,6 +24,47 @@ if TYPE_CHECKING:
 
 # A large tree gets a coarser grid, so that its sites hold about this many numbers.
 _ROOM = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sites:
+    """Points on the branches, and the law of a row that descends from each. It is whitened."""
+
+    modelled: ModelledTable
+    means: Floats
+    variances: Floats
+    probabilities: Floats
+
+    @classmethod
+    def below(cls, modelled: ModelledTable, messages: Messages, *, leaves: bool = True) -> "Sites":
+        """Carry messages down to a leaf, noise included, unless `leaves` is false."""
+        numeric_time = leaves * (messages.heights[:, None] + modelled.numeric_noise)
+        categorical_time = leaves * (messages.heights[:, None] + modelled.categorical_noise)
+        kept = np.exp(-modelled.rates * categorical_time).repeat(np.diff(modelled.starts), axis=1)
+        return cls(
+            modelled,
+            messages.means,
+            np.broadcast_to(messages.variances + numeric_time, messages.means.shape),
+            modelled.equilibrium * np.maximum(1 + kept * messages.excess, 0.0),
+        )
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        precisions, known = 1 / self.variances, np.isfinite(self.variances)
+        constants = self.means**2 * precisions + np.where(
+            known, np.log(self.variances) + LOG_2PI, 0
+        )
+        logs = np.log(np.maximum(self.probabilities, 1e-300))
+        numeric, categorical = self.modelled.split_weights()
+        weights = np.append(np.tile(numeric, 3), categorical.repeat(np.diff(self.modelled.starts)))
+        terms = [-precisions / 2, self.means * precisions, -constants / 2, logs]
+        return np.asarray(weights * np.hstack(terms))
+
+    def log_likelihoods(self, whitened: Floats, codes: Ints) -> Floats:
+        """(rows, sites): the log density of each row's observed cells. NaN marks a gap."""
+        values = np.nan_to_num(whitened)
+        features = [values**2, values, ~np.isnan(whitened), self.modelled.indicators(codes)]
+        return np.asarray(np.hstack(features) @ self._coefficients.T)
 
 
 class Branches:
@@ -82,9 +122,8 @@ class Branches:
 
 def _knots(modelled: ModelledTable, heights: Floats, most_sites: int) -> Floats:
     """Heights that cut the branches: closer for more columns, whose likelihood is sharper."""
-    noises = [modelled.numeric_noise] * len(modelled.diffusing) + [
-        modelled.categorical_noise
-    ] * len(modelled.rates)
+    noises = [modelled.numeric_noise] * len(modelled.diffusing)
+    noises += [modelled.categorical_noise] * len(modelled.rates)
     # Far below the noise, the height makes no difference to the likelihood.
     offset = min(max(min(noises, default=0.0), 0.01 / modelled.n_rows), 1 / modelled.n_rows)
     step = 1 / np.sqrt(16 + modelled.n_columns)
@@ -113,14 +152,8 @@ class Placement(Result):
         branches, blocks = self.tree._branches, []
         for log_densities, shares in branches.posteriors(self.rows):
             totals = branches.by_node(shares)
-            blocks.append(
-                (
-                    log_densities,
-                    totals.argmax(axis=1),
-                    totals.max(axis=1),
-                    shares @ branches.heights,
-                )
-            )
+            best = totals.argmax(axis=1), totals.max(axis=1)
+            blocks.append((log_densities, *best, shares @ branches.heights))
         return tuple(map(np.concatenate, zip(*blocks, strict=True)))
 
     @property

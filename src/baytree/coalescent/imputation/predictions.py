@@ -68,8 +68,7 @@ class Predictions(Saveable):
         """(rows, categorical columns): the index of each cell's most probable category."""
         codes = np.full((len(self.shares), len(self.categories)), MISSING, np.int32)
         for column, shares in enumerate(self.probabilities.values()):
-            if shares.size:
-                codes[:, column] = shares.argmax(axis=1)
+            codes[:, column] = shares.argmax(axis=1) if shares.size else MISSING
         return codes
 
     def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
@@ -125,19 +124,16 @@ class Predictions(Saveable):
 
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
-        laws, n_states = (
-            NumericLaws.from_state(state["laws"]),
-            map(len, state["categories"].values()),
-        )
+        laws = NumericLaws.from_state(state["laws"])
+        n_states = map(len, state["categories"].values())
         require_array(state["shares"], "shares", "f", len(laws.centres), sum(n_states))
         return super()._from_state(state | {"laws": laws})
 
     @classmethod
     def _from_version_1(cls, state: dict[str, Any]) -> dict[str, Any]:
         means, deviations, errors = map(state.pop, ("means", "deviations", "errors"))
-        laws = NumericLaws(
-            means, deviations, Transform(), Domains.unlimited(means.shape[1]), errors
-        )
+        domains = Domains.unlimited(means.shape[1])
+        laws = NumericLaws(means, deviations, Transform(), domains, errors)
         return state | {"laws": laws.state()}
 
 
@@ -197,21 +193,16 @@ class MissingCells(Result):
     def __iter__(self) -> Iterator[Cell]:
         table, predictions = self.table, self.predictions
         names = table.numeric_names + table.categorical_names
-        lows, highs = predictions.interval(self.level)
+        numbers = predictions.values, *predictions.interval(self.level)
         for row, column in zip(*(indices.tolist() for indices in self._gaps), strict=True):
-            name, where = names[column], (row, column)
-            if column < lows.shape[1]:
-                value, low, high = (
-                    float(part[where]) for part in (predictions.values, lows, highs)
-                )
-                yield Cell(row, table.labels[row], name, value, low, high, None)
+            label, name = table.labels[row], names[column]
+            if column < table.numeric.shape[1]:
+                value, low, high = (part.item(row, column) for part in numbers)
+                yield Cell(row, label, name, value, low, high, None)
             else:
-                shares = predictions.probabilities[name][row]
-                categories = predictions.categories[name]
-                law = dict(zip(categories, shares.tolist(), strict=True))
-                yield Cell(
-                    row, table.labels[row], name, categories[shares.argmax()], None, None, law
-                )
+                shares = predictions.probabilities[name][row].tolist()
+                law = dict(zip(predictions.categories[name], shares, strict=True))
+                yield Cell(row, label, name, max(law, key=law.__getitem__), None, None, law)
 
     def __repr__(self) -> str:
         return f"<MissingCells: {len(self):,} in {len(self.table):,} rows, at level {self.level:g}>"

@@ -9,7 +9,6 @@ from baytree._core.jit import bare_kernel
 from baytree._core.slicing import slices
 from baytree.coalescent.model.messages import Messages, Process, join, pass_up, width
 from baytree.coalescent.model.modelled_table import ModelledTable
-from baytree.data.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +41,11 @@ class Beliefs:
         return found
 
 
-def propagate(
-    modelled: ModelledTable, children: Ints, heights: Floats, *, rows: Table | None = None
-) -> Beliefs:
-    """Pass messages up a tree and back down. `rows` stand in for the table's own."""
+def propagate(modelled: ModelledTable, children: Ints, heights: Floats) -> Beliefs:
+    """Pass messages up a tree and back down."""
     n_leaves = modelled.n_rows
     n_nodes = 2 * n_leaves - 1
-    process, messages = modelled.leaves(n_nodes=2 * n_nodes + 1, rows=rows, all_columns=True)
+    process, messages = modelled.leaves(n_nodes=2 * n_nodes + 1, all_columns=True)
     log_z = pass_up(process, messages, children, heights, n_leaves)
     messages.heights[2 * n_nodes - 1] = heights[-1]
     for part in reversed(list(slices(n_leaves - 1, 2 * width(messages)))):

@@ -228,25 +228,22 @@ class ModelledTable:
     def cells(self, weights: Floats | None = None) -> tuple[Floats, Ints]:
         """The numeric and categorical cells of the columns that have any weight."""
         numeric, categorical = self.split_weights(weights)
-        return self.table.numeric[:, self.diffusing[numeric > 0]], self.table.codes[
-            :, categorical > 0
-        ]
+        table = self.table
+        return table.numeric[:, self.diffusing[numeric > 0]], table.codes[:, categorical > 0]
 
     def leaves(
         self,
         weights: Floats | None = None,
         *,
         n_nodes: int | None = None,
-        rows: Table | None = None,
         all_columns: bool = False,
     ) -> tuple[Process, Messages]:
         """The process, and messages with the leaves filled in.
 
         `weights` multiply the columns' own, and those left with none go, unless `all_columns`.
-        There is room for `n_nodes`, by default those of one tree. `rows` stand in for the table's.
+        There is room for `n_nodes`, by default those of one tree.
         """
-        table = self.table if rows is None else rows
-        n_rows = len(table.numeric)
+        table, n_rows = self.table, self.n_rows
         numeric, categorical = self.split_weights(weights)
         means, variances = self.whiten(table.numeric)
         used, kept = (numeric > 0) | all_columns, (categorical > 0) | all_columns
