@@ -11,6 +11,7 @@ from baytree import InputError, coalescent
 from baytree.coalescent.imputation import clades, guesses, neighbours
 from baytree.coalescent.imputation.gaussian_fill import Gaussian, condition
 from baytree.coalescent.imputation.wild_cells import WildCells
+from baytree.viz.text.imputation_summary import imputed
 from tests.coalescent.test_columns import every_kind
 from tests.oracles import coalescent as oracle
 from tests.oracles.coalescent_tables import KINDS, example
@@ -251,6 +252,15 @@ def test_averaged_predictions_are_the_mixture():
     np.testing.assert_allclose(mixed.shares, 0.75 * one.shares + 0.25 * two.shares)
     squares = [part.means**2 + part.deviations**2 for part in (mixed, one, two)]
     np.testing.assert_allclose(squares[0], 0.75 * squares[1] + 0.25 * squares[2])
+
+
+def test_the_summary_leads_with_the_finding_and_fits_a_screen(rng):
+    data, hidden = with_gaps(rng.normal(size=(12, 20)), rng)
+    tree = coalescent.fit(data, method="rate1")
+    lines = str(imputed(tree.missing_cells(), tree.modelled)).splitlines()
+    assert lines[0].startswith(f"Filled {hidden.sum()} cells, in {hidden.any(axis=1).sum()} of 12")
+    assert lines[4].split()[1] == str(hidden.sum(axis=0).max())
+    assert len(lines) <= 30
 
 
 def test_bad_options_are_named():

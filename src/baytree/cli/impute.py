@@ -127,7 +127,7 @@ def place(
     to = Destinations(output, [tree, rows], csv)
     fitted: Any
     fitted, _ = sources.loaded(tree, (baytree.coalescent.Tree, baytree.coalescent.Posterior))
-    fitted = fitted.consensus() if isinstance(fitted, baytree.coalescent.Posterior) else fitted
+    fitted = fitted.tree if isinstance(fitted, baytree.coalescent.Posterior) else fitted
     new = baytree.io.read_table(rows, like=fitted.table, **reading.given())
     placement = fitted.place(new)
     shares = placement.cluster_probabilities(clusters)

@@ -83,10 +83,9 @@ class Coordinates:
         # Chance alone would seldom give any coordinate this much.
         found = np.flatnonzero((evidence > 2 * np.log(products.size)) & ~is_own)
         best = found[np.argsort(-evidence[found], kind="stable")[:_MOST_CORRELATES]]
-        components = np.arange(len(is_own), len(self.spreads)).reshape(_N_PARTS, -1)[
-            column % _N_PARTS
-        ]
-        return np.sort(np.concatenate([np.flatnonzero(is_own), best, components]))
+        components = np.split(np.arange(len(is_own), len(self.spreads)), _N_PARTS)
+        used = np.flatnonzero(is_own), best, components[column % _N_PARTS]
+        return np.sort(np.concatenate(used))
 
 
 def _main_axes(sample: Floats, scales: Floats) -> Floats:

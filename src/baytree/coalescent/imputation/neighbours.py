@@ -74,11 +74,11 @@ def _search(
         _measure(centres, points[point], scales[point], found)
         for run in range(len(runs)):
             _keep_least(to_runs, best_runs, found[run], run)
-        for run in best_runs:
-            _measure(runs[run], points[point], scales[point], found)
-            for at in range(min(_RUN, n_points - run * _RUN)):
-                if found[at] < distances[n_near - 1] and run * _RUN + at != selves[point]:
-                    _keep_least(distances, near[point], found[at], run * _RUN + at)
+        for best in best_runs:
+            _measure(runs[best], points[point], scales[point], found)
+            for at in range(min(_RUN, n_points - best * _RUN)):
+                if found[at] < distances[n_near - 1] and best * _RUN + at != selves[point]:
+                    _keep_least(distances, near[point], found[at], best * _RUN + at)
 
         reach = distances[n_near - 1] + 1e-9
         for one in range(n_close):

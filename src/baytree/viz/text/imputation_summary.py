@@ -1,11 +1,13 @@
 """Filled cells and placed rows, in words and tables."""
 
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from baytree._core.arrays import Ints
 from baytree._core.text import counted
+from baytree.viz.names import short_names
 from baytree.viz.text.cluster_summary import describe_columns, describe_table
 from baytree.viz.text.phrases import estimate, number, percent, shortened
 from baytree.viz.text.summary import Listing, Summary
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
     from baytree.coalescent import MissingCells
     from baytree.coalescent.model.modelled_table import ModelledTable
     from baytree.io import Table
+
+_COLUMNS_SHOWN, _CELLS_SHOWN, _ROWS_SHOWN = 8, 6, 20
 
 
 def imputed(gaps: "MissingCells", modelled: "ModelledTable") -> Summary:
@@ -26,25 +30,32 @@ def imputed(gaps: "MissingCells", modelled: "ModelledTable") -> Summary:
         f"Filled {counted(len(rows), 'cell')}, in {len(np.unique(rows)):,} of "
         f"{counted(len(table), 'row')} and {len(gappiest):,} of {counted(len(names), 'column')}."
     )
+    short = dict(zip(names, short_names(names), strict=True))
     by_column = (
-        [shortened(names[at]), f"{counts[at]:,}", _sureness(gaps, at, rows[columns == at])]
+        [short[names[at]], f"{counts[at]:,}", _sureness(gaps, at, rows[columns == at])]
         for at in gappiest
     )
+    first = list(islice(gaps, _CELLS_SHOWN))
     cells = (
-        [shortened(cell.label), shortened(cell.column)]
+        [label, short[cell.column]]
         + (
             [shortened(cell.value), percent(cell.probabilities[cell.value])]
             if cell.probabilities
             else estimate(cell.value, cell.low, cell.high)  # type: ignore[arg-type]
         )
-        for cell in gaps
+        for cell, label in zip(first, short_names([cell.label for cell in first]), strict=True)
     )
     header = ["row", "column", "value", f"probability or {100 * gaps.level:g}% interval"]
     listings = [
         Listing.of_first(
-            "Columns", ["column", "filled", "expect"], "<><", by_column, len(gappiest), most=8
+            "Columns",
+            ["column", "filled", "expect"],
+            "<><",
+            by_column,
+            len(gappiest),
+            most=_COLUMNS_SHOWN,
         ),
-        Listing.of_first("Cells", header, "<<><", cells, len(rows), most=6),
+        Listing.of_first("Cells", header, "<<><", cells, len(rows)),
     ]
     return Summary(describe_columns(modelled), {}, [found], listings)
 
@@ -60,10 +71,14 @@ def _sureness(gaps: "MissingCells", column: int, rows: Ints) -> str:
 
 
 def placed(new: "Table", columns: dict[str, list[Any]]) -> Summary:
+    labels, clusters, shares, nearest, densities = (each[:_ROWS_SHOWN] for each in columns.values())
+    each_row = zip(
+        short_names(labels), clusters, shares, short_names(nearest), densities, strict=True
+    )
     rows = (
-        [shortened(label), str(cluster), percent(share), shortened(nearest), f"{density:,.2f}"]
-        for label, cluster, share, nearest, density in zip(*columns.values(), strict=True)
+        [label, str(cluster), percent(share), near, f"{density:,.2f}"]
+        for label, cluster, share, near, density in each_row
     )
     header = [name.replace("_", " ") for name in columns]
-    listing = Listing.of_first("Where the new rows join", header, "<>><>", rows, len(new), most=20)
+    listing = Listing.of_first("Where the new rows join", header, "<>><>", rows, len(new))
     return Summary(describe_table(new), listings=[listing])
