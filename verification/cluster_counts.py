@@ -1,7 +1,7 @@
 """Whether `cut()` finds the number of clusters, and whether `stability` foretells fresh samples.
 
 The constants were set on other draws of these simulations, and on the tables that `labelled` does
-not keep aside. One rule, on necks, was widened after a look at those; `HELD_OUT` had no part.
+not keep aside. The rules on necks and shells were widened after a look at those; `HELD_OUT` had no part.
 """
 
 import numpy as np
@@ -84,6 +84,12 @@ def _moons(rng, n_rows):
     return np.where(groups[:, None], [1, 0.5] - arcs, arcs), groups
 
 
+def _ball_in_shell(rng, n_rows):
+    groups, points = np.arange(300 + n_rows) % 3 > 0, rng.normal(size=(300 + n_rows, 3))
+    shell = 10 * points / np.linalg.norm(points, axis=1, keepdims=True)
+    return np.where(groups[:, None], shell + 0.2 * rng.normal(size=shell.shape), points), groups
+
+
 def _changed(change, cells, groups):
     return change(cells), groups
 
@@ -122,6 +128,7 @@ GROUPS = {
         np.r_[_ring(rng, 100 + n // 2), _ring(rng, 200 + n // 2, 2.0)],
         np.repeat([0, 1], [100 + n // 2, 200 + n // 2]),
     ),
+    "a ball in a shell": _ball_in_shell,
 }
 
 

@@ -53,6 +53,13 @@ def test_many_groups_are_found(rng):
     np.testing.assert_array_equal(tree.cut(), np.arange(64).repeat(25))
 
 
+@pytest.mark.compiled
+def test_a_shell_is_left_whole(rng):
+    groups, points = np.arange(700) % 2, rng.normal(size=(700, 3))
+    points[1::2] *= 12 / np.linalg.norm(points[1::2], axis=1, keepdims=True)
+    np.testing.assert_array_equal(coalescent.fit(points).cut(), groups)
+
+
 def test_many_copies_of_a_few_rows_are_groups():
     tree = coalescent.fit([[0, 0, 0], [9, 8, 7]] * 30, method="rate1", transform=None)
     assert tree.cut().tolist() == [0, 1] * 30

@@ -26,8 +26,10 @@ _FEWEST_ROWS = 3  # On each side of a split that is tested
 _CLEAR = 5.0  # The log odds that splits must have between them, for any to count
 _N_NEIGHBOURS = 9
 _NO_NECK = 1.3  # A split's own shared neighbours are fewer than its sides' by no more than this.
-_CLOSE = 0.3  # A third neighbour's distance, as a share of its side's spread
+# A third neighbour's distance, as a share of its side's spread, on a curve and on a sheet
+_CLOSE = 0.3, 0.36
 _LONG = 2.5  # A side's variance along its length, over that across it
+_FLAT = 10.0  # The same, over that through its thickness
 _DOUBT_INSIDE = 0.1, 4.0  # A split loses this share of its parent's log odds, up to the second.
 _ENTWINED = 0.05  # A plane leaves more than this share of a side with the other.
 _MOST_FOR_A_NECK = 20.0
@@ -71,11 +73,8 @@ def _log_odds(tree: Dendrogram, merges: Ints) -> Floats:
         widest = min(shared[start : middle - 1].max(), shared[middle : stop - 1].max())
         neck = min((widest + 1) / (shared[middle - 1] + 1), _MOST_FOR_A_NECK)
         points, spacings = leaves.points[start:stop], np.sqrt(squares[start:stop, 2])
-        sides = slice(middle - start), slice(middle - start, None)
-        is_long = any(_is_long(points[side]) for side in sides)
-        is_lined = all(np.median(spacings[side]) < _CLOSE * _spread(points[side]) for side in sides)
-        # An arc's shadow on its chord has a valley too.
-        if is_long and is_lined and points.shape[1] > 1:
+        is_long, may_bend = _shape(points, spacings, middle - start)
+        if may_bend:  # The shadow of an arc or a shell has a valley too.
             curved = valleys.along_a_curve(points, middle - start, spacings)
             evidence = min(evidence, curved * (neck > _NO_NECK))
         # Chance leaves necks along a line or a curve, but it does not entwine the pieces.
@@ -87,13 +86,17 @@ def _log_odds(tree: Dendrogram, merges: Ints) -> Floats:
     return odds
 
 
-def _spread(points: Floats) -> float:
-    return math.sqrt(points.var(axis=0).sum())
-
-
-def _is_long(points: Floats) -> bool:
-    *across, along = np.linalg.eigvalsh(np.atleast_2d(np.cov(points.T)))
-    return bool(along >= _LONG * sum(across))
+def _shape(points: Floats, spacings: Floats, n_left: int) -> tuple[bool, bool]:
+    """Whether either side is long, and whether the rows lie thickly on a curve or a sheet."""
+    if points.shape[1] == 1:
+        return True, False
+    sides = slice(n_left), slice(n_left, None)
+    variances = np.linalg.eigvalsh([np.cov(points[side].T) for side in sides])
+    is_long = bool((variances[:, -1] >= _LONG * variances[:, :-1].sum(axis=1)).any())
+    is_flat = bool((variances[:, -1] >= _FLAT * variances[:, 0]).any())
+    close = _CLOSE[1] if is_flat else _CLOSE[0] if is_long else 0.0
+    reaches = np.array([np.median(spacings[side]) for side in sides])
+    return is_long, bool((reaches**2 < close**2 * variances.sum(axis=1)).all())
 
 
 def _shared_neighbours(tree: Dendrogram, places: Ints, neighbours: Ints) -> Ints:
