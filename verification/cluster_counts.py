@@ -1,7 +1,8 @@
 """Whether `cut()` finds the number of clusters, and whether `stability` foretells fresh samples.
 
 The constants were set on other draws of these simulations, and on the tables that `labelled` does
-not keep aside. The rules on necks and shells were widened after a look at those; `HELD_OUT` had no part.
+not keep aside. The rules on necks and shells were widened after a look at those.
+`HELD_OUT` had no part.
 """
 
 import numpy as np
@@ -57,6 +58,7 @@ POPULATIONS = {
     "numbers and categories": _mixed,
     "30% missing": lambda rng, n: _with_gaps(rng, _factors(rng, n, 6, 1), 0.3),
     "one arc": lambda rng, n: _ring(rng, n, turns=0.6),
+    "mostly zeros": lambda rng, n: rng.lognormal(size=(n, 6)) * (rng.random((n, 6)) < 0.4),
 }
 
 
