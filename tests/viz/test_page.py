@@ -137,7 +137,7 @@ def test_with_back_off_a_history_lands_on_its_longest_context(open_report):
     chance = posterior.predict("c th")[posterior.alphabet.index("e")]
     assert facts(page)["then e"] == percent(chance)
     page.fill("#search", "c th")
-    assert page.inner_text("#matches").endswith("in this page for it is ...␣th.")
+    assert page.inner_text("#matches").endswith("in this page for it is “...␣th”.")
 
 
 def test_letters_need_no_spaces_when_ends_are_modelled(open_report):

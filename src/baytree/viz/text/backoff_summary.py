@@ -6,7 +6,6 @@ from collections.abc import Hashable
 import numpy as np
 
 from baytree._core.arrays import Floats
-from baytree._core.text import counted
 from baytree.context import BackoffPosterior
 from baytree.context.backoff.choosing import saves_enough
 from baytree.viz.text.context_outline import FEW_SYMBOLS, LIKELIEST, Context, Row
@@ -25,15 +24,13 @@ def summarise(posterior: BackoffPosterior, evidence: dict[int, float]) -> Summar
     finding = "The past hardly helps to predict: the symbols look independent, or nearly so."
     if saves_enough(posterior.log_evidence, evidence[0]):
         enough = next(d for d in evidence if evidence[d] - evidence[0] >= _MOST_OF_THE_GAIN * gain)
-        finding = (
-            f"Each symbol depends on those before it. They save {gain / unit:.3g} bits a symbol, "
-            f"and a memory of {counted(enough, 'symbol')} gives nearly all of that."
-        )
+        latest = "the last one gives" if enough == 1 else f"the last {enough} give"
+        finding = f"Each symbol depends on those before it, and {latest} nearly all of the gain."
     summary.findings = [
         finding,
-        f"The log evidence is {posterior.log_evidence:,.2f} nats, "
-        f"which is {bits[posterior.depth]:.4g} bits a symbol.",
+        f"A symbol costs {bits[posterior.depth]:.3f} bits, against {bits[0]:.3f} with no context.",
     ]
+    summary.settings["Evidence"] = f"{posterior.log_evidence:,.2f} nats, as a log probability"
     depths = [[str(depth), f"{evidence[depth]:,.2f}", f"{bits[depth]:.4f}"] for depth in evidence]
     summary.listings = [
         listing("What follows the commonest symbols", commonest(posterior, 7), posterior.alphabet),

@@ -111,10 +111,9 @@ function saveRows(node) {
     .map((row) => [labels[row], cluster[nodeOfRow[row]], ...fromLeft.map((c) => cell(c, row))]);
   const isCluster = node > 0 && cluster[node] >= 0 && cluster[parent[node]] < 0;
   const name = isCluster ? `cluster-${cluster[node]}` : `${sizeOf(node)}-rows`;
-  saveTable(name, [
-    [data.labelName, "cluster", ...fromLeft.map((column) => column.name)],
-    ...lines,
-  ]);
+  const own = fromLeft.map((column) => column.name);
+  const ours = [data.labelName, ...own].includes("cluster") ? "baytree cluster" : "cluster";
+  saveTable(name, [[data.labelName, ours, ...own], ...lines]);
 }
 
 const rowsWhere = (isWanted) => Array.from(nodeOfRow.filter((_, row) => isWanted(row)));

@@ -86,7 +86,7 @@ function findAnswers(typed) {
 
 function explain(node, length, stranger) {
   const lag = questions[depth[node]]?.lag;
-  const name = labels[node];
+  const name = `“${labels[node]}”`; // It may end in a comma or a stop.
   if (nodeCount === 1) return "No history makes a difference.";
   if (isRest(node)) return `That history was seen rarely or never. It is among ${name}.`;
   if (isFork(node) && lag > length) {
