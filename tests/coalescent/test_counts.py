@@ -31,8 +31,9 @@ def blobs(rng, sizes, n_columns=3, step=12):
         lambda rng: np.tile(rng.normal(size=(60, 5)), (4, 1)),
         lambda rng: pd.DataFrame({"x": rng.normal(size=300), "coin": rng.random(300) < 0.5}),
         lambda rng: np.ones((20, 2)),
+        lambda rng: rng.gamma(4, size=(400, 3)) * (rng.random((400, 3)) < 0.5),
     ],
-    ids=["skewed", "heavy", "counts", "uniform", "factors", "repeated", "a category", "constant"],
+    ids=["skewed", "heavy", "counts", "box", "factors", "repeats", "coin", "constant", "zeros"],
 )
 @pytest.mark.parametrize("transform", ["auto", None])
 def test_one_population_is_one_cluster(draw, transform, rng):

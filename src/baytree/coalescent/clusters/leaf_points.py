@@ -19,6 +19,7 @@ _MOST_ROWS, _MOST_CELLS = 4000, 20_000_000
 _FEWEST_OF_A_CLUSTER = 15
 _N_AXES = 48
 _CATEGORY_STEP = 1.2  # In standard deviations of a numeric column
+_PILE, _MANY_VALUES = 0.1, 10  # A share of a column's cells, and its number of values
 _COPIES_BY_CHANCE = 3  # A row may stand this many times as often as independent columns would give.
 _FEW_KINDS = 100  # Among m kinds of row, this / m^2 copies are a group and not a repeat.
 
@@ -107,7 +108,8 @@ def _means(cells: Floats) -> Floats:
 def _ties(cells: Floats) -> tuple[Ints, Floats]:
     """For each cell, how many in its column are equal to it, and if any other is, its step.
 
-    That is the further of the next values above and below, but at most twice the nearer.
+    That is the further of the next values above and below, but at most twice the nearer. A pile
+    among many values, as of zeros, is like a category, and reaches to the middle of the rest.
     """
     counts, steps = np.ones(cells.shape, np.int64), np.zeros(cells.shape)
     for column in np.flatnonzero((np.diff(np.sort(cells, axis=0), axis=0) == 0).any(axis=0)):
@@ -117,8 +119,10 @@ def _ties(cells: Floats) -> tuple[Ints, Floats]:
         )
         gaps = np.pad(np.diff(values), 1, "edge") if len(values) > 1 else np.zeros(2)
         nearer, further = np.sort([gaps[:-1], gaps[1:]], axis=0)
-        counts[seen, column] = tallies[at]
-        steps[seen, column] = (np.minimum(further, 2 * nearer) * (tallies > 1))[at]
+        widths, top = np.minimum(further, 2 * nearer) * (tallies > 1), tallies.argmax()
+        if tallies[top] > _PILE * len(at) and len(values) > _MANY_VALUES:
+            widths[top] = max(widths[top], 2 * np.median(abs(values[at[at != top]] - values[top])))
+        counts[seen, column], steps[seen, column] = tallies[at], widths[at]
     return counts, steps
 
 
