@@ -89,3 +89,12 @@ def test_a_given_model_is_never_learned(rng):
         assert tree.model.noise == model.noise
     with pytest.raises(InputError, match="never learned"):
         coalescent.fit(data, model=model, learn="noise")
+
+
+def test_simulated_cells_are_the_categories_that_were_named():
+    tree = coalescent.draw_tree(30, rng=0)
+    for names in [1, "a"], [(0, 1), (1, 1)], ["a", "bc"]:
+        model = coalescent.Mutation(50.0, dict.fromkeys(names, 0.5))
+        assert set(coalescent.simulate(tree, model, rng=0).ravel()) == set(names)
+    with pytest.raises(InputError, match="no category to draw"):
+        coalescent.simulate(tree, coalescent.Mutation(equilibrium={}))

@@ -74,7 +74,8 @@ def _search(
         _measure(centres, points[point], scales[point], found)
         for run in range(len(runs)):
             _keep_least(to_runs, best_runs, found[run], run)
-        for best in best_runs:
+        for rank in range(len(best_runs)):
+            best = int(best_runs[rank])
             _measure(runs[best], points[point], scales[point], found)
             for at in range(min(_RUN, n_points - best * _RUN)):
                 if found[at] < distances[n_near - 1] and best * _RUN + at != selves[point]:

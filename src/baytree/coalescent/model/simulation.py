@@ -13,6 +13,8 @@ from baytree.coalescent.model import processes
 from baytree.coalescent.model.kingman import merge_rates
 from baytree.coalescent.model.processes import Brownian, Mutation
 
+_PLAIN = {str}, {int}, {float}, {bool}
+
 
 def draw_tree(n_leaves: int, *, rng: Seed = None) -> Floats:
     """The linkage matrix of a tree from Kingman's coalescent.
@@ -122,9 +124,15 @@ def _mutate(
 ) -> Array:
     """Each node shows the last draw on its path from the root."""
     shares = processes.probabilities(frequencies)
+    if not len(shares):
+        raise InputError("an equilibrium has no category to draw")
     redrawn = random.exponential(size=len(parents)) < exposures
     sources = np.where(redrawn, np.arange(len(parents)), parents)
     while (sources != sources[sources]).any():
         sources = sources[sources]
     codes = random.choice(len(shares), len(parents), p=shares)[sources]
-    return np.array(list(frequencies))[codes] if isinstance(frequencies, Mapping) else codes
+    if not isinstance(frequencies, Mapping):
+        return codes
+    # NumPy would turn 1 into "1" beside text, and a tuple into an axis.
+    names = np.fromiter(frequencies, object)
+    return (np.array(names.tolist()) if set(map(type, names)) in _PLAIN else names)[codes]
