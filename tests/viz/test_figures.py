@@ -134,6 +134,13 @@ def test_colours_that_run_out_are_not_used_again():
     assert keyed == {colour for column in columns for colour in column.colours}
 
 
+def test_an_annotation_keeps_its_heading_among_many_categories():
+    rng = np.random.default_rng(0)
+    cells = [[f"kind{row % 15}", *(f"v{v}" for v in rng.integers(6, size=5))] for row in range(90)]
+    key = dict(colour_categories(choose(baytree.io.as_table(cells), 64, annotations=[0])))
+    assert len(key["0"]) == 12
+
+
 def test_firm_and_weak_branches_differ(survey):
     def lines(ax):
         drawn = [each for each in ax.collections if isinstance(each, LineCollection)]

@@ -115,7 +115,8 @@ def colour_categories(columns: list[Column]) -> list[tuple[str, list[tuple[str, 
 
 def _key(users: dict[tuple[Hashable, str], list[str]]) -> list[tuple[str, list[tuple[str, str]]]]:
     """Given the columns in which each value has each colour."""
-    sharers = {name for names in users.values() if names[1:] for name in names}
+    shared = (names for (_, colour), names in users.items() if names[1:] and colour not in GREYS)
+    sharers = set().union(*shared)
     groups = defaultdict(list)
     values = short_names((value for value, _ in users), 24)
     for value, ((_, colour), names) in zip(values, users.items(), strict=True):
