@@ -88,3 +88,11 @@ def test_traits_are_the_columns_that_correlate_with_membership(rng):
         assert trait.score == pytest.approx(np.corrcoef(cells, member)[0, 1] ** 2)
     assert str(first.traits[0]).startswith("y is low")
     assert str(first.traits[2]) == "kind is near (100%, against 43% overall)"
+
+
+def test_a_column_of_two_cells_sets_no_cluster_apart():
+    rng, group = np.random.default_rng(0), np.arange(100) % 2
+    cells = rng.normal(size=(100, 3)) + np.outer(group, [1, 6, 6])
+    cells[2:, 0] = np.nan
+    for cluster in coalescent.fit(cells, method="rate1").describe(2):
+        assert {trait.column for trait in cluster.traits[:2]} == {1, 2}

@@ -16,7 +16,8 @@ class Trait(NamedTuple):
     For a numeric column, `value` and `overall` are the cluster's mean and the table's, taken on
     the column's scale in the model and given in the data's units. For a categorical or two-valued
     one, `value` is a category, and `share` and `overall` are its frequency in each.
-    `score` is the squared correlation of the column, or the category, with being in the cluster.
+    `score` is the squared correlation of the column, or the category, with being in the cluster,
+    times the share of the cluster's cells that are known, since a few do not speak for the rest.
     """
 
     column: Hashable
@@ -70,8 +71,10 @@ def describe_clusters(
         columns.append(found)
     for codes, categories in zip(table.codes.T, table.categories, strict=True):
         columns.append(_categorical_traits(codes, categories, clusters, n_clusters))
-    scores = np.array([column.scores for column in columns]).T
     members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(np.bincount(clusters))[:-1])
+    is_known = np.hstack([~np.isnan(numeric), table.codes != MISSING])
+    scores = np.array([column.scores for column in columns]).T
+    scores *= [is_known[rows].mean(axis=0) for rows in members]
 
     def trait(number: int, index: int) -> Trait:
         means, overall, _, values = columns[index]
