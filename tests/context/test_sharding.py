@@ -22,6 +22,7 @@ from baytree.context.model import Settings
 from baytree.context.sharded import reading, sampling, sharded_fit, spilling
 from baytree.context.sharded.records import Packing
 from baytree.context.sharded.stitching import joined
+from baytree.context.sharded.workspace import Workspace
 from baytree.context.trees import shapes
 from baytree.io.sequences.streams import SequenceStream
 from baytree.viz.text.context_outline import differences, outline
@@ -206,7 +207,7 @@ def test_a_fit_saved_in_format_1_opens_whole():
 
 def test_counts_past_32_bits_do_not_overflow():
     model = Settings(2, 1, np.log(0.5), 0.5, "context")
-    plan = sharded_fit.Plan(Packing.of(2, 1, 2), model, 100, 2, 0.0)
+    plan = sharded_fit.Plan(Packing.of(2, 1, 2), model, 100, 2, 0.0, Workspace())
     tables = {(0,): np.array([0, 0, 3 << 31, 5]), (1,): np.array([0, 0, 1 << 33, 0])}
     parts = {
         prefix: sharded_fit.fit_counted(plan, prefix, t)[prefix] for prefix, t in tables.items()

@@ -41,6 +41,7 @@ from baytree.context.sharded.subtree import (
     row_width,
     weigh_records,
 )
+from baytree.context.sharded.workspace import Workspace
 from baytree.context.tuning import Learn
 from baytree.data.symbols import Codebook
 
@@ -51,7 +52,7 @@ _CONTEXTS_FOR_TREES, _CONTEXTS_FOR_PREDICTOR, _FEWEST_CONTEXTS = 1 << 17, 1 << 1
 _BYTES_PER_PART = 1 << 29
 _SMALLEST_PART, _USUAL_PARTS = 1 << 18, 256
 _SMALL_TABLE, _LARGEST_TABLE = 1 << 16, 1 << 27
-_MOST_READERS, _THREADS_PER_SOURCE = 128, 4
+_MOST_READERS, _THREADS_PER_SOURCE, _MOST_TABLES = 128, 4, 2
 _READING_SHARE = 0.3
 
 
@@ -63,6 +64,7 @@ class Plan(NamedTuple):
     most_records: int
     n_trees: int
     contexts_per_observation: float
+    room: Workspace
 
 
 def open_files(
@@ -161,7 +163,7 @@ def _read(
     shares: list[Any] = [Stretches(group, how.packing) for group in groups]
     if executor is None:
         feed = stack.enter_context(closing(Feed(shares, length, report)))
-        n_readers = 1 if by_table else min(n_threads(), _THREADS_PER_SOURCE * n_groups)
+        n_readers = min(n_threads(), _MOST_TABLES if by_table else _THREADS_PER_SOURCE * n_groups)
         shares = list(map(feed.stretches, range(n_readers)))
     if by_table:
         jobs = [partial(reading.count_records, share, how) for share in shares]
@@ -189,7 +191,14 @@ def _fit_parts(
         )
     n_parts = np.count_nonzero(sizes) + is_spilled * total // most
     n_trees = int(np.clip(_CONTEXTS_FOR_TREES // (m * n_parts + 1), _FEWEST_TREES, None))
-    plan = Plan(packing, settings, most, min(n_trees, _MOST_TREES), _CONTEXTS_FOR_PREDICTOR / total)
+    plan = Plan(
+        packing,
+        settings,
+        most,
+        min(n_trees, _MOST_TREES),
+        _CONTEXTS_FOR_PREDICTOR / total,
+        Workspace(),
+    )
     jobs = [  # The largest first, so that all workers finish together.
         partial(
             fit_spilled if is_spilled else fit_counted,
@@ -215,7 +224,7 @@ def fit_counted(plan: Plan, prefix: Prefix, row: Ints) -> dict[Prefix, Condensed
 
 
 def fit_spilled(plan: Plan, prefix: Prefix, bucket: Sequence[Extents]) -> dict[Prefix, Condensed]:
-    runs = sorted_runs(bucket, plan.packing.n_words, plan.most_records)
+    runs = sorted_runs(bucket, plan.packing.n_words, plan.most_records, plan.room)
     if size_of(bucket) <= plan.most_records:
         return {prefix: _fit(plan, prefix, next(runs), np.zeros(0, np.int64))}
     parts = split_further(runs, prefix, plan.packing, plan.most_records, bucket[0].spill.folder)
@@ -228,7 +237,9 @@ def _fit(plan: Plan, prefix: Prefix, records: Ints, weights: Ints) -> Condensed:
         tree_prior(m, settings.depth, settings.log_split),
         np.empty(row_width(m), np.int64),
     )
-    tree, top = weigh_records(records, weights, plan.packing, prior, settings.concentration)
+    tree, top = weigh_records(
+        records, weights, plan.packing, prior, settings.concentration, plan.room
+    )
     size = count_symbols(tree, top, counts)
     if prefix[-1:] == (m,):
         return stump(counts)

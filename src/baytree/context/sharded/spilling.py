@@ -15,6 +15,7 @@ import numpy as np
 from baytree._core.arrays import Array, Ints
 from baytree._core.errors import InputError
 from baytree.context.sharded.records import Packing, as_keys, from_keys, in_order
+from baytree.context.sharded.workspace import Workspace
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -126,11 +127,16 @@ def size_of(bucket: Iterable[Extents]) -> int:
     return sum(int((stops - starts).sum()) for _, starts, stops in bucket)
 
 
-def sorted_runs(bucket: Sequence[Extents], n_words: int, most: int) -> Iterator[Ints]:
-    """All of a bucket's records, `most` at a time."""
+def sorted_runs(
+    bucket: Sequence[Extents], n_words: int, most: int, room: Workspace
+) -> Iterator[Ints]:
+    """All of a bucket's records, `most` at a time. Each run may overwrite the last."""
     total = size_of(bucket)
     for first in range(0, total, most):
-        records, passed = np.empty((min(most, total - first), n_words), np.uint64), -first
+        records, passed = (
+            room.empty("records", np.uint64, min(most, total - first), n_words),
+            -first,
+        )
         for spill, starts, stops in bucket:
             bounds = passed + np.append(0, np.cumsum(stops - starts))  # In `records`, or outside.
             within, passed = bounds.clip(0, len(records)), bounds[-1]

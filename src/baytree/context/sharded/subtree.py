@@ -26,6 +26,7 @@ from baytree.context.sharded.records import (
     shared_bits,
     symbol_after,
 )
+from baytree.context.sharded.workspace import Workspace
 
 SYMBOL, CHILD, DEPTH = range(3)
 """The columns of a list of contexts. A marker is a leaf, so it has the greatest depth."""
@@ -59,20 +60,26 @@ def bytes_per_record(packing: Packing) -> int:
 
 
 def weigh_records(
-    records: Ints, weights: Ints, packing: Packing, prior: TreePrior, concentration: float
+    records: Ints,
+    weights: Ints,
+    packing: Packing,
+    prior: TreePrior,
+    concentration: float,
+    room: Workspace,
 ) -> tuple[Subtree, int]:
     """The tree of sorted records, and its top. Each counts once if there are no `weights`."""
     size, m = len(records), packing.n_symbols
+    count_type = np.int32 if weights.sum() < 2**31 else np.int64
     tree = Subtree(
         packing,
         prior,
         np.empty(prior.depth + 1),
         records,
-        np.empty(size, np.int32),
-        np.empty((size + 1, row_width(m)), np.int32 if weights.sum() < 2**31 else np.int64),
-        np.empty(size + 1, np.int32),
-        np.empty((size, 4), np.int32),
-        np.empty((size, 3)),
+        room.empty("example", np.int32, size),
+        room.empty("totals", count_type, size + 1, row_width(m)),
+        room.empty("next_child", np.int32, size + 1),
+        room.empty("nodes", np.int32, size, 4),
+        room.empty("values", np.float64, size, 3),
     )
     _unseen_regrets(prior, m, tree.unseen_regret)
     n_distinct = _count_distinct(tree, weights)
