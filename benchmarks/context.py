@@ -1,11 +1,13 @@
 """Context trees against `vlmc` (Rust), which finds only the MAP tree."""
 
+import os
 import signal
 import time
+from functools import partial
 
 import numpy as np
 
-from baytree import context
+from baytree import context, io
 from benchmarks.harness import (
     best_times,
     case,
@@ -37,8 +39,9 @@ def second_order(m, n=MILLION):
 
 
 def fit_and_map(codes, depth, concentration=0.5):
-    """With the papers' priors, which are vlmc's too. A concentration of None is our default."""
-    return lambda: context.fit(codes, depth, concentration=concentration).map_tree.leaves
+    """With the papers' priors, which are vlmc's too, on one thread. None is our default."""
+    fit = partial(context.fit, codes, depth, concentration=concentration)
+    return on_threads(1, lambda: fit().map_tree.leaves)
 
 
 def peer(codes, depth):
@@ -84,12 +87,48 @@ def repeats():
         yield within(f"{name}, n=10^6, D=1500", ours, "sparse bits", usual, 1)
 
 
+def on_threads(count, job):
+    def run():
+        os.environ["BAYTREE_NUM_THREADS"] = str(count)
+        job()
+        del os.environ["BAYTREE_NUM_THREADS"]
+
+    return run
+
+
+@case
+def threads():
+    """Evidence and MAP tree. The default call chooses its depth and learns its priors."""
+    genome = io.read_sequences(shared_path("data", "sequences", "NC_008253.fna.gz"))
+    for work, codes, depth, concentration in [
+        ("4 symbols, n=10^6, D=5", uniform(4), 5, 0.5),
+        ("4 symbols, n=10^6, D=10", uniform(4), 10, 0.5),
+        ("4 symbols, n=10^6, D=31", uniform(4), 31, 0.5),
+        ("4 symbols, n=10^6, the default call", uniform(4), "auto", None),
+        ("4 symbols, n=10^7, D=31", uniform(4, 10**7), 31, 0.5),
+        ("20 symbols, n=10^6, D=5", uniform(20), 5, 0.5),
+        ("Sparse bits, n=10^6, D=100", sparse_bits(), 100, 0.5),
+        ("E. coli, D=10", genome, 10, 0.5),
+        ("E. coli, D=16", genome, 16, 0.5),
+        ("E. coli, the default call, which chooses 16", genome, "auto", None),
+    ]:
+        fit = partial(context.fit, codes, depth, concentration=concentration)
+        one, two = best_times(*(on_threads(n, lambda f=fit: f().map_tree) for n in (1, 2)), most=40)
+        yield {
+            "Work": work,
+            "One thread": duration(one),
+            "Two threads": f"{duration(two)} ({one / two:.2f}x)",
+        }
+
+
 @case
 def top_five():
     for m, depth in [(4, 10), (8, 5), (20, 5)]:
         codes = second_order(m)
         ours, base = best_times(
-            lambda c=codes, d=depth: [tree.leaves for tree in context.fit(c, d, **PAPERS).top(5)],
+            on_threads(
+                1, lambda c=codes, d=depth: [t.leaves for t in context.fit(c, d, **PAPERS).top(5)]
+            ),
             fit_and_map(codes, depth),
             seconds=0.3,
         )

@@ -216,6 +216,11 @@ def _firsts(records: Ints) -> Ints:
 
 
 def _merged(records: Ints, weights: Ints) -> tuple[Ints, Ints]:
-    keys = records.ravel() if records.shape[1] == 1 else as_keys(records)
-    order = np.argsort(keys, kind="stable")  # It merges the runs that it finds.
-    return records[order], weights[order].astype(np.int64)
+    """Sorting records alone is far quicker than carrying weights, and few weights are over 1."""
+    is_heavy, merged = weights > 1, np.ones(len(records), np.int64)
+    heavy, records = records[is_heavy], in_order(records)
+    keys = np.ravel if records.shape[1] == 1 else as_keys
+    np.add.at(
+        merged, keys(records).searchsorted(keys(heavy)), weights[is_heavy].astype(np.int64) - 1
+    )
+    return records, merged
