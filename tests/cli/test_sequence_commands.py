@@ -47,7 +47,7 @@ def test_context_given_columns_or_a_file(baytree, refusal):
     command = "context log.csv --column move --time t --given light --given wind --bins 2 --depth 3"
     out = baytree(f"{command} --save fit.baytree").out
     assert out.startswith("The next symbol depends on light (2 steps back; it saves 0.")
-    assert "no use for wind" in " ".join(out.split())
+    assert "no use for the past of wind" in " ".join(out.split())
     assert "└ light[-2]=1" in out
     found = baytree("context fit.baytree --json").json()
     assert found["questions"][0] == {"stream": "light", "lag": 2, "alphabet": ["0", "1"]}
@@ -171,3 +171,21 @@ def test_changepoints(baytree, rng):
     [position] = baytree("changepoints two.txt --json --save two.bt").json()["positions"]
     assert abs(position - 400) < 10
     assert f"{position} to 799" in baytree("changepoints two.bt").out
+
+
+@pytest.mark.compiled
+def test_context_claims_nothing_on_weak_evidence(baytree):
+    Path("coin.txt").write_text("hhhttthhtthhhttt" * 10, encoding="utf-8")
+    assert baytree("context coin.txt --depth 1").out.startswith("No clear memory was found")
+    for seed in range(10):
+        is_up = np.random.default_rng(seed).random(3000) < np.tile([0.2] * 12 + [0.8] * 12, 125)
+        Path("hours.txt").write_text("".join(np.where(is_up, "u", "d")), encoding="utf-8")
+        words = baytree("context hours.txt --period 24").out.split()
+        assert "on its own past" not in " ".join(words)
+
+
+def test_context_with_long_names_fits_the_width(baytree):
+    names = [f"{letter * 20}_event_of_a_long_kind" for letter in "abcdef"]
+    Path("log.txt").write_text("\n".join(names * 30), encoding="utf-8")
+    out = baytree("context log.txt --format lines").out
+    assert max(map(len, out.splitlines())) <= 100

@@ -368,3 +368,55 @@ def test_saving(tmp_path):
     for asked in [[1, 400]], [[1, -1]], [[4, 1]], [[3, 0]]:
         with pytest.raises(ValueError, match="breaks the rule"):
             posterior._from_state(state | {"layout": state["layout"] | {"asked": asked}})
+
+
+def test_pandas_indexes_that_differ_are_refused():
+    pandas = pytest.importorskip("pandas")
+    rng = np.random.default_rng(0)
+    x = pandas.Series(rng.integers(2, size=40), pandas.date_range("2020-01-01", periods=40))
+    y, back = x.shift(1, fill_value=0), x[::-1]
+    posterior = context.fit(y, given={"x": x}, depth=1, beta=0.5)
+    rows = pandas.DataFrame(y.to_numpy().reshape(4, 10), list("abcd"))
+    sex = pandas.Series(list("ffmm"), rows.index)
+    by_name, halves = dict(rows.iterrows()), [y[:20], y[20:]]
+    for call in [
+        lambda: context.fit(y, given=back),
+        lambda: context.fit(y[:-1], given=x[1:].to_frame("x")),
+        lambda: context.fit(y.to_numpy(), given=[x, back]),
+        lambda: context.fit(sequences=halves, given=[x[20:], x[:20]]),
+        lambda: context.fit(sequences=rows, given=sex[::-1]),
+        lambda: context.fit(sequences=by_name, given={"sex": sex[::-1]}),
+        lambda: posterior.predict(y, given=back),
+        lambda: posterior.log_loss(y, given=back),
+        lambda: posterior.update(y, given=back),
+        lambda: posterior.score([y], given=back),
+        lambda: posterior.predictor().predict(y, given=back),
+        lambda: posterior.predictor().score([y], given=[back]),
+    ]:
+        with pytest.raises(InputError, match="pandas index"):
+            call()
+    for sequences, given in [
+        (halves, [x[:20], x[20:]]),
+        (rows, sex),
+        (by_name, sex),
+        (by_name, sex.reset_index(drop=True)),
+    ]:
+        assert context.fit(sequences=sequences, given=given, depth=1, beta=0.5).given == ("given",)
+
+
+def test_what_bears_the_sequences_names_goes_by_them():
+    rng = np.random.default_rng(0)
+    x, y = (dict(zip("abcd", rng.integers(2, size=(4, 10)), strict=True)) for _ in range(2))
+    sex = {"e": "f", "d": "m", "c": "f", "a": "f", "b": "m"}
+
+    def evidence(given):
+        return context.fit(sequences=y, given=given, depth=1, beta=0.5).log_evidence
+
+    wanted, back = evidence({"x": list(x.values()), "sex": list("fmfm")}), dict(reversed(x.items()))
+    assert evidence({"x": back, "sex": sex}) == wanted
+    assert evidence({"x": encode_many(back), "sex": sex}) == wanted
+    assert evidence(sex) == evidence(list("fmfm"))
+    with pytest.raises(InputError, match="nothing for the sequence named 'd'"):
+        evidence(encode_many(dict(zip("abce", x.values(), strict=True))))
+    with pytest.raises(InputError, match="goes by name"):
+        context.fit(sequences=list(y.values()), given={"x": x})

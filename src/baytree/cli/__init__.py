@@ -5,6 +5,7 @@ Nothing heavy is imported until a command runs, so that `--help` is quick.
 
 import gc
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -24,6 +25,15 @@ from baytree.cli import (
     influence,
     predict,
     score,
+)
+
+_RENAMED = {"files": "stream", "executor": "scheduler", "n_changes": "changes", "rng": "seed"}
+_KEYWORD = re.compile(
+    rf"""(?<!\w)'[^']*'  # Quoted text is passed over.
+    | (?<![^ ]) (?P<name>alphabet|backoff|beta|bins|concentration|depth|draws|ends|given|lags|level
+                        |method|order|period|shuffles|start|strands|trend|{"|".join(_RENAMED)})
+      (?: = (?P<value>True|False|'\w+'|\d(?:[\d,.e+-]*\d)?)? (?=[ ,;:]|$) | (?=[ ]must[ ]) )""",
+    re.VERBOSE,
 )
 
 app = cyclopts.App(
@@ -74,7 +84,7 @@ def run(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (baytree.InputError, OSError) as error:
-        _say(str(error))
+        _say(_in_options(str(error), arguments))
         return 1
     except MemoryError:
         _say("there is not enough memory for this input")
@@ -83,6 +93,20 @@ def run(arguments: Sequence[str]) -> int:
         _say("interrupted")
         return 130
     return 0
+
+
+def _in_options(message: str, arguments: Sequence[str]) -> str:
+    """The library's keywords as a command spells them: start='context' is --start context."""
+
+    def option(found: re.Match[str]) -> str:
+        name, value = found["name"], (found["value"] or "").strip("'")
+        is_typed = any(found[0] in each for each in arguments if not each.startswith("--"))
+        if name is None or is_typed or (found[0] == name and found.start()):
+            return found[0]  # The user's own text, or a plain word.
+        flag = f"--{'no-' * (value == 'False')}{_RENAMED.get(name, name)}"
+        return flag if value in ("", "True", "False") else f"{flag} {value}"
+
+    return _KEYWORD.sub(option, message)
 
 
 def _say(message: str) -> None:

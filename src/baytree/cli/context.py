@@ -9,8 +9,8 @@ import baytree
 from baytree import InputError
 from baytree._core.errors import whole_number
 from baytree.cli import held_out, sources
-from baytree.cli.given import files_among, read_with
-from baytree.cli.options import MODEL, OUTPUT, ContextModel, File, SequenceReading
+from baytree.cli.given import Given, Period, files_among, read_first
+from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
 from baytree.cli.output import Destinations, Inputs, Output, shows_progress
 
 if TYPE_CHECKING:
@@ -24,9 +24,9 @@ _TREES_ON_A_SCREEN, _TREES = 3, 5
 def context(
     file: File,
     /,
-    *more_files: str,
-    given: Annotated[list[str] | None, Parameter(group=MODEL, negative="")] = None,
-    period: Annotated[int | None, Parameter(group=MODEL)] = None,
+    *more_files: File,
+    given: Given = None,
+    period: Period = None,
     top: Annotated[int | None, Parameter(group=OUTPUT)] = None,
     rows: Annotated[int | None, Parameter(group=OUTPUT)] = None,
     by_depth: Annotated[bool, Parameter(group=OUTPUT)] = False,
@@ -78,12 +78,13 @@ def context(
     backoff
         Let each context lean on shorter ones. The default if only that finds memory.
     """
+    from baytree.context.k_mapt import MAX_TOP
     from baytree.viz.text import context_summary
 
     files = [file, *more_files]
     to = Destinations(output, files + files_among(given, reading), report)
-    for name, count in ("--top", top), ("--rows", rows):
-        whole_number(name, 1 if count is None else count, least=1)
+    for name, count, most in ("--top", top, MAX_TOP), ("--rows", rows, None):
+        whole_number(name, 1 if count is None else count, least=1, most=most)
     others = {
         "given": given,
         "period": period,
@@ -147,7 +148,7 @@ def _show_backoff(
 
     evidence = posterior.evidence_by_depth()
     summary = backoff_summary.summarise(posterior, evidence)
-    keys = ("alphabet", "depth", "ends", "n_observations", "log_evidence")
+    keys = ("alphabet", "depth", "ends", "strands", "n_observations", "log_evidence")
     by_depth = [{"depth": depth, "log_evidence": each} for depth, each in evidence.items()]
     found = {key: getattr(posterior, key) for key in keys}
     to.save(posterior)
@@ -170,20 +171,21 @@ def _fit(
     scratch: str | None,
     others: dict[str, Any],
 ) -> tuple[Any, Inputs]:
+    if scratch is not None and not stream and scheduler is None:
+        raise InputError("--scratch goes with --stream or --scheduler")
     if any(map(baytree.io.is_saved, files)):
         from baytree.context.trees.symbol_posterior import SymbolPosterior
 
         if len(files) > 1:
             raise InputError("a saved result cannot be fitted with other files; give the data")
         kinds = (SymbolPosterior, baytree.context.BackoffPosterior)
-        return sources.loaded(files[0], kinds, model, reading, **others)
+        return sources.loaded(
+            files[0], kinds, model, reading, **others, stream=stream or None, scheduler=scheduler
+        )
     options: dict[str, Any] = model.given() | {"progress": shows_progress()}
     options |= {name: value for name, value in others.items() if value is not None}
     if not stream and scheduler is None:
-        if others["given"]:
-            data, options["given"], source = read_with(files, others["given"], reading)
-        else:
-            data, source = sources.read_sequences(files, reading)
+        data, options["given"], source = read_first(files, others["given"], reading)
         return baytree.context.fit(data, **options), source
     if unused := reading.given().keys() - {"format", "lines", "alphabet", "encoding"}:
         raise InputError(f"--{min(unused)} is for tables, which cannot be read in blocks")

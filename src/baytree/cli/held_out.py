@@ -34,12 +34,19 @@ def is_molecules(options: dict[str, Any]) -> bool:
     return options.get("format") in ("dna", "protein")
 
 
-def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequences":
-    """As the `first` file was read, but for options given now. It may hold other symbols."""
-    options = dict(first)
+def options_like(first: dict[str, Any], reading: SequenceReading) -> dict[str, Any]:
+    """Those that the `first` file was read with, but for any given now."""
+    options, now = dict(first), reading.given()
     if options.get("lines") == "join" and options.get("format") not in ("characters", "words"):
         del options["lines"]  # That the first was one wrapped sequence must not join the second's.
-    options |= reading.given()
+    if "bins" in first and now.get("bins", "").isdecimal():
+        del now["bins"]  # Edges of its own would give the same symbols another meaning.
+    return options | now
+
+
+def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequences":
+    """As the `first` file was read. It may hold other symbols."""
+    options = options_like(first, reading)
     open_ended = options if is_molecules(first) else options | {"alphabet": reading.alphabet}
     read_as: Callable[..., Sequences] = partial(baytree.io.read_sequences, file)
     if file == "-":  # A pipe can be read only once.
@@ -48,8 +55,12 @@ def read(file: str, first: dict[str, Any], reading: SequenceReading) -> "Sequenc
         return read_as(**options)
     try:
         return read_as(**open_ended)
-    except InputError:
+    except InputError as error:
         if "column" in first and reading.column in (None, first["column"]):
             with suppress(InputError):  # If just one column can hold symbols, any name will do.
                 return read_as(**open_ended | {"column": None, "format": "table"})
+        if is_molecules(first):
+            raise InputError(
+                f"{error} (it was read as {options['format']}, like the first file)"
+            ) from None
         raise

@@ -39,7 +39,8 @@ class Inputs:
     notes: list[str]
 
     def also(self, heading: str, other: "Inputs") -> "Inputs":
-        return Inputs(self.lines | {heading: other.lines["Read"]}, self.notes + other.notes)
+        lines = {heading if key == "Read" else key: line for key, line in other.lines.items()}
+        return Inputs(self.lines | lines, self.notes + other.notes)
 
     def before(self, summary: "Summary") -> "Summary":
         return replace(summary, reading=self.lines | summary.reading)

@@ -8,13 +8,25 @@ from cyclopts import Parameter
 
 import baytree
 from baytree import InputError
+from baytree._core.errors import whole_number
 from baytree._core.text import printable
 from baytree.cli import held_out, sources
-from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading
+from baytree.cli.given import (
+    Given,
+    Period,
+    files_among,
+    read_first,
+    read_later,
+    read_training,
+    to_simulate,
+)
+from baytree.cli.options import OUTPUT, ContextModel, File, Options, SequenceReading, Written
 from baytree.cli.output import Destinations, Inputs, Output, json_text, shows_progress
 
 if TYPE_CHECKING:
     from baytree.io import Sequences
+
+_LENGTH = 1000
 
 
 def predict(
@@ -23,7 +35,9 @@ def predict(
     /,
     *,
     continues: bool = False,
-    csv: Annotated[File | None, Parameter(group=OUTPUT)] = None,
+    csv: Written = None,
+    given: Given = None,
+    period: Period = None,
     strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
@@ -42,6 +56,11 @@ def predict(
         TEST is one sequence that goes on from the end of FILE. Learn from it along the way.
     csv
         Write the surprise of each symbol of TEST to this file.
+    given
+        A column or neuron of both files that the symbols may depend on. May be repeated. A saved
+        fit finds its own in TEST; if it was given files, name those that line up with TEST.
+    period
+        Let the symbols depend on their place in a cycle of this length, such as 3 for genes.
     strands
         'both' also learns from the reverse complement of DNA or RNA.
     backoff
@@ -49,12 +68,22 @@ def predict(
     """
     from baytree.viz.text import prediction_summary
 
-    to = Destinations(output, [file, test], csv)
+    to = Destinations(output, [file, test, *files_among(given, reading)], csv)
     if test is None and (csv or output.plot or continues):
         raise InputError("--csv, --plot and --continues are about a second file; give that too")
-    is_for_test = test is not None and baytree.io.is_saved(file)
-    own_reading = SequenceReading() if is_for_test else reading
-    posterior, source = _fitted(file, model, own_reading, strands=strands, backoff=backoff)
+    options: dict[str, Any] = {"period": period, "strands": strands, "backoff": backoff}
+    if not baytree.io.is_saved(file):
+        read = (
+            read_first([file], given, reading)
+            if test is None
+            else read_training(file, given, reading)
+        )
+        data, beside, source = read
+        posterior = _fit(data, model, given=beside, **options)
+    elif test is None:
+        posterior, source = _loaded(file, (), model, reading, given=given, **options)
+    else:  # The options for reading are then about the second file.
+        posterior, source = _loaded(file, (), model, **options)
     chosen = held_out.chosen(posterior)
     if test is None:
         law = posterior.predict()
@@ -65,40 +94,48 @@ def predict(
             lambda: prediction_summary.next_symbol(posterior, law),
         )
         return
-    later = held_out.read(test, posterior.read_options, reading)
+    later, beside, then = read_later(test, posterior, given, reading)
     if continues and len(later) > 1:
         raise InputError(f"--continues takes one sequence, but {test} has {len(later):,}")
-    surprise, errors = posterior._surprise_and_errors(later, shows_progress(), continues=continues)
+    surprise, errors = posterior._surprise_and_errors(
+        later, shows_progress(), continues=continues, given=beside
+    )
     log_loss = float(surprise[surprise == surprise].mean())
     to.save(posterior)
     to.plot(posterior, kind="surprise", surprise=surprise)
     if csv is not None:
         _write_surprise(csv, later, surprise.tolist())
     to.print(
-        source.also("Then", sources.described(test, later.notes)),
+        source.also("Then", then),
         lambda: chosen | {"log_loss": log_loss, "zero_one_loss": errors, "surprise": surprise},
         lambda: prediction_summary.scored(posterior, later, surprise, errors),
     )
 
 
-def _fitted(
-    file: str,
+def _fit(
+    data: "Sequences",
     model: ContextModel,
-    reading: SequenceReading,
-    *kinds: Any,
+    *,
     strands: str | None = None,
     backoff: bool | None,
-) -> tuple[Any, Inputs]:
-    """A posterior, or a saved result of one of the other `kinds`."""
-    from baytree.context.prediction.forecaster import Forecaster
+    **options: Any,
+) -> Any:
+    options |= model.given() | held_out.choices(strands, backoff)
+    return baytree.context.fit(data, **options, progress=shows_progress())
 
-    if baytree.io.is_saved(file):
-        return sources.loaded(
-            file, (Forecaster, *kinds), model, reading, strands=strands, backoff=backoff
-        )
-    data, source = sources.read_sequences([file], reading)
-    options = model.given() | held_out.choices(strands, backoff)
-    return baytree.context.fit(data, **options, progress=shows_progress()), source
+
+def _loaded(
+    file: str, others: tuple[type, ...], *groups: Options, **options: Any
+) -> tuple[Any, Inputs]:
+    """A saved posterior, or one of the `others`."""
+    from baytree.context.prediction.forecaster import Forecaster
+    from baytree.context.prediction.predictor import FrozenModel
+
+    kinds: Any = (Forecaster, FrozenModel, *others)
+    model, source = sources.loaded(file, kinds, *groups, **options)
+    if isinstance(model, FrozenModel):
+        raise InputError(f"{file} holds a small model, which only score takes; use --save instead")
+    return model, source
 
 
 def _write_surprise(path: str, data: "Sequences", surprise: list[float]) -> None:
@@ -116,10 +153,12 @@ def simulate(
     file: File,
     /,
     *,
-    length: int = 1000,
+    length: int | None = None,
     seed: int | None = None,
     out: Annotated[File, Parameter(group=OUTPUT)] = "-",
     json: Annotated[bool, Parameter(group=OUTPUT)] = False,
+    given: Given = None,
+    period: Period = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
     reading: SequenceReading = SequenceReading(),
@@ -131,19 +170,36 @@ def simulate(
     file
         A sequence, a saved fit or a saved chain.
     length
-        How many symbols to draw.
+        How many symbols to draw: 1,000, or as many as the given streams have.
     seed
         Give one to draw the same symbols again.
     out
         Write them to this file. A .csv or .tsv gets a column named symbol.
     json
         Write them as JSON, for programs.
+    given
+        For a fit saved by context --given: NAME=FILE with a stream's next values, or NAME=VALUE
+        for a covariate. May be repeated.
+    period
+        Let the symbols depend on their place in a cycle of this length, such as 3 for genes.
     backoff
         Let each context lean on shorter ones. The default if that predicts better.
     """
-    baytree.io.check_output(out, [file])
-    law, source = _fitted(file, model, reading, baytree.context.Chain, backoff=backoff)
-    symbols = law.simulate(length, rng=seed)
+    from baytree.context.index.nodes import MAX_LENGTH
+
+    baytree.io.check_output(out, [file, *(each.partition("=")[2] for each in given or [])])
+    options: dict[str, Any] = {"period": period, "backoff": backoff}
+    if baytree.io.is_saved(file):
+        law, source = _loaded(file, (baytree.context.Chain,), model, reading, **options)
+    else:
+        data, source = sources.read_sequences([file], reading)
+        law = _fit(data, model, **options)
+    beside = to_simulate(law, given)
+    if length is None:
+        lengths = (len(each.codes) for each in beside.values() if not isinstance(each, str))
+        length = next(lengths, _LENGTH)
+    length = whole_number("--length", length, most=MAX_LENGTH)
+    symbols = law.simulate(length, rng=seed, **{"given": beside} if beside else {})
     if not json and out.lower().removesuffix(".gz").endswith((".csv", ".tsv")):
         baytree.io.write_csv(out, ["symbol"], ([symbol] for symbol in symbols))
         return

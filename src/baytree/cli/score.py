@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import baytree
 from baytree import InputError
 from baytree.cli import held_out, sources
+from baytree.cli.given import Given, Period, files_among, read_later, read_training
 from baytree.cli.options import OUTPUT, ContextModel, File, SequenceReading, Written
 from baytree.cli.output import Destinations, Output, shows_progress
 
@@ -26,6 +27,8 @@ def score(
     ends: held_out.Ends = None,
     csv: Written = None,
     predictor: Written = None,
+    given: Given = None,
+    period: Period = None,
     strands: held_out.Strands = None,
     backoff: held_out.Backoff = None,
     model: ContextModel = ContextModel(),
@@ -46,6 +49,11 @@ def score(
         Write a row for each sequence to this file.
     predictor
         Save a small model, which does not hold the training sequences, to this file.
+    given
+        A column or neuron of both files that the symbols may depend on. May be repeated. A saved
+        fit finds its own in TEST; if it was given files, name those that line up with TEST.
+    period
+        Let the symbols depend on their place in a cycle of this length, such as 3 for genes.
     strands
         'both' also learns from the reverse complement of DNA or RNA, and scores it alike.
     backoff
@@ -55,22 +63,23 @@ def score(
     from baytree.context.prediction.predictor import FrozenModel
     from baytree.viz.text import prediction_summary
 
-    to = Destinations(output, [train, test], csv, predictor)
+    to = Destinations(output, [train, test, *files_among(given, reading)], csv, predictor)
     fitted: Any
     if baytree.io.is_saved(train):
         kinds: Any = (Forecaster, FrozenModel)
         fitted, source = sources.loaded(
-            train, kinds, model, ends=ends, strands=strands, backoff=backoff
+            train, kinds, model, ends=ends, period=period, strands=strands, backoff=backoff
         )
     else:
-        data, source = sources.read_sequences([train], reading)
+        data, beside, source = read_training(train, given, reading)
         if ends is None:
             are_molecules = strands == "both" or held_out.is_molecules(data.options)
             ends = len(data) >= _FEWEST_FOR_ENDS and not are_molecules
         options: Any = model.given() | held_out.choices(strands, backoff) | {"ends": ends}
+        options |= {"given": beside, "period": period}
         fitted = baytree.context.fit(data, **options, progress=shows_progress())
-    later = held_out.read(test, fitted.read_options, reading)
-    scores = fitted.score(later, progress=shows_progress())
+    later, beside, scored = read_later(test, fitted, given, reading)
+    scores = fitted.score(later, given=beside, progress=shows_progress())
     keys = ("n_scored", "n_unseen", "log_probability", "mean_surprise", "max_surprise")
     columns = {"sequence": _names(later)}
     columns |= {key: getattr(scores, key).tolist() for key in (*keys, "most_surprising")}
@@ -82,7 +91,7 @@ def score(
     if csv is not None:
         _write_columns(csv, columns)
     to.print(
-        source.also("Scored", sources.described(test, later.notes)),
+        source.also("Scored", scored),
         lambda: {"ends": fitted.ends} | held_out.chosen(fitted) | columns,
         lambda: prediction_summary.each_scored(fitted, later, scores),
     )

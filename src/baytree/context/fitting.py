@@ -1,7 +1,7 @@
 """`fit`: from symbols and options to a posterior."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sized
 from concurrent.futures import Executor
 from numbers import Real
 from operator import length_hint
@@ -27,6 +27,7 @@ from baytree.data.symbols import GAP
 
 if TYPE_CHECKING:
     from baytree.context.backoff.posterior import BackoffPosterior
+    from baytree.context.given.posterior import ConditionalPosterior
     from baytree.context.sharded.sharded_posterior import ShardedPosterior
 
 _CONCENTRATION_LIMITS = (1e-100, 1e6)
@@ -51,21 +52,29 @@ def fit(
     depth: Any = "auto",
     *,
     files: None = None,
-    backoff: Literal[False] | None = None,
+    backoff: Literal[False],
     **options: Any,
 ) -> ContextPosterior: ...
+@overload
+def fit(
+    *, files: Iterable[Any] | PathLike[str], depth: Any = "auto", **options: Any
+) -> "ShardedPosterior": ...
+@overload
+def fit(
+    sequence: Any = None, depth: Any = "auto", *, given: Sized, **options: Any
+) -> "ConditionalPosterior": ...
+@overload
+def fit(
+    sequence: Any = None, depth: Any = "auto", *, period: int, **options: Any
+) -> "ConditionalPosterior": ...
 @overload
 def fit(
     sequence: Any = None, depth: Any = "auto", *, backoff: Literal[True], **options: Any
 ) -> "BackoffPosterior": ...
 @overload
 def fit(
-    sequence: Any = None, depth: Any = "auto", *, backoff: bool | Literal["auto"], **options: Any
+    sequence: Any = None, depth: Any = "auto", **options: Any
 ) -> "ContextPosterior | BackoffPosterior": ...
-@overload
-def fit(
-    *, files: Iterable[Any] | PathLike[str], depth: Any = "auto", **options: Any
-) -> "ShardedPosterior": ...
 def fit(  # type: ignore[misc]
     sequence: Any = None,
     depth: int | Literal["auto"] = "auto",
@@ -144,8 +153,8 @@ def fit(  # type: ignore[misc]
     -------
     ContextPosterior
         Or, from `files`, a `ShardedPosterior`, with the evidence, best trees and a predictor.
-        With back-off, a `BackoffPosterior`, which predicts and scores. With `given` or
-        `period`, a `ConditionalPosterior`.
+        With back-off, which the default may choose, a `BackoffPosterior`, which predicts and
+        scores. With `given` or `period`, a `ConditionalPosterior`.
 
     Examples
     --------

@@ -11,6 +11,7 @@ import numpy as np
 from baytree._core.arrays import Array, Bools, Ints
 from baytree._core.errors import InputError
 from baytree._core.limits import check_limit
+from baytree.data.indexes import Indexes, indexes_of
 
 GAP = -1
 MAX_ALPHABET = 1 << 20
@@ -37,6 +38,8 @@ class Sequences:
         How the source was read, in short phrases for a person.
     options
         The keyword arguments with which `read_sequences` reads another file the same way.
+    indexes
+        Those of the pandas objects that the symbols came from, if any.
     """
 
     codes: Ints
@@ -45,6 +48,7 @@ class Sequences:
     names: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
+    indexes: Indexes = ()
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -154,7 +158,7 @@ def encode(sequence: Any, alphabet: Iterable[Hashable] | None = None) -> Sequenc
     if book is not None and (sequence is None or np.isscalar(sequence)):
         sequence = sequence if isinstance(sequence, str | bytes) else [sequence]
     codes, symbols = factorize(sequence)
-    encoded = Sequences(codes, np.array([0, len(codes)]), symbols)
+    encoded = Sequences(codes, np.array([0, len(codes)]), symbols, indexes=indexes_of(sequence))
     if book is not None:
         return encoded.recode(book)
     if any(isinstance(symbol, tuple) for symbol in symbols):
@@ -195,7 +199,7 @@ def encode_many(sequences: Any, alphabet: Iterable[Hashable] | None = None) -> S
             return concatenate(parts, alphabet)
         joined, bounds = _join(parts)
     codes, symbols = factorize(joined)
-    return encode(Sequences(codes, bounds, symbols, names), alphabet)
+    return encode(Sequences(codes, bounds, symbols, names, indexes=indexes_of(sequences)), alphabet)
 
 
 def concatenate(
@@ -364,7 +368,10 @@ def _join(parts: list[Any]) -> tuple[Any, Ints]:
     if not all(hasattr(kind, "__len__") for kind in kinds):
         for which, part in enumerate(parts):
             if not isinstance(part, Iterable):
-                raise InputError(f"sequence {which:,} is {part!r:.40}, not a sequence of symbols")
+                raise InputError(
+                    f"sequence {which:,} is {_plain(part)!r:.40}, not a sequence of symbols; "
+                    "put a single sequence in a list of its own"
+                )
         parts = [part if hasattr(part, "__len__") else list(part) for part in parts]
     bounds = np.cumsum([0, *map(len, parts)])
     if all(issubclass(kind, str) for kind in kinds):

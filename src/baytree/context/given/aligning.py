@@ -10,6 +10,7 @@ from baytree._core.errors import InputError
 from baytree._core.text import counted
 from baytree.context.given.layout import PHASE, Layout, Stream
 from baytree.context.prediction.scores import UNKNOWN, HeldOut
+from baytree.data.indexes import check_indexes, check_order, indexes_of
 from baytree.data.symbols import GAP, Sequences, abridged, encode_many, factorize
 
 MISSING = "<missing>"
@@ -42,7 +43,8 @@ def first_columns(
                 f"{_called(name)} takes {len(found.alphabet):,} values; bin real numbers into a "
                 "few ranges first"
             )
-        streams.append(Stream(name, found.alphabet, is_fixed))
+        options = values.options if isinstance(values, Sequences) else None
+        streams.append(Stream(name, found.alphabet, is_fixed, options))
         columns.append(_beside(found.codes, data.bounds, is_fixed, ends))
     return streams, columns
 
@@ -60,8 +62,7 @@ def later_columns(
 
     A symbol that the fit does not know matches no context, and is refused if the fit `learns`.
     """
-    first = int(layout.period is not None)
-    names = [str(stream.name) for stream in layout.streams[first:-1]]
+    names = list(layout.given)
     named = _named(given, data, names)
     if unknown := [name for name in named if name not in names]:
         known = f"only {abridged(names)}" if names else "nothing"
@@ -70,8 +71,7 @@ def later_columns(
     if layout.period is not None:
         phase = 0 if last_row is None else int(last_row[0]) + 1
         columns.append((steps_into(closed(data.bounds, ends)) + phase) % layout.period)
-    for column, name in enumerate(names, first):
-        stream = layout.streams[column]
+    for column, (name, stream) in enumerate(layout.given.items(), len(columns)):
         carried = last_row[column : column + 1] if last_row is not None else None
         if name in named:
             found = _read(name, named[name], data, stream.is_fixed)[0]
@@ -92,7 +92,7 @@ def beside_laid(layout: Layout, laid: HeldOut, given: Any, *, ends: bool) -> tup
     """The woven text of held-out sequences, and the place in it of each entry of their own."""
     bounds, own = laid.starts - np.arange(len(laid.starts)), np.delete(laid.text, laid.starts[:-1])
     bare = bounds - np.arange(len(bounds)) * ends
-    data = Sequences(own[: bare[-1]], bare, (), laid.names)  # Only its lengths and names matter.
+    data = Sequences(own[: bare[-1]], bare, (), laid.names, indexes=laid.indexes)  # Codes unused.
     columns = later_columns(layout, data, given, ends=ends, learns=False)
     return layout.woven([*columns, own], bounds), layout.places(bounds, lead=1)
 
@@ -130,14 +130,37 @@ def _called(name: str) -> str:
 
 
 def _named(given: Any, data: Sequences, known: list[str] | None = None) -> dict[str, Any]:
-    """Each stream or covariate by name. Those that have none take the `known` ones in order."""
-    if given is None:
-        return {}
-    if isinstance(given, Mapping):
-        if not data.names or set(map(str, given)) != set(data.names):
-            return {str(name): values for name, values in given.items()}
-        by_sequence = {str(name): values for name, values in given.items()}
-        given = [by_sequence[name] for name in data.names]
+    """Each stream or covariate by name, with its parts in the order of the sequences."""
+    parts = {} if given is None else _parts(given, data, known)
+    named = {name: _in_order(name, values, data.names) for name, values in parts.items()}
+    indexes = ((_called(name), indexes_of(values)) for name, values in named.items())
+    check_indexes([("the sequence" + "s" * (len(data) > 1), data.indexes), *indexes])
+    return named
+
+
+def _in_order(name: str, values: Any, names: tuple[str, ...]) -> Any:
+    """A dict, or records that bear the sequences' names, as a list in the sequences' order."""
+    if hasattr(values, "iloc") and len(names) > 1:
+        check_order(_called(name), values.index, names)
+    if isinstance(values, Mapping):
+        by_name = {str(key): part for key, part in values.items()}
+    elif isinstance(values, Sequences) and values.names != names and {*values.names} & {*names}:
+        by_name = {key: values[at] for at, key in enumerate(values.names)}
+        if len(by_name) < len(values):
+            raise InputError(f"{_called(name)} has a name twice; put it in the sequences' order")
+    else:
+        return values
+    if not names:
+        raise InputError(f"{_called(name)} goes by name, so give sequences= as a dict too")
+    if absent := [each for each in names if each not in by_name]:
+        raise InputError(f"{_called(name)} has nothing for the sequence named {absent[0]!r}")
+    return [by_name[each] for each in names]
+
+
+def _parts(given: Any, data: Sequences, known: list[str] | None) -> dict[str, Any]:
+    """Those that have no name take the `known` ones in order."""
+    if isinstance(given, Mapping) and not (data.names and {*map(str, given)} >= {*data.names}):
+        return {str(name): values for name, values in given.items()}
     lengths, shape = np.diff(data.bounds), list(getattr(given, "shape", ()))
     is_one_each = len(shape) == 2 and shape[0] == len(data) and (lengths == shape[1]).all()
     if hasattr(given, "columns") and not is_one_each:
@@ -187,8 +210,10 @@ def _read(name: str, values: Any, data: Sequences, is_fixed: bool | None) -> tup
 
 def _are_labels(values: Any, data: Sequences, is_fixed: bool | None) -> bool:
     """Whether there is one value for each sequence. A str may be a label, or spell a stream."""
-    if is_fixed is False or isinstance(values, Sequences) or len(getattr(values, "shape", ())) > 1:
+    if is_fixed is False or len(getattr(values, "shape", ())) > 1:
         return False
+    if isinstance(values, Sequences):  # Perhaps a table's column, beside a sequence in each row.
+        return len(values) == 1 and len(values.codes) == len(data) and (is_fixed or len(data) > 1)
     if len(data) == 1:
         return bool(is_fixed) and (np.isscalar(values) or _length(values) == 1)
     if isinstance(values, str | bytes) or not isinstance(values, Sized):
@@ -211,7 +236,8 @@ def _are_labels(values: Any, data: Sequences, is_fixed: bool | None) -> bool:
 
 
 def _covariate(labels: Any, n_sequences: int) -> Sequences:
-    codes, alphabet = factorize(labels)
+    is_encoded = isinstance(labels, Sequences)
+    codes, alphabet = (labels.codes, labels.alphabet) if is_encoded else factorize(labels)
     if len(codes) != n_sequences:
         raise InputError(
             f"it has {counted(len(codes), 'value')} for {counted(n_sequences, 'sequence')}; "

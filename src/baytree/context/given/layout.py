@@ -34,6 +34,7 @@ class Stream(NamedTuple):
     name: str | None  # None for the one predicted.
     alphabet: tuple[Hashable, ...]
     is_fixed: bool = False  # Known beforehand, as a covariate or the phase is, and asked at lag 0.
+    read_options: dict[str, Any] | None = None  # Of a given stream that came from a file.
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Layout:
     @property
     def width(self) -> int:
         return len(self.streams)
+
+    @property
+    def given(self) -> dict[str, Stream]:
+        """All but the phase and the stream that is predicted."""
+        return {str(each.name): each for each in self.streams[self.period is not None : -1]}
 
     @property
     def marker(self) -> int:

@@ -66,8 +66,7 @@ class ConditionalPosterior(ContextPosterior):
     @property
     def given(self) -> tuple[str, ...]:
         """The names of the streams and covariates that it was given."""
-        streams = self._layout.streams[self.period is not None : -1]
-        return tuple(str(stream.name) for stream in streams)
+        return tuple(self._layout.given)
 
     def by_depth(self, *, progress: Progress = False) -> list[DepthFit]:
         """The evidence and MAP tree with just the questions that look up to 0, 1, ... back."""
@@ -88,12 +87,13 @@ class ConditionalPosterior(ContextPosterior):
         settings = self._settings.laid_out(self._layout.asking(asked))
         return type(self)(Model.at(positions, self._text, settings), self.alphabet, {})
 
-    def _gain_from(self, name: str) -> float:
+    def _gain_from(self, name: str | None) -> float:
         """The log evidence lost without one stream, where the own past may make up for it."""
         layout = self._layout
-        kept = [each for each in layout.asked if layout.streams[each[0]].name != name]
         own = [(layout.width - 1, lag) for lag in range(1, max(self.depth, _OWN_LAGS) + 1)]
-        return self.log_evidence - self._asking(list(dict.fromkeys(kept + own))).log_evidence
+        asked = dict.fromkeys([*layout.asked, *own])
+        kept = [each for each in asked if layout.streams[each[0]].name != name]
+        return self.log_evidence - self._asking(kept).log_evidence
 
     def memory_length(self) -> Floats:
         """The posterior probability that the tree looks 0, 1, ... steps back, in any stream."""
@@ -162,8 +162,7 @@ class ConditionalPosterior(ContextPosterior):
         text, places = beside_laid(self._layout, laid, given, ends=ends)
         return predict_each(self._learner, text, report, places, **wanted)
 
-    def _continue(self, codes: Ints, given: Any, outputs: Outputs, report: Report) -> Ints:
-        data = Sequences(codes, np.array([0, len(codes)]), self.alphabet)
+    def _continue(self, data: Sequences, given: Any, outputs: Outputs, report: Report) -> Ints:
         rows, places = self._woven(data, given, is_new=self.ends, ends=False)
         copy = sequential.copied(self._learner, 64)
         index = sequential.take_in(copy, rows, outputs, report, places).index

@@ -51,10 +51,10 @@ class Forecaster(ABC):
         refuse_given(given)
         return self._predict_each(laid.text, report, **wanted)
 
-    def _continue(self, codes: Ints, given: Any, outputs: Outputs, report: Report) -> Ints:
+    def _continue(self, data: Sequences, given: Any, outputs: Outputs, report: Report) -> Ints:
         """The same for `_learn_on_copy`."""
         refuse_given(given)
-        return self._learn_on_copy(codes, outputs, report)
+        return self._learn_on_copy(text_of(data, lead=False), outputs, report)
 
     @cached_property
     def _book(self) -> Codebook:
@@ -133,7 +133,8 @@ class Forecaster(ABC):
         outputs = new_outputs(n, len(self.alphabet))
         outputs = outputs._replace(uniforms=generator(rng).random((n, 2)))
         with track(progress, "Simulating") as report:
-            codes = self._continue(np.zeros(n, np.int8), given, outputs, report)
+            blank = Sequences(np.zeros(n, np.int8), np.array([0, n]), self.alphabet)
+            codes = self._continue(blank, given, outputs, report)
         if self.ends:
             length = np.argmax(np.append(codes == len(self.alphabet) - 1, True))
             return decode(codes[:length], self.alphabet[:-1])
@@ -151,10 +152,9 @@ class Forecaster(ABC):
         with track(progress, "Forecasting") as report:
             if is_apart:
                 return self._predict_apart(data, given, report, **wanted)
-            codes = text_of(data, lead=False)
-            outputs = new_outputs(len(codes), len(self.alphabet), **wanted)
-            self._continue(codes, given, outputs, report)
-        return codes, outputs
+            outputs = new_outputs(len(data.codes), len(self.alphabet), **wanted)
+            self._continue(data, given, outputs, report)
+        return data.codes, outputs
 
     def _predict_apart(
         self, data: Sequences, given: Any, report: Report, **wanted: bool

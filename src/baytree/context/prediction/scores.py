@@ -16,6 +16,7 @@ from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
 from baytree.context.index.nodes import check_length, text_type
 from baytree.context.strands import base_code, is_nucleotides
+from baytree.data.indexes import Indexes
 from baytree.data.symbols import GAP, Codebook, Sequences, abridged, encode, encode_many
 
 END = "<end>"
@@ -77,6 +78,7 @@ class HeldOut(NamedTuple):
     n_scored: Ints
     n_unseen: Ints
     names: tuple[str, ...]
+    indexes: Indexes
 
     def scores(self, surprise: Floats) -> Scores:
         """From the surprise at each position of the text."""
@@ -119,7 +121,7 @@ def lay_out(data: Sequences, book: Codebook, *, ends: bool, unseen: int = UNKNOW
     table = np.array([GAP, *_codes_in(book, data.alphabet)], np.int32)
     n_scored, n_unseen = np.empty((2, len(data)), np.int64)
     _translate(data.codes, data.bounds, table, unseen, starts, text, n_scored, n_unseen)
-    return HeldOut(text, starts, n_scored + ends, n_unseen, data.names)
+    return HeldOut(text, starts, n_scored + ends, n_unseen, data.names, data.indexes)
 
 
 def _codes_in(book: Codebook, symbols: tuple[Hashable, ...]) -> list[int]:

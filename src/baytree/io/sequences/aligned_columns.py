@@ -1,13 +1,13 @@
 """Several columns of one table, as streams that line up step by step."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from baytree._core.errors import InputError
 from baytree.data.column_names import select, select_one
 from baytree.data.columns import ROW_NAMES, Column
-from baytree.data.numerals import is_number, without_missing
+from baytree.data.numerals import is_number
 from baytree.data.symbols import Sequences
 from baytree.io.opening import open_input
 from baytree.io.output import Path
@@ -40,7 +40,7 @@ def read_aligned(
             for at, column in columns.items()
             if at not in taken[0] + taken[1] and not _names_rows(column, column in clocks)
         ]
-    return {str(sheet.names[at]): _stream(sheet, at, options) for at in wanted}
+    return {str(sheet.names[at]): _stream(sheet, _of_column(sheet, at, options)) for at in wanted}
 
 
 def _names_rows(column: Column, is_clock: bool) -> bool:
@@ -49,11 +49,12 @@ def _names_rows(column: Column, is_clock: bool) -> bool:
 
 
 def read_with_given(
-    source: Path, given: Iterable[Hashable], **options: Any
-) -> tuple[Sequences, dict[str, Any]]:
+    source: Path, given: Iterable[str], edges: Mapping[str, Any] | None = None, **options: Any
+) -> tuple[Sequences, dict[str, Sequences]]:
     """A table's sequences, and its `given` columns as `context.fit` takes them.
 
     Beside a `column` they are streams. Beside `columns`, each has a value for each row's sequence.
+    For a second table, `edges` has the bins of each given column of the first, or None.
     """
     sheet, options = _opened(source, "--given", options)
     names, place, by_rows = sheet.names, sheet.source, options["columns"] is not None
@@ -61,13 +62,20 @@ def read_with_given(
     key = "columns" if by_rows else "column"
     if both := set(wanted) & set(select(options[key], names, place, f"--{key}")):
         raise place.error(f"--given and --{key} both name {names[min(both)]!r}")
-    if by_rows:
-        data = finished(sheet_sequences(sheet, options), options, str(place.name))
-        columns = sheet.columns(wanted, wanted)
-        return data, {str(each.name): without_missing(each, place).cells() for each in columns}
-    data = _stream(sheet, select_one(options["column"], names, place, "--column"), options)
+    read = _stream if edges is None else _read
     others = options | {"alphabet": None}
-    return data, {str(names[at]): _stream(sheet, at, others) for at in wanted}
+    if by_rows:
+        others |= {"columns": None, "id": None, "time": False}
+    else:
+        options = _of_column(sheet, select_one(options[key], names, place, "--column"), options)
+    data, found = read(sheet, options), {}
+    for at in wanted:
+        cut = {} if edges is None else {"bins": edges.get(str(names[at]))}
+        try:
+            found[str(names[at])] = read(sheet, _of_column(sheet, at, others) | cut)
+        except InputError as error:
+            raise InputError(f"--given {names[at]}: {error}") from None
+    return data, found
 
 
 def _opened(source: Path, option: str, options: dict[str, Any]) -> tuple[Sheet, dict[str, Any]]:
@@ -80,11 +88,19 @@ def _opened(source: Path, option: str, options: dict[str, Any]) -> tuple[Sheet, 
         return sequence_sheet(opened, options), options
 
 
-def _stream(sheet: Sheet, at: int, options: dict[str, Any]) -> Sequences:
-    options, bins = options | {"column": sheet.names[at], "format": "table"}, options["bins"]
-    if bins is not None:
+def _of_column(sheet: Sheet, at: int, options: dict[str, Any]) -> dict[str, Any]:
+    return options | {"column": sheet.names[at], "format": "table"}
+
+
+def _stream(sheet: Sheet, options: dict[str, Any]) -> Sequences:
+    """Only what holds over two numbers is cut into bins."""
+    if options["bins"] is not None:
         with suppress(InputError):  # Measurements are refused as symbols.
-            found = _stream(sheet, at, options | {"bins": None})
+            found = _read(sheet, options | {"bins": None})
             if len(found.alphabet) <= 2 or not all(is_number(str(s)) for s in found.alphabet):
                 return found
+    return _read(sheet, options)
+
+
+def _read(sheet: Sheet, options: dict[str, Any]) -> Sequences:
     return finished(sheet_sequences(sheet, options), options, str(sheet.source.name))

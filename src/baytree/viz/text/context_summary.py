@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from baytree.context.posterior import DepthFit
 
 _NO_MEMORY = "No memory was found: the symbols look independent."
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _CONCEIVABLE = 0.9, 0.01
+_WIDEST_LAW = 56
 UNLIKELY = 0.001  # A best tree below this is one of very many.
 _ON_A_SCREEN, _FOLDED_ON_A_SCREEN = 19, 13
 
@@ -47,7 +48,13 @@ def summarise(posterior: SymbolPosterior, trees: list["ContextTree"]) -> Summary
     """What a fit found, given its best trees. The first finding is the answer."""
     summary, best = describe_fit(posterior), trees[0]
     by_depth = best._log_likelihood_by_depth() * posterior._settings.power
-    if isinstance(posterior, ConditionalPosterior):
+    independent = posterior.beta * math.exp(min(by_depth[0] - posterior.log_evidence, 700))
+    if best.depth and independent > _CONCEIVABLE:
+        summary.findings = [
+            "No clear memory was found: independent symbols have a posterior probability of "
+            f"{percent(independent)}."
+        ]
+    elif isinstance(posterior, ConditionalPosterior):
         summary.findings = [_what_helps(posterior, best)]
     else:
         summary.findings = [_memory(best, (by_depth - by_depth[0]).tolist())]
@@ -95,23 +102,24 @@ def _what_helps(posterior: ConditionalPosterior, best: "ContextTree") -> str:
     helps: list[str] = []
     weak: list[str] = []
     idle: list[str] = []
-    for name in ["phase"] * bool(posterior.period) + list(posterior.given):
-        gain = posterior._gain_from(name) if name in lags else 0.0
-        called = (
-            f"the phase in a period of {posterior.period}"
-            if name not in posterior.given
-            else shortened(name)
-        )
-        if gain < DECISIVE_GAIN:
-            (weak if name in lags else idle).append(called)
-            continue
-        back = listed(map("{:,}".format, sorted(lags[name])), 4)
-        steps = "step" if lags[name] == [1] else "steps"
-        saved = gain / posterior.n_observations / math.log(2)
-        when = "" if lags[name] == [0] else f"{back} {steps} back; "
-        helps.append(f"{called} ({when}it saves {saved:.2g} bits a symbol)")
-    if None in lags:
-        helps.append(f"its own past (up to {counted(max(lags[None]), 'symbol')})")
+    for name, _, is_fixed, _ in posterior._layout.streams:
+        if name is None:
+            called = "its own past"
+        elif name in posterior.given:
+            called = shortened(name)
+        else:
+            called = f"the phase in a period of {posterior.period}"
+        if name not in lags:  # Its value at the same step may matter, but is never asked about.
+            idle += [called if is_fixed else f"the past of {called}"] * (name is not None)
+        elif (gain := posterior._gain_from(name)) < DECISIVE_GAIN:
+            weak.append(called)
+        elif name is None:
+            helps.append(f"{called} (up to {counted(max(lags[name]), 'symbol')})")
+        else:
+            back = listed(map("{:,}".format, sorted(lags[name])), 4)
+            when = "" if is_fixed else f"{back} {'step' if lags[name] == [1] else 'steps'} back; "
+            saved = gain / posterior.n_observations / math.log(2)
+            helps.append(f"{called} ({when}it saves {saved:.2g} bits a symbol)")
     finding = f"The next symbol depends on {' and on '.join(helps) or 'its context'}."
     finding = finding if lags else _NO_MEMORY
     if weak:
@@ -144,15 +152,20 @@ def _ranking(trees: list["ContextTree"]) -> Listing:
 
 
 def law_phrase(law: Mapping[Hashable, float], alphabet: Sequence[Hashable]) -> str:
+    """As many of the likeliest symbols as there is room for."""
     likeliest = sorted(law, key=law.__getitem__, reverse=True)[:LIKELIEST]
-    return ", ".join(f"{symbol_name(each, alphabet)} {percent(law[each])}" for each in likeliest)
+    parts = [f"{symbol_name(each, alphabet)} {percent(law[each])}" for each in likeliest]
+    while len(phrase := ", ".join(parts)) > _WIDEST_LAW and len(parts) > 1:
+        parts.pop()
+    return phrase
 
 
 def tree_listing(tree: "ContextTree", most: int | None = None) -> Listing:
     """The tree drawn in text, in about `most` rows, with the next symbol's law at each leaf."""
     rows = outline(tree, most) if most else outline(tree, _ON_A_SCREEN, _FOLDED_ON_A_SCREEN)
     alphabet, cells = tree.alphabet, []
-    is_small = len(alphabet) <= FEW_SYMBOLS
+    names = symbol_names(alphabet) if len(alphabet) <= FEW_SYMBOLS else []
+    is_small = 0 < sum(max(len(name), 5) + 2 for name in names) <= _WIDEST_LAW
     for line, row in zip(branch_lines([row.parent for row in rows]), rows, strict=True):
         law = (
             [f"{p:.3f}" for p in row.law.values()] if is_small else [law_phrase(row.law, alphabet)]
@@ -165,7 +178,6 @@ def tree_listing(tree: "ContextTree", most: int | None = None) -> Listing:
         title += " (+ splits further)"
     first = "when" if any(question.stream for question in tree.questions) else "after"
     if is_small:
-        names = symbol_names(alphabet)
         return Listing(title, [first, "seen", *names], "<>" + ">" * len(names), cells)
     return Listing(title, [first, "seen", "likeliest next"], "<><", cells)
 
