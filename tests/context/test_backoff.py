@@ -151,6 +151,14 @@ def test_the_commonest_contexts_are_a_tree_with_true_counts():
     rows = backoff_summary.commonest(fitted, 30, 3)
     assert all(row.seen == counts[row.context] for row in rows)
     assert sorted(row.seen for row in rows) == sorted(counts.values())[-31:]
+    for row in rows:
+        followers = [
+            each[at]
+            for each in sequences
+            for at in range(row.depth, len(each))
+            if tuple(each[at - row.depth : at][::-1]) == row.context
+        ]
+        assert row.law == {symbol: followers.count(symbol) / row.seen for symbol in row.law}
     for at, row in enumerate(rows[1:], 1):
         assert (rows[row.parent].context, rows[row.parent].kind) == (row.context[:-1], "split")
         assert rows[at - 1].context[: row.depth - 1] == row.context[:-1]

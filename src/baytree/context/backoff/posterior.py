@@ -137,16 +137,25 @@ class BackoffPosterior(Result, Forecaster):
     def _commonest(
         self, most: int, longest: int
     ) -> Iterator[tuple[tuple[Hashable, ...], int, Floats]]:
-        """The root and the commonest contexts in preorder, each with its count and its law."""
+        """The root and the commonest contexts in preorder, with how often each symbol followed.
+
+        A short context's own law would mislead: it is for symbols that no longer one expects.
+        """
         model, cursor = self._learned
         counts = ngrams.commonest(model.records[: cursor.sizes[1]], most, longest)
         ranks = {codes: rank for rank, codes in enumerate(counts)}
+        text, parents = self._text, {codes[:-1] for codes in counts}
+        places = np.flatnonzero(text != GAP)
+        path: list[tuple[Ints, Ints]] = []  # Each ancestor's places, by the symbol before it.
         for codes in sorted(counts, key=lambda c: [ranks[c[: n + 1]] for n in range(len(c))]):
             if codes:
-                law = weighting.next_law(model, np.array(codes[::-1]))
-            else:  # The root's own law is for symbols that no longer context expects.
-                law = np.bincount(self._text + 1, minlength=model.n_symbols + 1)[1:] / counts[()]
-            yield tuple(self.alphabet[code] for code in codes), counts[codes], law
+                (places, before), code = path[len(codes) - 1], text.dtype.type(codes[-1])
+                places = places[before.searchsorted(code) : before.searchsorted(code, "right")]
+            if codes in parents:
+                order = np.argsort(before := text[places - len(codes) - 1], kind="stable")
+                path[len(codes) :] = [(places[order], before[order])]
+            shares = np.bincount(text[places], minlength=model.n_symbols) / len(places)
+            yield tuple(self.alphabet[code] for code in codes), len(places), shares
 
     def _predict_each(self, text: Ints, report: Report, **wanted: bool) -> Outputs:
         return weighting.predict_each(self._learned[0], text, report, **wanted)

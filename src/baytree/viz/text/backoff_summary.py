@@ -64,4 +64,4 @@ def commonest(posterior: BackoffPosterior, most: int, longest: int = 1) -> list[
 
 def _likeliest(law: Floats) -> list[int]:
     codes = np.argpartition(-law, LIKELIEST)[:LIKELIEST].tolist()
-    return sorted(codes, key=lambda code: (-law[code], code))
+    return sorted((code for code in codes if law[code]), key=lambda code: (-law[code], code))
