@@ -41,7 +41,7 @@ class View:
         radius = np.sqrt(total / len(sample))
         self._height = lift * radius
         self._usual = np.hypot(radius, self._height)
-        self._longest = np.inf
+        self._longest = np.hypot(_bulk_radius(components, design), self._height)
         stretch: Floats = np.eye(len(scatter))
         if design.learned_share and scatter.any() and len(sample) > 1:
             learned = _learn(components, self._directions(components), rounding, design)
@@ -49,9 +49,8 @@ class View:
             stretch = np.linalg.cholesky(blend)
         self._change = (stretch - np.eye(len(scatter))) @ self.axes.T
         self.rounding = stretch.T @ rounding @ stretch / self._usual**2
-        radii = np.linalg.norm(sample + components @ self._change, axis=1)
-        low, median, high = np.sort(radii)[np.arange(1, 4) * len(radii) // 4]
-        self._longest = np.hypot(median + design.bulk_radius * (high - low), self._height)
+        radius = _bulk_radius(sample + components @ self._change, design)
+        self._longest = np.hypot(radius, self._height)
 
     def of(self, points: Floats) -> Floats:
         """The directions of some points, with the upward coordinate last."""
@@ -67,6 +66,12 @@ class View:
         lengths = np.sqrt(np.einsum("ij,ij->i", lifted, lifted))
         lifted /= np.minimum(lengths, self._longest)[:, None]
         return lifted
+
+
+def _bulk_radius(points: Floats, design: Design) -> float:
+    radii = np.sort(np.linalg.norm(points, axis=1))
+    low, median, high = radii[np.arange(1, 4) * len(radii) // 4]
+    return float(median + design.bulk_radius * (high - low))
 
 
 def _learn(components: Floats, directions: Floats, rounding: Floats, design: Design) -> Floats:
