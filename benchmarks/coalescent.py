@@ -1,6 +1,7 @@
 """Speed targets of coalescent clustering. Each time is that of a whole call, from an array."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -108,8 +109,8 @@ def other_methods():
 @case
 def imputation():
     trees = [rate1(with_gaps(gaussian(n_rows, 10), 0.05)) for n_rows in (3000, 30_000)]
-    small, large = best_times(*(lambda tree=tree: tree.refit().impute() for tree in trees), most=2)
-    yield within("Refit and impute, n=30,000, d=10", large, "n=3,000", small, 12)
+    small, large = best_times(*(lambda tree=tree: replace(tree).impute() for tree in trees), most=2)
+    yield within("Impute, n=30,000, d=10", large, "n=3,000", small, 12)
 
 
 @case

@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage
 from baytree import InputError, coalescent
 from baytree.coalescent import Brownian, Mutation, limits
 from baytree.coalescent.fitting import METHODS
-from baytree.coalescent.greedy.duplicates import first_twins
+from baytree.coalescent.greedy.duplicates import join_duplicates
 
 _rng, nan = np.random.default_rng(0), np.nan
 PARTIAL_TWINS = [[1, 2, 3, 4, 5], [3, 4, 0, 1, 1], [1, 2, 3, 4, nan]]
@@ -105,7 +105,7 @@ def test_a_shared_scale_keeps_relative_sizes(rng):
 def test_twins_are_found_despite_signs_of_zero_and_kinds_of_nan():
     numeric = np.array([[0.0, nan], [1.0, 2.0], [-0.0, -nan], [2.0, 1.0], [1.0, 2.0], [1.0, 2.0]])
     codes = np.array([[0], [1], [0], [1], [1], [-1]], np.int32)
-    assert first_twins(numeric, codes).tolist() == [0, 1, 0, 3, 1, 5]
+    assert join_duplicates(numeric, codes).tolist() == [[0, 2], [1, 4]]
 
 
 @pytest.mark.parametrize(

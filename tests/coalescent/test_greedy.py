@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from baytree import coalescent
-from baytree.coalescent.greedy.duplicates import first_twins
+from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.greedy.rate1 import rate1
 from baytree.coalescent.model import pairs
 from baytree.coalescent.model.messages import merge
@@ -29,7 +29,7 @@ def test_weights(kind, rng):
     weights = rng.exponential(size=modelled.n_columns)
     weights[1::3] = 0
     children, heights = rate1(modelled, weights=weights)
-    n_twins = (first_twins(*modelled.cells(weights)) != np.arange(9)).sum()
+    n_twins = len(join_duplicates(*modelled.cells(weights)))
     case.greedy(weights).check(children, heights, "rate1", n_twins)
 
 

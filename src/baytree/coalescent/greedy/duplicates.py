@@ -22,14 +22,6 @@ def join_duplicates(numeric: Floats, codes: Ints) -> Ints:
         nodes, groups = np.delete(nodes, seconds), np.delete(groups, seconds)
 
 
-def first_twins(numeric: Floats, codes: Ints) -> Ints:
-    """For each row, the first that is identical to it, gaps included."""
-    rows, firsts = _grouped_rows(numeric, codes)
-    twins = np.arange(len(numeric))
-    twins[rows] = firsts
-    return twins
-
-
 def _grouped_rows(numeric: Floats, codes: Ints) -> tuple[Ints, Ints]:
     """Rows that have a twin, and the first row of each one's group, in rising order."""
     # Adding zero turns -0.0 into 0.0, and infinity stands in for every kind of NaN.
