@@ -55,7 +55,8 @@ def agreement(data, classes, **changes):
 
 @pytest.mark.compiled
 @pytest.mark.parametrize(
-    ("size", "n_columns"), [(500, 1), (100, 2), (500, 10), (500, 50), (3000, 20), (20_000, 2)]
+    ("size", "n_columns"),
+    [(500, 1), (100, 2), (500, 10), (500, 50), (500, 200), (3000, 20), (20_000, 2)],
 )
 @pytest.mark.parametrize("in_line", [False, True])
 def test_small_far_groups_are_the_top_of_the_tree(size, n_columns, in_line, rng):
@@ -66,7 +67,9 @@ def test_small_far_groups_are_the_top_of_the_tree(size, n_columns, in_line, rng)
 
 
 @pytest.mark.compiled
-@pytest.mark.parametrize(("size", "n_columns"), [(300, 50), (3000, 30), (8000, 50)])
+@pytest.mark.parametrize(
+    ("size", "n_columns"), [(300, 50), (500, 100), (500, 200), (3000, 30), (8000, 50)]
+)
 def test_far_groups_in_one_slanting_direction_stay_apart(size, n_columns, rng):
     data, classes = stacked(*(rng.normal(size=(each, n_columns)) for each in (size, 10, 10)))
     data += np.outer(classes, np.full(n_columns, 20 / np.sqrt(n_columns)))
@@ -79,6 +82,15 @@ def test_strays_do_not_use_up_the_clusters(size, n_columns, rng):
     data, classes = around(9 * np.eye(3, n_columns), size, rng)
     data[:6] = rng.uniform(-40, 40, (6, n_columns))
     assert adjusted_rand_score(classes[6:], coalescent.fit(data).cut(3)[6:]) > 0.98
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("n_columns", [3, 5])
+def test_strays_that_are_near_by_chance_are_not_a_group(n_columns, rng):
+    for _ in range(6):
+        data, classes = around(9 * np.eye(3, n_columns), 600, rng)
+        data[:30] = rng.uniform(-30, 30, (30, n_columns))
+        assert adjusted_rand_score(classes[30:], coalescent.fit(data).cut(3)[30:]) > 0.98
 
 
 @pytest.mark.compiled
@@ -193,10 +205,11 @@ def test_each_part_earns_its_place(table, without, rng):
 
 
 @pytest.mark.compiled
-def test_size_in_the_cost_keeps_a_few_odd_emails_from_the_root(data_dir):
+@pytest.mark.parametrize("without", [{"size_power": 0}, {"n_rounds": (0, 6, 2)}])
+def test_a_few_odd_emails_are_kept_from_the_root(without, data_dir):
     frame = pd.read_csv(data_dir / "tables" / "spambase.csv.gz").iloc[::4]
     classes = frame.pop("spam").to_numpy()
-    assert agreement(frame, classes) > agreement(frame, classes, size_power=0) + 0.05
+    assert agreement(frame, classes) > agreement(frame, classes, **without) + 0.05
 
 
 @pytest.mark.compiled
@@ -256,6 +269,15 @@ def test_a_missing_category_is_guessed_from_rows_like_its_own():
     codes[0, 0] = np.nan
     points = Points(prepare(codes, categorical=True), np.arange(60), Design()).sample
     np.testing.assert_allclose(points[0], points[3], atol=0.1)
+
+
+@pytest.mark.compiled
+def test_categories_keep_their_share_beside_a_column_with_a_wide_gap(rng):
+    frame, _ = few_categories_among_many_numbers(rng)
+    gapped = frame.copy()
+    gapped.loc[:39, 0] += 80
+    plain, wide = (Points(prepare(each), np.arange(600), Design()) for each in (frame, gapped))
+    assert 1 - wide.numeric_share > (1 - plain.numeric_share) / 2
 
 
 def test_the_metric_favours_the_columns_in_which_neighbours_agree(rng):

@@ -13,7 +13,7 @@ class Design(NamedTuple):
     category_weight: float = 1.5
     """At 2, an even two-way category would have the variance of a numeric column."""
     most_category_weight: float = 24.0
-    """About what a category can rise to, among many numeric columns that bear it out."""
+    """About what a category can rise to, in mean variances of numeric columns that bear it out."""
     clear_gap: float = 3.0
     """A column's unit leaves out gaps wider than this many deviations of what they part."""
     n_donors: int = 11

@@ -61,29 +61,29 @@ def neighbour_graph(groups: Groups, design: Design, grain: float = 0.0) -> tuple
     usual = squares[:, : design.reach].mean(axis=1) + groups.spreads + grain
     weights *= np.exp(-fall(company * np.maximum(squares / usual[neighbours] - design.stranger, 0)))
 
-    alone = (squares * ~company).sum(axis=1) / np.maximum((~company).sum(axis=1), 1)
-    means = _draw_in_strays(groups.means, neighbours, squares, alone, usual, design.stranger)
+    # A stray would be further from every cluster than those are from each other, and a few that
+    # are near by chance would keep to themselves. So each takes the place of its nearest neighbour
+    # that is no stray, or else of the bulk's edge, and is tied to that neighbour.
+    is_stray = _are_strays(groups.means, squares, company, design.stranger * np.median(usual))
+    strays, means = np.flatnonzero(is_stray), groups.means.copy()
+    hosts = is_stray[neighbours[strays]].argmin(axis=1)
+    means[strays] /= np.linalg.norm(means[strays], axis=1, keepdims=True)
+    means[strays] = means[neighbours[strays, hosts]]
+    weights[strays, hosts] += groups.sizes[strays]
 
     thickness = float(np.clip(dimension - _SHEET, *_THICKNESS))
     return Graph(neighbours, weights, thickness), groups._replace(means=means)
 
 
-def _draw_in_strays(
-    means: Floats, neighbours: Ints, squares: Floats, alone: Floats, usual: Floats, stranger: float
-) -> Floats:
-    """A stray would be further from every cluster than those are from each other.
+def _are_strays(means: Floats, squares: Floats, company: Bools, unusual: float) -> Bools:
+    """Which points are outside the bulk, and far from their company.
 
-    So it takes the place of its nearest neighbour that is no stray, or else of the bulk's edge. A
-    stray is outside the bulk, and the squared distance to its company (`alone`) is unusual, and not
-    much less than that to other rows.
+    Far is nearer, by ratio, to the squared distance of the last neighbour than to an `unusual` one.
+    So the looser a group is, the further off it must be.
     """
-    lengths = np.linalg.norm(means, axis=1)
-    least = np.maximum(stranger * np.median(usual), squares[:, -1] / stranger**2)
-    is_stray = (lengths > 1 + 1e-6) & (alone > least)
-    strays, means = np.flatnonzero(is_stray), means.copy()
-    means[strays] /= lengths[strays, None]
-    means[strays] = means[neighbours[strays, is_stray[neighbours[strays]].argmin(axis=1)]]
-    return means
+    alone = (squares * ~company).sum(axis=1) / np.maximum((~company).sum(axis=1), 1)
+    is_outside = np.linalg.norm(means, axis=1) > 1 + 1e-6
+    return np.asarray(is_outside & (alone > np.sqrt(unusual * squares[:, -1])))
 
 
 def _has_company(groups: Groups, neighbours: Ints, squares: Floats, design: Design) -> Bools:

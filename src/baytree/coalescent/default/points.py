@@ -108,9 +108,8 @@ class Points:
         indicators = self._indicators(codes)
         if self._gaussian is not None:
             numbers = np.where(np.isinf(variances), np.nan, points)
-            cells = np.hstack([numbers, 2 * indicators[:, self._predicting]]) - self._gaussian.mean
-            missing, cells = np.isnan(cells), np.nan_to_num(cells)
-            points = (cells + self._gaussian.regress(missing, cells[None])[0][0])[:, :n_numeric]
+            cells = np.hstack([numbers, 2 * indicators[:, self._predicting]])
+            points = (self._gaussian.fill(cells)[0] - self._gaussian.mean)[:, :n_numeric]
         if not len(self._columns):
             return np.asarray(points * self._scales)
         points = np.hstack([points, indicators]) * self._scales
@@ -142,8 +141,9 @@ def _category_weights(
 
     A column's agreement is its correlation between rows that are neighbours by the numbers alone.
     """
-    parity = numeric.var(axis=0).sum() / (categorical.var(axis=0).sum() or 1.0)
-    rise = max(min(parity, design.most_category_weight) - _MANY, 0.0)
+    variances = numeric.var(axis=0)
+    parity = variances.sum() / (categorical.var(axis=0).sum() or 1.0)
+    rise = max(min(parity, design.most_category_weight * variances.mean()) - _MANY, 0.0)
     around = categorical[nearest(numeric, design.reach)[0]].mean(axis=1)
     shared, own = (
         np.bincount(columns, (categorical * each).sum(axis=0)) for each in (around, categorical)

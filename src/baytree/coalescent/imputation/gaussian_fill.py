@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from baytree._core.arrays import Bools, Floats, Ints
+from baytree._core.arrays import Floats, Ints
 from baytree._core.jit import bare_inline, vector_kernel
 from baytree._core.slicing import slices
 
@@ -60,11 +60,6 @@ class Gaussian:
         centred = filled - self.mean
         distances = ((centred @ self.precisions[0]) * centred).sum(axis=1)
         return np.asarray(np.minimum((1 + distances) / (n_rows + self._n_imagined), 0.95))
-
-    def regress(self, missing: Bools, values: Floats) -> tuple[Floats, Floats]:
-        """As `fill`, for (1, rows, columns) centred values. It gives zero for observed cells."""
-        means, variances = self.fill(np.where(missing, np.nan, values[0] + self.mean))
-        return ((means - self.mean) * missing)[None], variances
 
     def log_densities(self, rows: Floats) -> Floats:
         """Of each row's observed cells."""
