@@ -118,6 +118,14 @@ def test_trials(file):
     assert counts(one).tolist() == [[0, 0, 1], [1, 0, 0]]
 
 
+def test_a_short_trial_is_not_filled_up_with_silence(file):
+    ends = {"short": 1, "long": 3, "nearly as long": 2.95}
+    rows = [(trial, time) for trial, end in ends.items() for time in TRAINS[0] if time < end]
+    spikes = io.read_sequences(file(lines(["trial,time"], rows)), spikes=BIN)
+    full, short = (len(np.trim_zeros(COUNTS[0, :end], "b")) for end in (300, 100))
+    assert np.diff(spikes.bounds).tolist() == [full, full, short]
+
+
 def test_trials_on_one_clock_leave_out_the_pauses(file):
     rows = [(trial, 100 * trial + time) for trial in (1, 2) for time in TRAINS[0]]
     spikes = io.read_sequences(file(lines(["trial,time"], rows)), spikes=BIN)

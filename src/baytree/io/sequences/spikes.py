@@ -24,6 +24,7 @@ MAX_BINS = 1 << 28
 
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 1e-3, "us": 1e-6}
 _LONG_SILENCE = 1000  # Bins.
+_MISSED_SPIKES = 10
 
 
 def read_spikes(
@@ -226,4 +227,10 @@ def _windows(bins: Floats, trial: Ints, n_trials: int) -> tuple[Floats, Floats]:
     first, last = low.min(), high.max()
     if 0 < first <= max(_LONG_SILENCE, (last - first) / 10):
         first = 0.0
-    return np.full(n_trials, first), np.full(n_trials, last - first + 1)
+    # A trial is over if it stays silent while each of the longer ones goes on firing.
+    later_spikes, longer_trials = (
+        len(each) - np.searchsorted(np.sort(each), high, "right") for each in (bins, high)
+    )
+    is_over = (later_spikes > _MISSED_SPIKES * longer_trials) & np.isfinite(high)
+    last = np.where(is_over, high, last)
+    return np.full(n_trials, first), last - first + 1
