@@ -56,6 +56,17 @@ def test_a_file_or_a_line_for_each_stream(baytree, rng):
     assert links(baytree("influence both.txt --lines separate --json").json()) == {("1", "2", 1, 1)}
 
 
+@pytest.mark.parametrize("reading", ["--bins 2", "--column value", "--column value --time date"])
+def test_files_of_different_dates_are_not_paired_by_row(baytree, refusal, rng, reading):
+    for name, start in ("a", 0), ("b", 0), ("late", 1):
+        days = np.datetime64("2020-01-01") + start + np.arange(60)
+        rows = (f"{day},{rng.integers(4)}" for day in days)
+        Path(f"{name}.csv").write_text("\n".join(["date,value", *rows]), "utf-8")
+    assert "2 streams" in baytree(f"influence a.csv b.csv {reading}").out
+    assert "have different times" in refusal(f"influence a.csv late.csv {reading}")
+    assert "2 streams" in baytree("influence a.csv late.csv --column value --time none").out
+
+
 @pytest.mark.compiled
 def test_a_connection_between_neurons_in_bits_a_second(baytree, spikes):
     assert baytree(f"influence {spikes}").out.startswith("a drives b, after 20 ms")

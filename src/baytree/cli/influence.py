@@ -104,6 +104,10 @@ def _streams(
     options = reading.given()
     if "spikes" not in options and len(files) > 1:
         parts = [baytree.io.read_sequences(file, **options) for file in files]
+        if options.keys() & {"column", "time", "bins"}:
+            from baytree.io.sequences.same_times import check_same_times
+
+            check_same_times(files, options)
         streams = dict(zip(distinct_names(list(map(stem_of, files))), parts, strict=True))
     elif {"spikes", "format", "lines"} & options.keys():
         is_spikes = "spikes" in options
