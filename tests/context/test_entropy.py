@@ -11,6 +11,7 @@ from scipy.stats import binomtest, chisquare, ks_2samp
 from baytree import InputError, context
 from baytree.context.entropy import chain_rate, stationary
 from baytree.context.entropy.drift import drift_gain
+from baytree.context.entropy.far_lags import split_by_far_lags
 from baytree.context.entropy.halving import halve_leaves
 from baytree.context.trees.strata import Strata, stratify
 from tests.oracles.context import entropy_rate, prior_chain, spike_train
@@ -248,3 +249,39 @@ def test_a_summary_in_the_first_saved_format_keeps_its_results():
     kind = context.EntropySummary
     summary = kind._from_state(kind._from_version_1(state | {"simulation_error": 0.1}))
     assert (summary.mean, summary.simulation_error, summary.weighting) == (2, 0.1, "stationary")
+
+
+def copying(rng, n, m, lag, noise):
+    """Each symbol is a fixed function of the one `lag` back, but for a share drawn afresh."""
+    symbols, function = rng.integers(m, size=n), rng.permutation(m)
+    for t in lag + np.flatnonzero(rng.random(n - lag) > noise):
+        symbols[t] = function[symbols[t - lag]]
+    return symbols
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize(("m", "lag"), [(2, 50), (4, 300), (30, 17)])
+def test_a_rule_that_skips_the_recent_past(rng, m, lag):
+    truth = entr([0.7 + 0.3 / m] + [0.3 / m] * (m - 1)).sum()
+    fit = context.fit(copying(rng, 20_000, m, lag, 0.3), backoff=False)
+    low, high = fit.entropy(rng=0).interval(0.999)
+    assert 0.85 * truth < low < truth < high < 1.15 * truth
+
+
+@pytest.mark.compiled
+def test_a_far_lag_does_not_reach_into_the_sequence_before(rng):
+    long, short = rng.integers(2, size=100), copying(rng, 20_000, 2, 20, 0.2).reshape(-1, 20)
+    fit = context.fit(sequences=[long, *short], depth=2)
+    assert fit.entropy(rng=0).mean > 0.5
+
+
+def test_leaves_split_by_a_far_lag_keep_their_contexts_in_order(rng):
+    model = context.fit(copying(rng, 500, 3, 20, 0.2), 0)._model
+    text = model.index.text[: model.index.length]
+    found = split_by_far_lags(text, stratify(model, 1000), model.settings, 30)
+    assert len(found.length) == 4
+    for start, stop in itertools.pairwise(found.bounds):
+        assert len({text[max(at - 20, 0)] for at in found.position[start:stop]}) == 1
+        for rank in range(start + 1, stop):
+            one, other = (text[at - 1 :: -1] for at in found.position[rank - 1 : rank + 1])
+            assert found.shared[rank] == np.argmax(one[: len(other)] != other[: len(one)])

@@ -1,7 +1,7 @@
 """The entropy rate with each context weighed as often as the data visit it.
 
-The most probable tree supplies the contexts, and the prior has no other part. For a leaf seen n
-times, c of them with some symbol, and with h(k) = 1 + 1/2 + ... + 1/k, the estimate is
+The most probable tree supplies the contexts, with any `far_lags`; the prior has no other part. For
+a leaf seen n times, c of them with some symbol, and with h(k) = 1 + 1/2 + ... + 1/k, it is
 
     the mean over the observations of h(n - 1) - h(c - 1)      (Zhang's estimator)
     + what that misses, for symbols that a leaf has yet to show
@@ -19,6 +19,7 @@ import numpy as np
 
 from baytree._core.arrays import Floats, Ints
 from baytree.context.entropy.drift import drift_gain
+from baytree.context.entropy.far_lags import split_by_far_lags
 from baytree.context.entropy.halving import deeper_gain
 from baytree.context.model import Model
 from baytree.context.trees.strata import SAME, Strata, stratify
@@ -44,9 +45,9 @@ class VisitedRate(NamedTuple):
 
 
 def visited_rate(model: Model) -> VisitedRate:
-    m, strata = model.settings.n_symbols, stratify(model, _FURTHER)
+    m, text = model.settings.n_symbols, model.index.text[: model.index.length]
+    strata = split_by_far_lags(text, stratify(model, _FURTHER), model.settings, _FURTHER)
     n, sizes = len(strata.symbol), np.diff(strata.bounds)
-    text = model.index.text[: model.index.length]
     keys, times = np.unique(_keys(text, strata, m), return_counts=True)
     cells, batch = np.divmod(keys, _N_BATCHES)
     cells, cell = np.unique(cells, return_inverse=True)
