@@ -93,10 +93,11 @@ def spikes():
             io.write_csv(path := Path(folder, "spikes.csv"), ["neuron", "time"], rows)
             [reading] = best_times(read := partial(io.read_spikes, path, 0.005), seconds=0.1)
             matrix = partial(context.influence_matrix, read(), rng=0)
-        [plain] = best_times(matrix, seconds=0)
+        plain, conditioned = best_times(matrix, partial(matrix, conditioned=True), seconds=0)
         yield {
             "Neurons": n_neurons,
             "Seconds": seconds,
             "Reading": duration(reading),
             "Matrix": duration(plain),
+            "Conditioned": duration(conditioned),
         }

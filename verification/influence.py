@@ -66,8 +66,8 @@ def idle_tuned_on(n, rng):
     }
 
 
-def idle_held_out(n, rng):
-    """Of kinds that were first run once the method was fixed."""
+def idle_seen(n, rng):
+    """Of kinds that were not tuned on, but were run before the method's last changes."""
     refractory = Renewal(STEPS**4 * np.exp(-STEPS / 4))
     states = HiddenMarkov(0.9 * np.eye(3) + 0.1 / 3, rng.dirichlet([0.5] * 4, 3))
     skipping = Neuron([0, 0], -2, [*BURSTS, *[0] * 80, 1.5], [0], 1)
@@ -94,6 +94,42 @@ def idle_held_out(n, rng):
         "shared weekly pattern": lambda: both_fired(np.resize(rng.normal(-1, 1, 7), n), rng),
         "4 trials, one stimulus": lambda: trials(-2.5 + drift(n // 4, 10, rng), n, rng),
         "relay, given": lambda: relayed(fired(np.full(n, -2.5), rng)),
+    }
+
+
+def ranked(values, m):
+    return np.argsort(np.argsort(values)) * m // len(values)
+
+
+def with_gaps(streams, share, rng):
+    return [np.where(rng.random(len(each)) < share, np.nan, each) for each in streams]
+
+
+def idle_held_out(n, rng):
+    """Of kinds that were first run once the method was fixed."""
+    sticky = HiddenMarkov(0.7 * np.eye(12) + 0.3 * rng.dirichlet([1] * 12, 12), np.eye(12))
+    bursting = Neuron([0, 0], -2.5, BURSTS, [0], 1)
+
+    def returns():
+        return ranked(np.exp(drift(n, 30, rng) / 2) * rng.normal(size=n), 4)
+
+    def two_drivers(one, other):
+        both = np.convolve(one, [0, 0, 0, 1, 2, 1])[:n] - np.convolve(other, [0] * 7 + [2])[:n]
+        return followed(one + other, [2], -2, rng), fired(both - 2, rng), one, other
+
+    return {
+        "independent, volatile": lambda: (returns(), returns()),
+        "independent, slow": lambda: [ranked(drift(n, 100, rng), 3) for _ in range(2)],
+        "independent, 12 symbols": lambda: (sticky.simulate(n, rng), sticky.simulate(n, rng)),
+        "alike within a step": lambda: [
+            ranked(each, 3) for each in rng.normal(size=n) + rng.normal(size=(2, n))
+        ],
+        "echo with gaps": lambda: with_gaps(
+            echo(bursting.simulate(n, rng)[1], 3, 0.02, rng), 0.02, rng
+        ),
+        "shared day and night": lambda: both_fired(np.resize([-3] * 9 + [0] * 15, n), rng),
+        "trials of 25 steps": lambda: trials(-1 + 1.5 * np.sin(np.arange(25) / 3), n, rng),
+        "two drivers, given": lambda: two_drivers(*fired(np.full((2, n), -2.0), rng)),
     }
 
 
@@ -129,7 +165,7 @@ def coupled_tuned_on(rng):
     }
 
 
-def coupled_held_out(rng):
+def coupled_seen(rng):
     return {
         "6 symbols from 4, lag 3": CoupledChain(rng.dirichlet([0.5] * 6, (6, 4)), 3),
         "weak binary chain, lag 25": CoupledChain([[[0.7, 0.3], [0.6, 0.4]], [[0.4, 0.6]] * 2], 25),
@@ -137,6 +173,19 @@ def coupled_held_out(rng):
         "inhibition": Neuron([0.1, 0.3], -1.5, [-4, -2, -1], [-2, -2, -1], 6),
         "refractory target": Neuron([0.04, 0.2], -2.5, -6 * 0.85 ** STEPS[:40], [2.5], 12),
         "rebound": Neuron([0.2, 0.1], -2, BURSTS, [-1.5, -0.5, 0.5, 1, 0.5], 2),
+    }
+
+
+def coupled_held_out(rng):
+    return {
+        "8 symbols from 8, lag 4": CoupledChain(rng.dirichlet([0.7] * 8, (8, 8)), 4),
+        "3 symbols from 12, lag 15": CoupledChain(rng.dirichlet([2] * 3, (3, 12)), 15),
+        "15 symbols from 2, lag 1": CoupledChain(rng.dirichlet([0.4] * 15, (15, 2)), 1),
+        "4 symbols from 3, lag 22": CoupledChain(rng.dirichlet([4] * 4, (4, 3)), 22),
+        "sparse, strong synapse": Neuron([0.01, 0.02], -4.5, [-5, -3], [4, 3], 5),
+        "adapting target": Neuron([0.15, 0.4], -1, -0.5 * 0.9 ** STEPS[:50], [1, 0.7, 0.4], 9),
+        "gate": Neuron([0.03, 0.9], -0.5, [1, -0.5], [-2.5], 17),
+        "alternating source": Neuron([0.8, 0.25], -1.5, [0.8, 0, 0.4], [1, -1], 3),
     }
 
 
@@ -165,8 +214,29 @@ def alarms_tuned_on():
 
 
 @case
+def alarms_seen():
+    yield from false_alarms(idle_seen, np.random.default_rng(203))
+
+
+@case
 def alarms_held_out():
-    yield from false_alarms(idle_held_out, np.random.default_rng(203))
+    yield from false_alarms(idle_held_out, np.random.default_rng(206), runs=40)
+
+
+@case
+def networks_held_out(runs=10):
+    """Eight neurons that share a rhythm. Four links form a chain and a fork."""
+    rng, wired = np.random.default_rng(208), {(0, 1), (1, 2), (3, 4), (3, 5)}
+    n_found = n_false = 0
+    for _ in range(runs):
+        log_odds = -2.5 + 0.7 * np.sin(np.arange(6000) / rng.uniform(2, 10))
+        spikes = fired(np.tile(log_odds, (8, 1)), rng)
+        for source, target in sorted(wired):
+            spikes[target] = followed(spikes[source], [0] * target + [2, 1], log_odds, rng)
+        links = context.influence_matrix(spikes, conditioned=True, rng=rng).mean > 0
+        found = set(map(tuple, np.argwhere(links).tolist()))
+        n_found, n_false = n_found + len(found & wired), n_false + bool(found - wired)
+    yield {"Links found": f"{n_found} of {4 * runs}", "Any false link": f"{n_false} of {runs}"}
 
 
 @case
@@ -177,9 +247,15 @@ def coverage_tuned_on():
 
 
 @case
-def coverage_held_out():
+def coverage_seen():
     rng = np.random.default_rng(204)
-    yield from coverage(coupled_held_out(rng), rng)
+    yield from coverage(coupled_seen(rng), rng)
+
+
+@case
+def coverage_held_out():
+    rng = np.random.default_rng(207)
+    yield from coverage(coupled_held_out(rng), rng, runs=20)
 
 
 @case

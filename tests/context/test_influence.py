@@ -6,7 +6,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from baytree import InputError, context
-from baytree.context.influence import logistic, surrogates
+from baytree.context.correlations import correlations
+from baytree.context.influence import logistic
 from baytree.context.influence.prediction import best_tree
 from baytree.context.influence.recording import recording_of
 from tests.oracles import influence as oracle
@@ -33,7 +34,7 @@ def spikes(log_odds, rng):
 @pytest.mark.parametrize(("n", "n_lags", "n_stretches"), [(50, 7, 1), (101, 30, 32), (64, 1, 4)])
 def test_correlations_by_fft(rng, n, n_lags, n_stretches):
     errors, signals = rng.normal(size=(2, n)), rng.normal(size=(3, n))
-    found = surrogates.correlations(errors, signals, n_lags, n_stretches).sum(axis=0)
+    found = correlations(errors, signals, n_lags, n_stretches).sum(axis=0)
     assert_allclose(found, oracle.correlations(errors, signals, n_lags), atol=1e-9)
 
 
@@ -84,6 +85,22 @@ def test_coupled_chains_match_their_closed_form(rng, m, k, lag):
 
 
 @compiled
+@pytest.mark.parametrize(("m", "spread", "n"), [(10, 1, 500), (10, 1, 3000), (20, 0.2, 6000)])
+def test_many_symbols_with_few_steps_for_each_pair_of_them(rng, m, spread, n):
+    chain = CoupledChain(rng.dirichlet([spread] * m, (m, m)), 2)
+    low, high = measure(*chain.simulate(n, rng)).interval(0.99)
+    assert low < chain.rate < high
+    assert low > 0 or n == 500
+
+
+@compiled
+def test_many_weights_on_few_steps_do_not_add_to_the_estimate(rng):
+    chain = CoupledChain(rng.dirichlet([0.3] * 5, (5, 5)), 2)
+    found = [measure(*chain.simulate(500, rng), surrogates=39).mean for _ in range(30)]
+    assert np.mean(found) == pytest.approx(chain.rate, rel=0.1)
+
+
+@compiled
 def test_a_neuron_that_is_no_chain_matches_its_exact_filter(rng):
     neuron = Neuron([0.05, 0.3], -3, [-5, -2, 1, 1, 0.5], [1, 2, 1], 12)
     assert_near(measure(*neuron.simulate(50_000, rng)), neuron.rate)
@@ -97,7 +114,7 @@ def test_a_slow_source_that_the_target_s_own_past_nearly_reveals(rng):
 
 
 @compiled
-@pytest.mark.parametrize("lags", [(1, 2), (1, 2, 3), (3, 20)])
+@pytest.mark.parametrize("lags", [(1, 2), (2, 3, 4), (3, 20)])
 def test_a_parity_that_no_single_lag_shows(rng, lags):
     x = rng.integers(2, size=5000)
     y = noisy(np.sum([np.roll(x, lag) for lag in lags], axis=0) % 2, 0.1, rng)
@@ -150,6 +167,23 @@ def test_a_common_driver_and_a_relay_make_links_only_until_conditioned_on(rng):
 
 
 @compiled
+def test_conditioning_finds_streams_that_act_only_together_and_drops_a_faint_driver_s_echo(rng):
+    a, b, c = rng.integers(2, size=(3, 20_000))
+    faint = spikes(np.convolve(c - 0.5, [0, 0] + [0.1] * 12)[: len(c)], rng)
+    streams = {"a": a, "b": b, "c": c, "faint": faint, "echo": noisy(np.roll(c, 1), 0.2, rng)}
+    streams["parity"] = noisy(np.roll(a, 1) ^ np.roll(b, 3), 0.1, rng)
+    links = context.influence_matrix(streams, conditioned=True, rng=0).links
+    wanted = {("a", "parity"), ("b", "parity"), ("c", "echo"), ("c", "faint")}
+    assert {(each.source, each.target) for each in links} == wanted
+    assert all(len(each.given) == 4 for each in links)
+
+
+def test_too_many_streams_to_condition_on():
+    with pytest.raises(InputError, match="33 streams to condition on are past the limit"):
+        context.influence_matrix(["ab" * 20] * 33, conditioned=True)
+
+
+@compiled
 def test_what_a_given_stream_tells_from_far_back_stays_known(rng):
     x, z = rng.integers(2, size=8000), rng.integers(5, size=8000)
     y = 2 * (np.roll(z, 50) % 4) + noisy(np.roll(x, 2), 0.1, rng)
@@ -190,6 +224,13 @@ def test_what_streams_merely_share_seldom_raises_an_alarm(rng, streams):
 
 
 @compiled
+def test_a_rhythm_that_many_streams_share_makes_no_links(rng):
+    log_odds = np.tile(np.sin(np.arange(3000) / 3.7) - 2, (8, 1))
+    found = [context.influence_matrix(spikes(log_odds, rng), rng=rng) for _ in range(5)]
+    assert sum(len(each.links) for each in found) <= 1
+
+
+@compiled
 def test_a_stimulus_adds_nothing_to_a_link_in_trials(rng):
     response = np.tile(np.where(np.arange(200) % 70 < 10, 0.0, -3.0), (100, 1))
     x = spikes(response, rng)
@@ -226,6 +267,15 @@ def test_gaps_end_a_run_in_every_stream(rng):
     assert found.mean == pytest.approx(np.log(2), abs=0.05)
 
 
+@compiled
+def test_scattered_gaps_change_neither_the_delay_nor_the_estimate(rng):
+    x = rng.integers(2, size=8000)
+    streams = np.array([x, noisy(np.roll(x, 8), 0.1, rng)], float)
+    streams[rng.random(streams.shape) < 0.05] = np.nan
+    assert_near(found := measure(*streams), channel_capacity(0.1))
+    assert found.delay == (8, 8)
+
+
 @pytest.mark.parametrize("other", ["a" * 120, "abc" * 40])
 def test_a_stream_with_no_surprise_neither_drives_nor_is_driven(rng, other):
     found = context.influence_matrix([rng.integers(2, size=120), other, "xy" * 60], rng=0)
@@ -248,6 +298,9 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(rng, monkeypatch):
         ("ab" * 20, "ab" * 21, {}, "equal length, but source has 40 steps and target has 42"),
         ("ab" * 20, "ab" * 20, {"given": {"z": "a" * 30}}, "source has 40 steps and z has 30"),
         ([[0, 1] * 20] * 2, [[0, 1] * 20] * 3, {}, "source has 2 sequences and target has 3"),
+        (pd.Series([0, 1] * 20)[::-1], pd.Series([0, 1] * 20), {}, "different pandas indexes"),
+        (pd.DataFrame([0, 1] * 20)[1:], pd.DataFrame([0, 1] * 20)[:-1], {}, "pandas indexes"),
+        (dict.fromkeys("pq", "ab" * 20), dict.fromkeys("qp", "ab" * 20), {}, "different orders"),
         ("ab" * 5, "ab" * 5, {}, "only 10 steps"),
         ([0, None] * 30, "ab" * 30, {}, "no two steps in a row"),
         (np.linspace(0, 1, 40), "ab" * 20, {}, "source: every value is different"),

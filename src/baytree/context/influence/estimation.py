@@ -6,12 +6,14 @@
 """
 
 import math
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import permutations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from baytree._core.arrays import Floats
+from baytree._core.arrays import Bools, Floats
 from baytree._core.blas import one_blas_thread
 from baytree._core.errors import InputError, whole_number
 from baytree._core.limits import check_limit
@@ -19,6 +21,7 @@ from baytree._core.progress import Progress, track
 from baytree._core.randomness import Seed, generator
 from baytree._core.slicing import slices
 from baytree._core.threads import n_threads, parallel_map
+from baytree.context.correlations import z_scores
 from baytree.context.influence.combinations import strongest_combination
 from baytree.context.influence.prediction import (
     Prediction,
@@ -37,11 +40,11 @@ from baytree.context.influence.recording import (
     recording_of,
 )
 from baytree.context.influence.result import SIGNIFICANT, DirectedInformation, InfluenceMatrix
-from baytree.context.influence.surrogates import Test, shift_test, z_scores
+from baytree.context.influence.surrogates import Test, shift_test
 from baytree.context.tuning import DECISIVE_GAIN
 
 MAX_LAGS = 1000
-MAX_STREAMS = 64
+MAX_STREAMS, MAX_CONDITIONED = 64, 32
 MAX_SURROGATES = 250_000
 
 _USUAL_LAGS, _USUAL_SECONDS = 32, 0.05
@@ -54,6 +57,9 @@ _N_BATCHES, _N_DRAWS = 30, 2000
 # The standard errors of a prediction's corrections, as shares of them.
 # verification/influence.py checks the coverage that they give.
 _FAINT_ERROR, _BENT_ERROR, _UNSEEN_ERROR = 0.15, 1.0, 0.6
+_UNLEARNT = 0.15  # Nats for each free probability.
+
+Value = TypeVar("Value")
 
 
 def directed_information(
@@ -101,8 +107,10 @@ def directed_information(
     if given is not None:
         is_one = is_trials(target) and not isinstance(given, dict)
         streams += [("given", given)] if is_one else named_streams(given, "given")
+    check_limit(len(streams), MAX_CONDITIONED, "streams, with those given", "choose some")
     recording = recording_of(streams)
     pair = _Pair(0, 1, tuple(range(2, len(streams))))
+    surrogates = _checked_surrogates(surrogates, 1)
     [estimate] = _estimates(recording, [pair], lags, surrogates, rng, progress)
     return estimate.result(estimate.test.p_value)
 
@@ -125,7 +133,8 @@ def influence_matrix(
         `baytree.io.read_spikes` returns.
     conditioned
         Take all the other streams as `given`. Then neither a common driver nor a relay among them
-        makes a link.
+        makes a link. To save time, a direction that shows nothing given just the target's clear
+        drivers is left at that.
     surrogates
         By default 999, or 200 for each pair if that is more.
     lags, rng, progress
@@ -141,17 +150,18 @@ def influence_matrix(
     if len(named) < 2:
         raise InputError(f"influence needs at least two streams, not {len(named)}")
     check_limit(len(named), MAX_STREAMS, "streams", "choose some")
-    recording, every = recording_of(named), range(len(named))
-    pairs = [
-        _Pair(*ends, tuple(at for at in every if conditioned and at not in ends))
-        for ends in permutations(every, 2)
-    ]
+    if conditioned:
+        check_limit(len(named), MAX_CONDITIONED, "streams to condition on", "choose some")
+    recording, rng = recording_of(named), generator(rng)
+    pairs = [_Pair(*ends, ()) for ends in permutations(range(len(named)), 2)]
     if surrogates is None:
         surrogates = min(max(999, 200 * len(pairs) - 1), MAX_SURROGATES)
-    estimates = _estimates(recording, pairs, lags, surrogates, rng, progress)
+    surrogates = _checked_surrogates(surrogates, len(pairs))
+    measure = _conditioned_estimates if conditioned else _estimates
+    estimates = measure(recording, pairs, lags, surrogates, rng, progress)
     p_values = _holm(np.array([each.test.p_value for each in estimates])).tolist()
     results = tuple(each.result(p) for each, p in zip(estimates, p_values, strict=True))
-    return InfluenceMatrix(tuple(recording.names), results)
+    return InfluenceMatrix(tuple(recording.names), results, bool(conditioned))
 
 
 def _holm(p_values: Floats) -> Floats:
@@ -165,6 +175,9 @@ class _Pair(NamedTuple):
     source: int
     target: int
     given: tuple[int, ...]
+
+    def knowing(self, streams: Iterable[int]) -> "_Pair":
+        return self._replace(given=tuple(sorted({*streams} - {self.source, self.target})))
 
 
 class _Estimate(NamedTuple):
@@ -192,8 +205,6 @@ def _estimates(
     rng: Seed,
     progress: Progress,
 ) -> list[_Estimate]:
-    least = math.ceil(len(pairs) / SIGNIFICANT) - 1  # With fewer, no link could ever be found.
-    surrogates = whole_number("surrogates", surrogates, least=least, most=MAX_SURROGATES)
     usual = _checked_lags(lags, recording)
     rngs = list(map(generator, generator(rng).integers(2**63, size=len(pairs)).tolist()))
     by_baseline: dict[tuple[int, ...], list[int]] = {}
@@ -209,13 +220,51 @@ def _estimates(
             found[at] = _estimate(recording, pairs[at], without, reach, surrogates, rngs[at])
         return found
 
-    found: dict[int, _Estimate] = {}
-    with track(progress, "Measuring influence") as report, one_blas_thread():
-        report(0.0)
-        for part in slices(len(by_baseline), budget=n_threads(), report=report):
-            for some in parallel_map(to_one_target, list(by_baseline)[part]):
-                found |= some
+    parts = _each(to_one_target, list(by_baseline), progress, "Measuring influence")
+    found = {at: estimate for part in parts for at, estimate in part.items()}
     return [found[at] for at in range(len(pairs))]
+
+
+def _conditioned_estimates(
+    recording: Recording,
+    pairs: list[_Pair],
+    lags: int | None,
+    surrogates: int,
+    rng: Seed,
+    progress: Progress,
+) -> list[_Estimate]:
+    """First given each target's few clear drivers; what may then be a link, given everything."""
+    every, usual = range(len(recording.tracks)), _checked_lags(lags, recording)
+
+    def drivers_of(target: int) -> list[int]:
+        order = [*(at for at in every if at != target), target]
+        tree = _known_tree([recording.tracks[at] for at in order], recording, usual)
+        return [order[at] for at, _ in tree.asked]
+
+    drivers = _each(drivers_of, list(every), progress, "Finding drivers")
+    measure = partial(_estimates, lags=lags, surrogates=surrogates, rng=rng, progress=progress)
+    found = measure(recording, [pair.knowing(drivers[pair.target]) for pair in pairs])
+    likely = [at for at, each in enumerate(found) if each.test.p_value <= SIGNIFICANT]
+    again = measure(recording, [pairs[at].knowing(every) for at in likely])
+    for at, estimate in zip(likely, again, strict=True):
+        found[at] = estimate
+    return found
+
+
+def _each(
+    function: Callable[[Any], Value], items: list[Any], progress: Progress, label: str
+) -> list[Value]:
+    found: list[Value] = []
+    with track(progress, label) as report, one_blas_thread():
+        report(0.0)
+        for part in slices(len(items), budget=n_threads(), report=report):
+            found += parallel_map(function, items[part])
+    return found
+
+
+def _checked_surrogates(surrogates: int, n_pairs: int) -> int:
+    least = math.ceil(n_pairs / SIGNIFICANT) - 1  # With fewer, no link could ever be found.
+    return whole_number("surrogates", surrogates, least=least, most=MAX_SURROGATES)
 
 
 def _checked_lags(lags: int | None, recording: Recording) -> int:
@@ -236,18 +285,23 @@ def _longest_lag(recording: Recording) -> int:
 def _lags_to_reach(source: Track, without: Prediction, recording: Recording, usual: int) -> int:
     """More than usual, if there is one peak further back that neither luck nor a rhythm makes."""
     longest = min(MAX_LAGS, _longest_lag(recording))
-    z = z_scores(without.errors, source.contrasts, longest, cautious=True).max(axis=0)
+    errors, signals = (recording.with_gaps(e, longest) for e in (without.errors, source.contrasts))
+    z = z_scores(errors, signals, longest, cautious=True).max(axis=0)
     peak = int(z.argmax())
     elsewhere = z[np.abs(np.arange(longest) - peak) > usual].max(initial=0)
     is_clear = z[peak] > max(_CLEAR_PEAK, 1.5 * elsewhere)
     return min(max(usual, peak + usual // 4 + 1), longest) if is_clear else usual
 
 
+def _known_tree(tracks: list[Track], recording: Recording, lags: int) -> Tree:
+    depths = [max(2 * lags, _KNOWN_DEPTH)] * (len(tracks) - 1) + [_KNOWN_DEPTH]
+    longest = _longest_lag(recording)
+    return best_tree(tracks, recording.bounds, [min(depth, longest) for depth in depths])
+
+
 def _baseline(tracks: list[Track], recording: Recording, lags: int) -> Prediction:
     """Without the source. What this misses, the source could claim, so it looks far back."""
-    longest = _longest_lag(recording)
-    depths = [max(2 * lags, _KNOWN_DEPTH)] * (len(tracks) - 1) + [_KNOWN_DEPTH]
-    tree = best_tree(tracks, recording.bounds, [min(depth, longest) for depth in depths])
+    tree, longest = _known_tree(tracks, recording, lags), _longest_lag(recording)
     contrasts = np.concatenate([track.contrasts for track in tracks])
     found = predict(tracks, recording, tree, spread_windows(range(len(contrasts)), longest))
     sharp = _sharp_lags(z_scores(found.errors, contrasts, min(_FARTHEST_SHARP_LAG, longest)))
@@ -290,9 +344,16 @@ def _estimate(
         other_tree = _tree_with(other, without, recording, lags)
         rival = predict([other, *without.tracks], recording, other_tree, windows)
 
-    # Influence too weak to find may lie at any one lag, where wide windows hardly see it.
-    unnoticed = 1 + math.log(lags) * (test.p_value > SIGNIFICANT)
-    centre, error = _difference(rival, informed, unnoticed)
+    if test.p_value <= SIGNIFICANT:
+        # Just after a gap, what acted in the source is not known.
+        is_seen = recording.age >= min(test.delay[1], np.quantile(recording.age, 0.9))
+        centre, error = _difference(rival, informed, is_seen, 1.0)
+    else:
+        # Influence too weak to find may lie at any one lag, where wide windows hardly see it, or
+        # in a table of the source's and the target's last symbols that is too large to learn.
+        n_free = (source.variety - 1) * (without.tracks[-1].variety - 1) ** 2
+        unnoticed = 1 + math.log(lags) + _UNLEARNT * n_free
+        centre, error = _difference(rival, informed, slice(None), unnoticed)
     facts = {
         "source": recording.names[pair.source],
         "target": recording.names[pair.target],
@@ -308,9 +369,11 @@ def _estimate(
     return _Estimate(centre, error, scatter, most, test, facts)
 
 
-def _difference(rival: Prediction, informed: Prediction, unnoticed: float) -> tuple[float, float]:
-    """The surprise saved at each step, and its standard error, with `unnoticed` nats in that."""
-    gains, n = rival.surprise - informed.surprise, len(rival.surprise)
+def _difference(
+    rival: Prediction, informed: Prediction, steps: Bools | slice, unnoticed: float
+) -> tuple[float, float]:
+    """The mean surprise saved at these steps, and its error, with `unnoticed` nats in that."""
+    n = len(gains := (rival.surprise - informed.surprise)[steps])
     batches = np.bincount(np.arange(n) * _N_BATCHES // n, gains - gains.mean())
     scatter = math.sqrt(batches @ batches * _N_BATCHES / (_N_BATCHES - 1))
     allowances = (

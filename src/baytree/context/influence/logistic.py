@@ -66,11 +66,13 @@ def regress(answers: Ints, leaf: Ints, windows: Windows) -> Regression:
     kept = np.linalg.eigvalsh(best.information).clip(0)
     kept /= kept + _RIDGE
     # Where leaves never err, only the prior sees room for luck.
-    errors = seen.answer - best.chance
-    room = float((errors @ errors + _TINY) / (best.chance @ (1 - best.chance) + _TINY))
+    errors, variance = seen.answer - best.chance, float(best.chance @ (1 - best.chance)) + _TINY
+    room = min(float(errors @ errors + _TINY) / variance, 1.0)
+    # Luck outruns its chi-square law when the weights are many beside the doubtful answers.
+    crowding = min(float(kept.sum()) / (4 * variance), 1.0)
     chance, gain = np.full(len(answers), 0.5), np.zeros(len(answers))
     chance[steps], gain[steps] = best.chance, best.log_likelihood - start.log_likelihood
-    return Regression(chance, gain, min(room, 1.0) * float(kept @ (1 - kept / 2)))
+    return Regression(chance, gain, room * (1 + crowding) * float(kept @ (1 - kept / 2)))
 
 
 def misfit(answers: Ints, chance: Floats) -> float:

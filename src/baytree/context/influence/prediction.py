@@ -55,7 +55,9 @@ def best_tree(tracks: list[Track], bounds: Ints, lags: list[int]) -> Tree:
         ordered = layout.asking(list(dict.fromkeys(first + own_past)))
         settings = Settings(m, 0, -math.log(2), 1 / max(m, 2), "marker").laid_out(ordered)
         model = Model.of_text(ordered.woven(columns, bounds), settings)
-        fits.append((model.tree_law.log_evidence - cost, ordered, model))
+        # With many symbols, a leaf's law may favour a few of them or be spread over all.
+        for each in [model, model.with_priors(1.0, settings.log_split)][: 1 + (m > 2)]:
+            fits.append((each.tree_law.log_evidence - cost, ordered, each))
     log_evidence, ordered, model = max(fits, key=lambda fit: fit[0])
     shape = model.tree_law.top(1)[0][1]()
     children = np.zeros(
@@ -92,6 +94,7 @@ class Prediction:
     tree: Tree
     windows: list[Window]
     chances: Floats  # Of yes, for each of its halvings.
+    is_settled: Bools
     surprise: Floats  # At each step. The mean estimates the entropy rate.
     faint: float  # In nats for all steps together: what the windows gain,
     bent: float  # what their sum misses by being linear,
@@ -106,6 +109,7 @@ class Prediction:
         errors = (answers - self.chances) * (answers >= 0)
         # If every answer was foreseen, the errors are just the prior's caution.
         errors *= np.square(errors).mean(axis=1, keepdims=True) > _LEAST_VARIANCE * mean
+        errors *= self.is_settled
         return np.asarray(errors / np.sqrt(variance + _LEAST_VARIANCE * mean), np.float32)
 
 
@@ -128,4 +132,6 @@ def predict(
     faint = float(gain.sum())
     bent = sum(map(misfit, target.halvings, chances)) if faint > DECISIVE_GAIN else 0.0
     surprise -= gain + bent / n
-    return Prediction(tracks, tree, windows, chances, surprise, faint, bent, unseen)
+    return Prediction(
+        tracks, tree, windows, chances, recording.is_settled, surprise, faint, bent, unseen
+    )

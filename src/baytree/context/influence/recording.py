@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.errors import InputError
 from baytree._core.limits import check_limit
 from baytree._core.text import counted, distinct_names
 from baytree.context.given.aligning import steps_into
+from baytree.data.indexes import check_indexes, indexes_of
 from baytree.data.symbols import GAP, Sequences, encode, encode_many
 
 MAX_SYMBOLS = 256
 FEWEST_STEPS = 20
 
 _FEWEST_ON_A_SIDE = 20
+_SETTLING = 256  # Steps.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,12 @@ class Track:
     @property
     def n_symbols(self) -> int:
         return len(self.counts)
+
+    @property
+    def variety(self) -> float:
+        """How many equally common symbols would be as uncertain."""
+        shares = self.counts[self.counts > 0] / len(self.codes)
+        return float(np.exp(-shares @ np.log(shares)))
 
     @cached_property
     def halvings(self) -> Ints:
@@ -69,12 +77,27 @@ class Recording:
     names: list[str]
     tracks: list[Track]
     bounds: Ints
+    clock: Ints  # Each step's place among all the steps, known or not.
     seconds: float | None  # Of a step, if these are binned spikes.
 
     @cached_property
     def age(self) -> Ints:
         """How many steps of its own trial precede each."""
         return steps_into(self.bounds)
+
+    @cached_property
+    def is_settled(self) -> Bools:
+        """A prediction with little past errs widely, in ways that an echo of that past explains."""
+        return np.asarray(self.age >= min(_SETTLING, self.age.max() // 10, np.median(self.age)))
+
+    def with_gaps(self, values: Floats, longest: int) -> Floats:
+        """With zeros for the steps left out, up to `longest` in a row, so that lags are true."""
+        if self.clock[-1] - self.clock[0] < len(self.clock):
+            return values
+        places = np.append(0, np.diff(self.clock).clip(max=longest + 1).cumsum())
+        spaced = np.zeros((len(values), places[-1] + 1), values.dtype)
+        spaced[:, places] = values
+        return spaced
 
     def from_later_trial(self, values: Any, later: int) -> Any:
         """For each step, the value at that time of the trial so many later, or 0 if it is over."""
@@ -118,7 +141,9 @@ def _is_nested(values: Any) -> bool:
 
 
 def is_trials(stream: Any) -> bool:
-    return len(stream) > 1 if isinstance(stream, Sequences) else _is_nested(stream)
+    if isinstance(stream, Sequences):
+        return len(stream) > 1
+    return isinstance(stream, Mapping) or _is_nested(stream)
 
 
 def recording_of(streams: list[tuple[str, Any]]) -> Recording:
@@ -127,6 +152,7 @@ def recording_of(streams: list[tuple[str, Any]]) -> Recording:
     found = [_encoded(name, values) for name, (_, values) in zip(names, streams, strict=True)]
     for name, stream in zip(names[1:], found[1:], strict=True):
         _check_alike(names[0], found[0], name, stream)
+    check_indexes((name, indexes_of(values)) for name, values in streams)
     is_known = np.logical_and.reduce([stream.codes != GAP for stream in found])
     if (n := int(is_known.sum())) < FEWEST_STEPS:
         raise InputError(
@@ -141,7 +167,7 @@ def recording_of(streams: list[tuple[str, Any]]) -> Recording:
     if len(widths) > 1:
         raise InputError("the streams have bins of different widths")
     tracks = [Track(codes, np.bincount(codes)) for codes in (s.codes[is_known] for s in found)]
-    return Recording(names, tracks, bounds, next(iter(widths), None))
+    return Recording(names, tracks, bounds, np.flatnonzero(is_known), next(iter(widths), None))
 
 
 def _encoded(name: str, values: Any) -> Sequences:
@@ -158,6 +184,8 @@ def _encoded(name: str, values: Any) -> Sequences:
 
 
 def _check_alike(name: str, stream: Sequences, other_name: str, other: Sequences) -> None:
+    if stream.names != other.names and sorted(stream.names) == sorted(other.names):
+        raise InputError(f"{name} and {other_name} list their trials in different orders")
     lengths, others = np.diff(stream.bounds), np.diff(other.bounds)
     if len(lengths) != len(others):
         sizes = counted(len(lengths), "sequence"), f"{len(others):,}"

@@ -99,10 +99,13 @@ class InfluenceMatrix(Result):
         Of the streams, in the order of the arrays' rows (sources) and columns (targets).
     pairs
         Each source's results in turn.
+    conditioned
+        Whether each link was measured given all the other streams.
     """
 
     names: tuple[str, ...]
     pairs: tuple[DirectedInformation, ...]
+    conditioned: bool
 
     def __getitem__(self, ends: tuple[str | int, str | int]) -> DirectedInformation:
         """By the names or the positions of the source and the target."""

@@ -11,6 +11,7 @@ serves every surrogate. There are three kinds, and the source must beat each:
 Shifts go only into the past, since the source's future may well follow the errors.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from baytree._core.arrays import Floats
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
+from baytree.context.correlations import correlations, total_correlations
 from baytree.context.influence.recording import Recording
 
 _N_STRETCHES = 32
@@ -28,7 +30,6 @@ _FADING = 1.5  # Over the near lags, in logs.
 _FARTHEST = 1 << 14
 _MOST_TRIALS = 8
 _BATCH, _ENOUGH_RIVALS = 500, 50
-_SETTLING = 256  # Steps.
 _TINY, _TIE = 1e-9, 1e-4
 
 
@@ -36,39 +37,6 @@ class Test(NamedTuple):
     p_value: float
     delay: tuple[int, int]  # The first and last lag of the clearest window.
     profile: Floats  # By lag, the clearest correlation in standard errors.
-
-
-def correlations(errors: Floats, signals: Floats, n_lags: int, n_stretches: int = 1) -> Floats:
-    """The sum of ``errors[i, t] * signals[j, t - lag]``, by stretch, pair (i, j) and lag from 1."""
-    n = errors.shape[1]
-    length = -(-n // n_stretches)
-    spare, grain = length * n_stretches - n, 1 << max((length + n_lags).bit_length() - 2, 0)
-    size = -(-(length + n_lags) // grain) * grain  # 2^k or 3 * 2^k, at which the FFT is quick.
-    cut = np.pad(errors, [(0, 0), (0, spare)]).reshape(len(errors), n_stretches, length)
-    pasts = sliding_window_view(np.pad(signals, [(0, 0), (n_lags, spare)]), length + n_lags, 1)
-    spectra = np.fft.rfft(pasts[:, ::length], size)
-    found = [
-        np.fft.irfft(np.fft.rfft(each, size).conj() * spectra, size)[..., n_lags - 1 :: -1]
-        for each in cut
-    ]
-    return np.concatenate(found).swapaxes(0, 1)
-
-
-def z_scores(errors: Floats, signals: Floats, n_lags: int, *, cautious: bool = False) -> Floats:
-    """By signal and lag, the strongest correlation with any of the errors, in standard errors.
-
-    If `cautious`, these come from the products themselves, so a few coincidences count for little.
-    """
-    variances = errors.shape[1] * np.outer(errors.var(axis=1), signals.var(axis=1)).reshape(-1, 1)
-    if cautious:
-        variances = np.maximum(variances, _totals(errors**2, signals**2, n_lags))
-    z = np.abs(_totals(errors, signals, n_lags)) / np.sqrt(variances + _TINY)
-    return np.asarray(z.reshape(len(errors), len(signals), n_lags).max(axis=0))
-
-
-def _totals(errors: Floats, signals: Floats, n_lags: int) -> Floats:
-    n_stretches = -(-errors.shape[1] // max(8 * n_lags, 4096))  # Short transforms are quicker.
-    return np.asarray(correlations(errors, signals, n_lags, n_stretches).sum(axis=0))
 
 
 def shift_test(
@@ -80,20 +48,20 @@ def shift_test(
     rng: "np.random.Generator",
 ) -> Test:
     """`errors` have the same variance whatever the past, and `signals` have mean 0."""
-    n, costs = errors.shape[1], np.log(np.arange(1, lags + 1, dtype=np.float32))
+    in_time = partial(recording.with_gaps, longest=lags)
+    misses, pasts = in_time(errors), in_time(signals)
+    n, costs = misses.shape[1], np.log(np.arange(1, lags + 1, dtype=np.float32))
     reach = 2 * lags + min(n // 4, _FARTHEST)
-    # A prediction with little past errs widely, and only the real lags would meet those errors.
-    is_settled = recording.age >= min(_SETTLING, recording.age.max() // 10)
-    far = _totals(errors * is_settled, signals, reach) * (n / (n - np.arange(1, reach + 1)))
+    far = total_correlations(misses, pasts, reach) * (n / (n - np.arange(1, reach + 1)))
     windows = sliding_window_view(far.astype(np.float32), lags, 1)
 
     def shifted(size: int) -> Floats:
         return windows[:, np.append(0, rng.integers(lags, reach - lags + 1, size))]
 
     # Here no lag is favoured, or a rhythm would stand out just by being in phase.
-    p_values = [_p_value(shifted, 0 * costs, n_surrogates)]
+    p_values = [_p_value(shifted, 0 * costs, n_surrogates, n_independent=reach / lags)]
 
-    near = correlations(errors, signals, _NEAR * lags, _N_STRETCHES)
+    near = correlations(misses, pasts, _NEAR * lags, _N_STRETCHES)
     real = near.sum(axis=0)[:, :lags] - np.median(near.sum(axis=0), axis=1, keepdims=True)
     # A drift's correlation fades too, if slowly, and so would favour the real lags.
     slow = np.linalg.qr(np.exp(-np.outer(np.linspace(0, 1, _NEAR * lags), [0, _FADING])))[0]
@@ -102,8 +70,8 @@ def shift_test(
     p_values.append(_p_value(partial(_mixed, circle, rng), costs, n_surrogates))
 
     if (n_trials := min(len(recording.bounds) - 1, _MOST_TRIALS)) > 1:
-        others = (recording.from_later_trial(signals, later) for later in range(n_trials))
-        table = np.stack([correlations(errors, each, lags, _N_STRETCHES) for each in others], 2)
+        others = (in_time(recording.from_later_trial(signals, later)) for later in range(n_trials))
+        table = np.stack([correlations(misses, each, lags, _N_STRETCHES) for each in others], 2)
         table -= table.mean(axis=2, keepdims=True)
         real = table[:, :, 0].sum(axis=0) * n_trials / (n_trials - 1)
         p_values.append(_p_value(partial(_mixed, table, rng), costs, n_surrogates))
@@ -128,20 +96,28 @@ def _window_sums(values: Floats, most: int) -> Iterator[tuple[int, Floats]]:
         yield 2 * half, values
 
 
-def _p_value(draw: Callable[[int], Floats], costs: Floats, n_surrogates: int) -> float:
-    """It stops early once many surrogates have done as well, as Besag and Clifford's test does."""
-    n_rivals = 0
+def _p_value(
+    draw: Callable[[int], Floats], costs: Floats, n_surrogates: int, n_independent: float = math.inf
+) -> float:
+    """It stops early once many surrogates have done as well, as Besag and Clifford's test does.
+
+    To beat surrogates that overlap, however many, shows no more than p = 1 / `n_independent`.
+    Below that, p falls with the lead over the best of them, as a score is -log of a tail.
+    """
+    n_rivals, lead = 0, math.inf
     for batch in slices(n_surrogates, budget=_BATCH):
-        n_rivals += _n_rivals(draw(batch.stop - batch.start), costs)
+        scores = _scores(draw(batch.stop - batch.start), costs)
+        n_rivals += int(np.count_nonzero(scores[1:] >= scores[0] - _TIE))
+        lead = min(lead, max(scores[0] - scores[1:].max(), 0.0))
         if n_rivals >= _ENOUGH_RIVALS:
             break
-    return (1 + n_rivals) / (1 + int(batch.stop))
+    return max((1 + n_rivals) / (1 + int(batch.stop)), math.exp(-lead) / n_independent)
 
 
-def _n_rivals(totals: Floats, costs: Floats) -> int:
-    """How many surrogates score as well as the real source. `totals` are by pair, shift and lag.
+def _scores(totals: Floats, costs: Floats) -> Floats:
+    """For each shift, its best window's score less the cost of that window's last lag.
 
-    A window's score is less by the cost of its last lag.
+    `totals` are by pair, shift and lag.
     """
     n_pairs, n_shifts, lags = totals.shape
     best = np.full(n_shifts, -np.inf)
@@ -149,12 +125,11 @@ def _n_rivals(totals: Floats, costs: Floats) -> int:
         for width, sums in _window_sums(np.ascontiguousarray(totals[part].swapaxes(1, 2)), lags):
             z = sums / np.sqrt(np.square(sums[..., 1:]).mean(axis=(1, 2), keepdims=True) + _TINY)
             # Bernstein's bound on -log of the tail, as rare spikes make it heavy on one side.
-            skew = np.median((np.square(z[..., 1:]) * z[..., 1:]).mean(axis=2), axis=1)[
-                :, None, None
-            ]
+            cubes = np.square(z[..., 1:]) * z[..., 1:]
+            skew = np.median(cubes.mean(axis=2, keepdims=True), axis=1, keepdims=True)
             scores = z * z / (2 + np.maximum(z * (skew * 2 / 3), 0)) - costs[width - 1 :, None]
             np.maximum(best, scores.max(axis=(0, 1)), out=best)
-    return int(np.count_nonzero(best[1:] >= best[0] - _TIE))
+    return best
 
 
 def _clearest(real: Floats, errors: Floats, signals: Floats) -> tuple[tuple[int, int], Floats]:

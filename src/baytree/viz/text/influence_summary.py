@@ -70,9 +70,9 @@ def headline(matrix: "InfluenceMatrix") -> str:
 
 def matrix(found: "InfluenceMatrix", level: float) -> Summary:
     first, links = min(found.pairs, key=lambda each: len(each.profile)), found.links
-    summary = _settings(first, "all the other streams" * bool(first.given))
+    summary = _settings(first, "all the other streams" * found.conditioned)
     summary.findings = [*map(verdict, links[:_MOST_LINKS_NAMED]), headline(found)]
-    if len(links) > 1 and len(found.names) > 2 and not first.given:
+    if len(links) > 1 and len(found.names) > 2 and not found.conditioned:
         summary.findings.append("Some links may be indirect: --conditioned takes those out.")
     summary.findings += [_UNMEASURED] * bool(links)
     rest = sorted((each for each in found.pairs if not each.is_found), key=lambda e: e.p_value)

@@ -57,6 +57,6 @@ def matrix(found: InfluenceMatrix, ax: Axes | None) -> Axes:
         lines(edges, edges[0], edges[-1], FAINT, lw=0.6)
     if links:
         ax.figure.colorbar(image, ax=ax, shrink=0.7, label=unit_of(links[0]))
-    given = "\nEach is given all the other streams." * bool(found.pairs[0].given)
+    given = "\nEach link is given all the other streams." * found.conditioned
     canvas.title(ax, headline(found) + given)
     return ax
