@@ -78,7 +78,7 @@ def test_streams_in_files_of_their_own(baytree, refusal):
     assert "made without it" in refusal("score plain.bt song.txt --given lamp.txt")
 
 
-def test_a_covariate_of_each_row_and_a_period(baytree):
+def test_a_covariate_of_each_row_and_a_period(baytree, refusal):
     rows = [f"{age + 0.5},{'a,a,a' if age < 30 else 'b,a,b'}" for age in range(60)]
     write("wide.csv", "\n".join(["age,t1,t2,t3", *rows]))
     write("two.csv", "age,t1,t2,t3\n40.1,b,a,b\n41.2,a,a,a\n")
@@ -86,6 +86,7 @@ def test_a_covariate_of_each_row_and_a_period(baytree):
     usual, odd = baytree(line).json()["log_probability"]
     assert usual > -1 > -3 > odd
     assert baytree("simulate fit.bt --given age=1 --seed 0").out == "bab\n"
+    assert "give a second file" in refusal("predict fit.bt")
     drawn = baytree("simulate song.txt --period 3 --depth 0 --length 6 --seed 0").out
     assert drawn == "aabaab\n"
 

@@ -18,7 +18,7 @@ def test_context_says_what_was_read_and_how_sure_it_is(baytree):
     assert "--depth let it look no further" in baytree("context song.txt --depth 1").out
 
 
-def test_context_of_one_neuron_given_another(baytree):
+def test_context_of_one_neuron_given_another(baytree, refusal):
     times = np.sort(np.random.default_rng(0).choice(1000, 150, replace=False)) / 100 + 0.005
     rows = [
         f"{name},{time + delay:.3f}" for name, delay in (("a", 0), ("b", 0.03)) for time in times
@@ -27,6 +27,7 @@ def test_context_of_one_neuron_given_another(baytree):
     out = baytree("context spikes.csv --spikes 10ms --neurons b --given a --depth 5").out
     assert out.startswith("The next symbol depends on a (3 steps back;")
     assert "bits a second" in out
+    assert "needs --neurons" in refusal("context spikes.csv --spikes 10ms --given a")
 
 
 @pytest.mark.compiled

@@ -63,7 +63,7 @@ def read_training(file: str, given: list[str] | None, reading: SequenceReading) 
 
 def read_later(file: str, model: Any, given: list[str] | None, reading: SequenceReading) -> _Read:
     """Held-out sequences and the streams that `model` needs, each read as it was for the fit."""
-    streams, options = _streams_of(model, given), held_out.options_like(model.read_options, reading)
+    streams, options = streams_of(model, given), held_out.options_like(model.read_options, reading)
     if streams and not are_files(options):
         edges = {name: (each.read_options or {}).get("bins") for name, each in streams.items()}
         options |= {"alphabet": reading.alphabet, "bins": model.read_options.get("bins")}
@@ -85,7 +85,7 @@ def read_later(file: str, model: Any, given: list[str] | None, reading: Sequence
 
 def to_simulate(model: Any, given: list[str] | None) -> dict[str, Any]:
     """Each NAME=VALUE of a covariate, and the stream in each NAME=FILE."""
-    streams, found = _streams_of(model, given), dict[str, Any]()
+    streams, found = streams_of(model, given), dict[str, Any]()
     for each in given or []:
         name, _, value = each.partition("=")
         if name not in streams or not value:
@@ -103,7 +103,7 @@ def _forms(streams: dict[str, "Stream"]) -> str:
     )
 
 
-def _streams_of(model: Any, given: list[str] | None) -> dict[str, "Stream"]:
+def streams_of(model: Any, given: list[str] | None) -> dict[str, "Stream"]:
     may_have = isinstance(model, baytree.context.ConditionalPosterior | baytree.context.Predictor)
     streams: dict[str, Stream] = model._layout.given if may_have and model._layout else {}
     if given and not streams:
@@ -115,6 +115,8 @@ def _from_one_file(
     file: str, given: list[str], edges: dict[str, Any] | None, options: dict[str, Any]
 ) -> _Read:
     if "spikes" in options:
+        if "neurons" not in options:
+            raise InputError("with --spikes, --given needs --neurons to name the one to predict")
         read = partial(baytree.io.read_sequences, file, **options)
         data, found = read(), {name: read(neurons=name, alphabet=None) for name in given}
     else:

@@ -18,6 +18,7 @@ from baytree.cli.given import (
     read_first,
     read_later,
     read_training,
+    streams_of,
     to_simulate,
 )
 from baytree.cli.options import OUTPUT, ContextModel, File, Options, SequenceReading, Written
@@ -86,6 +87,8 @@ def predict(
         posterior, source = _loaded(file, (), model, **options)
     chosen = held_out.chosen(posterior)
     if test is None:
+        if posterior.ends and any(each.is_fixed for each in streams_of(posterior, None).values()):
+            raise InputError("how a sequence starts depends on its covariates; give a second file")
         law = posterior.predict()
         to.save(posterior)
         to.print(

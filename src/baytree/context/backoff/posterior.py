@@ -145,7 +145,7 @@ class BackoffPosterior(Result, Forecaster):
         counts = ngrams.commonest(model.records[: cursor.sizes[1]], most, longest)
         ranks = {codes: rank for rank, codes in enumerate(counts)}
         text, parents = self._text, {codes[:-1] for codes in counts}
-        places = np.flatnonzero(text != GAP)
+        places: Ints = np.flatnonzero(text != GAP)
         path: list[tuple[Ints, Ints]] = []  # Each ancestor's places, by the symbol before it.
         for codes in sorted(counts, key=lambda c: [ranks[c[: n + 1]] for n in range(len(c))]):
             if codes:
