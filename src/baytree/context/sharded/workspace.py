@@ -20,7 +20,7 @@ class Workspace(threading.local):
         size = math.prod(shape) * np.dtype(dtype).itemsize
         if name not in self._held or len(self._held[name]) < size:
             self._held[name] = np.empty(size, np.uint8)
-        return self._held[name][:size].view(dtype).reshape(shape)
+        return np.ndarray(shape, dtype, self._held[name])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Workspace, ()
