@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baytree.viz.names import short_names
+from baytree._core.text import counted
 from baytree.viz.text.phrases import likeliest, listed, percent, symbol_name
 from baytree.viz.text.summary import Listing, Summary
 
@@ -34,7 +35,9 @@ def changes(found: "ChangePoints", level: float) -> Summary:
 
 
 def _findings(found: "ChangePoints", level: float) -> Iterator[str]:
-    if found.is_count_clear:
+    if np.flatnonzero(found.count_probabilities).tolist() == [found.max_changes]:
+        yield f"The fit has {counted(found.n_changes, 'change')}, which is all that you allowed."
+    elif found.is_count_clear:
         yield f"The likeliest number of changes is {likeliest(found.count_probabilities)}."
     else:
         low, high = found.count_interval(level)
