@@ -123,10 +123,12 @@ def results():
         "refit": lambda tree: tree.refit(),
         "cut(5)": lambda tree: tree.cut(5),
         "cut()": lambda tree: tree.cut(),
+        "stability(5)": lambda tree: tree.stability(5, rng=0),
         "describe(5)": lambda tree: tree.describe(5),
         "to_newick": lambda tree: tree.to_newick(),
         "ancestors": lambda tree: tree.ancestors(),
         "impute": lambda tree: tree.impute(),
+        "impute(draws=5)": lambda tree: tree.impute(draws=5, rng=0),
         "impute(exact=True)": lambda tree: tree.impute(exact=True),
         "place 200 rows": lambda tree: tree.place(frames[0][:200]).clusters(5),
         "metrics.purity": lambda tree: coalescent.metrics.purity(

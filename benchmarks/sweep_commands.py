@@ -14,6 +14,7 @@ import numpy as np
 
 from baytree import coalescent, context
 from baytree.cli import run
+from baytree.io import read_spikes
 from benchmarks.harness import best_times, case, swept
 
 CHAIN = {"1": [0.7, 0.2, 0.1], "2": [0.2, 0.3, 0.5], "00": [0.1, 0.8, 0.1]}
@@ -39,6 +40,41 @@ def rows(path, n):
     return cells
 
 
+def streams(path, n):
+    """The second repeats the first three steps later, with noise."""
+    rng = np.random.default_rng(5)
+    first = rng.integers(2, size=n)
+    second = np.roll(first, 3) ^ (rng.random(n) < 0.2)
+    np.savetxt(path, np.column_stack([first, second]), "%d", ",", header="x,y", comments="")
+    return first, second
+
+
+def spikes(path, n):
+    rng = np.random.default_rng(5)
+    cells = np.column_stack([rng.integers(3, size=n), rng.exponential(0.02, n).cumsum()])
+    np.savetxt(path, cells, ["%d", "%.4f"], ",", header="neuron,time", comments="")
+    return path
+
+
+def reads(path, n):
+    bases = np.random.default_rng(5).choice(list("ACGT"), (n, 100), p=[0.3, 0.2, 0.2, 0.3])
+    texts = ["".join(row) for row in bases]
+    path.write_text("".join(f">r{at}\n{text}\n" for at, text in enumerate(texts)), "utf-8")
+    Path(f"{path}.other").write_text(">other\n" + "".join(texts)[::-1].replace("A", "C"), "utf-8")
+    return texts
+
+
+def words(path, n):
+    drawn = np.random.default_rng(5).zipf(1.3, n) % 5000
+    drawn[1::2] += 7 * (drawn[::2] % 50)
+    path.write_text(" ".join(tokens := [f"w{each}" for each in drawn]), "utf-8")
+    return tokens
+
+
+def fit_reads(texts):
+    return context.fit(sequences=texts)
+
+
 def quietly(line):
     with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding="utf-8")):
         assert run(line.split()) == 0
@@ -58,6 +94,28 @@ COMMANDS = [
     ("entropy FILE", symbols, 100_000, "fit and entropy", lambda s: context.fit(s).entropy()),
     ("simulate FILE", symbols, 100_000, "fit", context.fit),
     ("compare FILE FILE", symbols, 100_000, "compare", lambda s: context.compare(s, s, rng=0)),
+    ("context FILE --stream", symbols, 100_000, "fit", context.fit),
+    ("context FILE --period 3", symbols, 100_000, "fit", partial(context.fit, period=3)),
+    ("context FILE", words, 100_000, "fit", context.fit),
+    ("context FILE --strands both", reads, 1_000, "fit of one strand", fit_reads),
+    ("score FILE FILE", reads, 1_000, "fit", fit_reads),
+    ("classify FILE --train FILE FILE.other", reads, 1_000, "fit", fit_reads),
+    (
+        "context FILE --column y --given x",
+        streams,
+        100_000,
+        "fit",
+        lambda pair: context.fit(pair[1], given=pair[0]),
+    ),
+    (
+        "influence FILE --source x --target y",
+        streams,
+        30_000,
+        "directed_information",
+        lambda pair: context.directed_information(*pair, rng=0),
+    ),
+    ("influence FILE --spikes 5ms", spikes, 3_000, "read_spikes", partial(read_spikes, bin=0.005)),
+    ("entropy FILE --spikes 5ms", spikes, 3_000, "read_spikes", partial(read_spikes, bin=0.005)),
     ("changepoints FILE", symbols, 3_000, "changepoints", partial(context.changepoints, rng=0)),
     ("forecast FILE", values, 3_000, "autoregress", context.autoregress),
     ("cluster FILE --newick OUT.nwk --csv OUT.csv", rows, 300, "fit", coalescent.fit),

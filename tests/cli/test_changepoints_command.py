@@ -31,6 +31,7 @@ def test_one_change(baytree, rng):
     [position] = baytree("changepoints two.txt --json --save two.bt").json()["positions"]
     assert abs(position - 400) < 10
     assert f"{position} to 799" in baytree("changepoints two.bt").out
+    assert "all that you allowed" in baytree("changepoints two.txt --changes 1").out
 
 
 @pytest.mark.usefixtures("genome")

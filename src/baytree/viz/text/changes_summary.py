@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baytree.viz.names import short_names
 from baytree._core.text import counted
+from baytree.viz.names import short_names
 from baytree.viz.text.phrases import likeliest, listed, percent, symbol_name
 from baytree.viz.text.summary import Listing, Summary
 
