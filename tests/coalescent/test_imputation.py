@@ -8,7 +8,8 @@ from sklearn.datasets import load_wine
 from sklearn.impute import KNNImputer
 
 from baytree import InputError, coalescent
-from baytree.coalescent.imputation import clades, guesses, neighbours
+from baytree.coalescent.columns.curves import Bends
+from baytree.coalescent.imputation import clades, coordinates, guesses, neighbours
 from baytree.coalescent.imputation.gaussian_fill import Gaussian, condition
 from baytree.coalescent.imputation.wild_cells import WildCells
 from baytree.viz.text.imputation_summary import imputed
@@ -370,6 +371,55 @@ def test_a_censored_cell_is_filled_within_its_bounds(transform, rng):
         low, high = (0, 0.5) if lead[cell.row] < 0.5 else (4, np.inf)
         assert low <= cell.low < cell.value < cell.high <= high
         assert low <= drawn[cell.row] <= high
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("shape", [np.exp, lambda score: 50 + 10 * score])
+@pytest.mark.parametrize("sign", "<>")
+def test_intervals_cover_in_a_column_that_is_mostly_censored(sign, shape, rng):
+    level, is_gap = rng.normal(size=1000), rng.random(1000) < 0.25
+    lead = shape(level + 0.5 * rng.normal(size=1000))
+    limit = np.quantile(lead, 0.7 if sign == "<" else 0.3).round(2)
+    is_cut = lead < limit if sign == "<" else lead > limit
+    spelled = pd.Series(np.where(is_cut, f"{sign}{limit}", lead.astype(str))).mask(is_gap)
+    gaps = coalescent.fit(pd.DataFrame({"lead": spelled, "zinc": level})).missing_cells()
+    low, high = (end[:, 0] for end in gaps.predictions.interval(0.9))
+    for rows in is_gap, is_cut & ~is_gap:
+        assert np.mean(((low < lead) & (lead < high))[rows]) == pytest.approx(0.9, abs=0.07)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_censored_counts_are_whole_and_strictly_inside_their_bounds(exact, rng):
+    counts = rng.poisson(6, 60)
+    spelled = np.where(counts < 5, "<5", np.where(counts > 8, ">8", counts.astype(str)))
+    data = pd.DataFrame({"cases": spelled, "size": counts + rng.normal(size=60)})
+    for cell in coalescent.fit(data).missing_cells(level=0.999, exact=exact):
+        assert {*cell[3:6]} <= {*(range(1, 5) if counts[cell.row] < 5 else range(9, 99))}
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("shape", [(20, 140), (40, 70)])
+def test_intervals_cover_with_fewer_rows_than_columns(shape, rng):
+    covered = []
+    for _ in range(3):
+        truth = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))
+        data, hidden = with_gaps(truth, rng)
+        low, high = coalescent.fit(data).missing_cells().predictions.interval(0.9)
+        covered += [*((low < truth) & (truth < high))[hidden]]
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("n_columns", [4, 140])
+def test_filling_in_one_column_gives_the_points_of_the_whole_rows(n_columns, rng):
+    cells, rows = rng.lognormal(size=(30, n_columns)), np.arange(3, 9)
+    cells[:, 2] = np.arange(30) % 3
+    bends = Bends(np.array([1]), *np.ones((3, 1)), np.zeros(1))
+    space, gappy = coordinates.Coordinates(cells, {2: np.arange(3.0)}, bends), cells.copy()
+    gappy[rows, :3] = np.nan
+    points = space.of(gappy)
+    for column in range(3):
+        space.fill_in(points, cells, rows, column)
+    np.testing.assert_allclose(points, space.of(cells), atol=1e-9)
 
 
 @pytest.mark.compiled

@@ -36,7 +36,7 @@ def impute(
         For multiple imputation, write this many tables with gaps drawn at random: for --out
         filled.csv, they are filled-1.csv, filled-2.csv and so on.
     seed
-        Of the default method and the draws.
+        Of the draws, and of the default method unless FILE is a saved tree.
     out
         Write the filled table to this file. Without --json, the default is standard output.
     cells
@@ -100,7 +100,7 @@ def _numbered(out: str | None, draws: int) -> list[str]:
 
 
 def place(
-    tree: str,
+    tree: File,
     rows: File,
     /,
     *,

@@ -13,6 +13,9 @@ from baytree.coalescent.imputation.guesses import Guesser, Guesses
 _TRIALS_EACH, _TRIALS_IN_ALL = 300, 6000  # Cells of each column, or more if columns are few
 _RIDGE = 0.02  # Spreads the weight over guesses that are about as good as each other
 _POWERS = np.linspace(0, 1, 5)[:, None]  # How far the neighbours' scatter sets a cell's spread
+# Trials flatter a blend that was chosen on them. So spreads grow by this much over the number of
+# donors, and by this much for each predictor per donor, up to one. Simulations set both.
+_OPTIMISM, _OPTIMISM_OF_WIDTH = 1.8, 0.12
 _LENDERS, _FEWEST_LENDERS = 0.15, 15  # The share of the errors that one draw chooses among
 
 
@@ -50,6 +53,8 @@ class Blend:
         self._shape, order = (_POWERS[best], log_scales[best]), np.argsort(centres, kind="stable")
         self._rows, self._centres = rows[order], centres[order]
         self.errors = (misses / spreads[best])[order]
+        width = min(len(guesser.used) / len(guesser.donors), 1)
+        self._caution = 1 + _OPTIMISM / len(guesser.donors) + _OPTIMISM_OF_WIDTH * width
 
     def means(self, guesses: Guesses) -> Floats:
         """(rows, 1 or categories)."""
@@ -57,7 +62,7 @@ class Blend:
 
     def laws(self, guesses: Guesses) -> tuple[Floats, Floats]:
         """The centres and spreads of numbers, on the column's bent scale."""
-        return self._bent(self.means(guesses)), _spreads(guesses, *self._shape)
+        return self._bent(self.means(guesses)), self._caution * _spreads(guesses, *self._shape)
 
     def draw(self, guesses: Guesses, counts: Ints, rng: np.random.Generator) -> Floats:
         """Numbers, with errors borrowed from tried cells of much the same centre.

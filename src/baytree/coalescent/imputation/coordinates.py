@@ -15,6 +15,7 @@ from baytree.coalescent.model.preparation import column_moments
 _MOST_INDICATORS = 16  # For one column. Only neighbours predict its rarer categories.
 # In a wide table, a column is predicted by its best correlates and by the table's main components.
 _MOST_CORRELATES, _N_COMPONENTS, _ROWS_TO_CHOOSE_BY = 24, 16, 1000
+_COLUMNS_AT_ONCE = 64
 _N_PARTS = 4  # A column's components leave out its part of the table, or they would give it away.
 
 
@@ -40,7 +41,8 @@ class Coordinates:
         self.owners = np.repeat(np.arange(len(matches)), [len(each) for each in matches])
         self._matches = np.concatenate(matches)
         self._n_views = 1 + (len(bends.columns) > 0 and len(self.owners) <= BLOCK)
-        views = self._views(cells)
+        self._is_bent = np.isin(np.arange(cells.shape[1]), bends.columns)
+        views = self._views(cells[:, self.owners])
         kept = column_moments(views[-1], keep_constant=False)[0]
         self.owners, self._matches = self.owners[kept], self._matches[kept]
         moments = [column_moments(view[:, kept], keep_constant=True)[1:] for view in views]
@@ -48,44 +50,67 @@ class Coordinates:
         self.spreads = np.where(np.isnan(self._matches), 1.0, self.units[0])
 
         self._axes = np.empty((len(kept), 0))
+        self._correlates: dict[int, Ints] = {}
         if len(kept) > BLOCK:
             sample = views[0, :: 1 + len(cells) // _ROWS_TO_CHOOSE_BY, kept].T
-            self._sample = np.nan_to_num((sample - self.centres[0]) / self.units[0])
+            sample = np.nan_to_num((sample - self.centres[0]) / self.units[0])
+            self._sample = sample.astype(np.float32)
             self._squares = self._sample**2
             parts = (self.spreads * (self.owners % _N_PARTS != part) for part in range(_N_PARTS))
-            self._axes = np.hstack([_main_axes(self._sample, scales) for scales in parts])
+            self._axes = np.hstack([_main_axes(sample, scales) for scales in parts])
             self.spreads = np.append(self.spreads, np.ones(self._axes.shape[1]))
 
-    def _views(self, cells: Floats) -> Floats:
-        straight = cells[:, self.owners]
-        is_indicator = ~(np.isnan(straight) | np.isnan(self._matches))
-        np.copyto(straight, straight == self._matches, where=is_indicator)
+    def _views(self, cells: Floats, at: Ints | slice = slice(None)) -> Floats:
+        """From the cells of the `owners` of some coordinates."""
+        owners, matches = self.owners[at], self._matches[at]
+        straight = np.where(np.isnan(cells) | np.isnan(matches), cells, cells == matches)
         views = np.array([straight] * self._n_views)
-        is_bent = np.isin(self.owners, self.bends.columns)
-        views[0][:, is_bent] = self.bends.of(self.owners[is_bent]).forward(straight[:, is_bent])[0]
+        is_bent = self._is_bent[owners]
+        views[0][:, is_bent] = self.bends.of(owners[is_bent]).forward(straight[:, is_bent])[0]
         return views
 
     def of(self, cells: Floats) -> Floats:
         """(views, rows, coordinates), of which any components are the last."""
-        points = (self._views(cells) - self.centres[:, None]) / self.units[:, None]
+        points = (self._views(cells[:, self.owners]) - self.centres[:, None]) / self.units[:, None]
         if not self._axes.size:
             return np.asarray(points)
         components = np.nan_to_num(points[0]) @ self._axes
         return np.dstack([points, np.broadcast_to(components, (len(points), *components.shape))])
 
+    def fill_in(self, points: Floats, cells: Floats, rows: Ints, column: int) -> None:
+        """Bring the `points` of some `cells` up to date, once these gaps have been filled."""
+        own = self.own(column)
+        views = self._views(cells[rows[:, None], self.owners[own]], own)
+        views = (views - self.centres[:, None, own]) / self.units[:, None, own]
+        points[:, rows[:, None], own] = views
+        points[:, rows, len(self.owners) :] += views[0] @ self._axes[own]
+
+    def own(self, column: int) -> Ints:
+        """The coordinates of a column."""
+        return np.arange(*self.owners.searchsorted([column, column + 1]))
+
     def used_for(self, column: int) -> Ints:
         """The coordinates of a column and of its predictors."""
         if not self._axes.size:
             return np.arange(len(self.owners))
-        is_own = self.owners == column
-        products = self._sample[:, is_own].T @ self._sample
-        evidence = (products**2 / (self._squares[:, is_own].T @ self._squares + 1e-300)).max(axis=0)
-        # Chance alone would seldom give any coordinate this much.
-        found = np.flatnonzero((evidence > 2 * np.log(products.size)) & ~is_own)
-        best = found[np.argsort(-evidence[found], kind="stable")[:_MOST_CORRELATES]]
-        components = np.split(np.arange(len(is_own), len(self.spreads)), _N_PARTS)
-        used = np.flatnonzero(is_own), best, components[column % _N_PARTS]
-        return np.sort(np.concatenate(used))
+        if column not in self._correlates:
+            self._find_correlates(column - column % _COLUMNS_AT_ONCE)
+        first = len(self.owners) + column % _N_PARTS * (width := self._axes.shape[1] // _N_PARTS)
+        return np.sort(np.r_[self.own(column), self._correlates[column], first : first + width])
+
+    def _find_correlates(self, first: int) -> None:
+        """For a batch of columns, since one product of matrices is far quicker than many."""
+        batch = slice(*self.owners.searchsorted([first, first + _COLUMNS_AT_ONCE]))
+        evidences = (self._sample[:, batch].T @ self._sample) ** 2
+        evidences /= self._squares[:, batch].T @ self._squares + 1e-30
+        for column in np.unique(self.owners[batch]).tolist():
+            own = self.own(column)
+            evidence = evidences[own - batch.start].max(axis=0)
+            evidence[own] = 0.0
+            # Chance alone would seldom give any coordinate this much.
+            found = np.flatnonzero(evidence > 2 * np.log(len(own) * len(evidence)))
+            best = np.argsort(-evidence[found], kind="stable")[:_MOST_CORRELATES]
+            self._correlates[column] = found[best]
 
 
 def _main_axes(sample: Floats, scales: Floats) -> Floats:

@@ -59,10 +59,10 @@ class Guesser:
 
     def __init__(self, sample: Sample, column: int) -> None:
         coordinates, cells = sample.coordinates, sample.cells[:, column]
-        own, bends = np.flatnonzero(coordinates.owners == column), coordinates.bends
+        own, bends = coordinates.own(column), coordinates.bends
         self._centres, self._units = coordinates.centres[:, own], coordinates.units[:, own]
-        self._used = coordinates.used_for(column)
-        self._own = self._used.searchsorted(own)
+        self.used = coordinates.used_for(column)
+        self._own = self.used.searchsorted(own)
         self.bend = bends.of(np.array([column])) if column in bends.columns else None
 
         seen = np.flatnonzero(~np.isnan(cells))
@@ -71,14 +71,14 @@ class Guesser:
         if column in coordinates.categories:
             self.values = 1.0 * (self.values == coordinates.categories[column])
 
-        self._gaussians, filled, self._clades = sample.models(self._used)
+        self._gaussians, filled, self._clades = sample.models(self.used)
         points = [view[self.donors] for view in filled]
         self._places, self._residuals = points[0][:, self._own[0]], []
         for gaussian, view in zip(self._gaussians, points, strict=True):
             to_errors = slopes(gaussian.precisions[0], self._own)
             self._residuals.append(view @ to_errors - gaussian.mean @ to_errors)
 
-        relevance = self._relevance(points[0]) * coordinates.spreads[self._used]
+        relevance = self._relevance(points[0]) * coordinates.spreads[self.used]
         relevance[self._own] = -1.0
         self._axes = np.argsort(-relevance, kind="stable")[: -len(own)][:_MOST_AXES]
         self._scales = relevance[self._axes] / relevance[self._axes].sum()
@@ -97,7 +97,7 @@ class Guesser:
 
     def guess(self, points: Floats, rows: Ints, selves: Ints | None = None) -> Guesses:
         """At some rows of (views, rows, coordinates). Donors `selves` have no say in their own."""
-        own, views = self._own, points[:, rows[:, None], self._used]
+        own, views = self._own, points[:, rows[:, None], self.used]
         truths, views[:, :, own] = views[:, :, own], np.nan
         laws = [gaussian.fill(view) for gaussian, view in zip(self._gaussians, views, strict=True)]
         filled, variances = laws[0]

@@ -13,8 +13,11 @@ import numpy as np
 from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.progress import Report
 from baytree._core.slicing import CELLS_PER_BLOCK, slices
+from baytree.coalescent.columns.choosing import choose
 from baytree.coalescent.columns.domains import Domains
+from baytree.coalescent.columns.transform import Transform
 from baytree.coalescent.imputation.blend import Blend
+from baytree.coalescent.imputation.censoring import Censoring
 from baytree.coalescent.imputation.coordinates import Coordinates
 from baytree.coalescent.imputation.guesses import Guesser, Guesses, Sample
 from baytree.coalescent.imputation.numeric_laws import NumericLaws
@@ -36,9 +39,23 @@ class Imputer:
     def __init__(self, tree: "Tree") -> None:
         modelled, order = tree._prepared, tree.leaf_order
         clades = tree.cut(min(1 + len(order) // _ROWS_PER_CLADE, _MOST_CLADES))
-        given, transform = modelled.given, modelled.transform
-        self._transform, self._wild = transform, WildCells(modelled)
-        self._domains, cells = self._wild.domains(), self._cells_of(given)[order]
+        given, n_numeric = modelled.given, modelled.given.numeric.shape[1]
+        self._wild = WildCells(modelled)
+        self._censoring: Censoring | None = None
+        self._domains, cells = self._wild.domains(), self._cells_of(given)
+        self._learn_columns(given, cells[order], modelled.transform)
+        if len(given.censored):  # Stand-ins hide the shape of a column, so it is learned again.
+            self._censoring = Censoring(given, cells, self._coordinates)
+            none = {"censored": given.censored[:0], "bounds": given.bounds[:0]}
+            drawn = replace(given, numeric=cells[:, :n_numeric], **none)
+            is_auto = modelled.transform.uses_bounds
+            transform = choose(drawn, modelled.scale) if is_auto else Transform()
+            self._learn_columns(given, cells[order], transform)
+        self._sample = Sample(self._coordinates, cells[order], clades[order])
+        self._blends: dict[int, Blend] = {}
+
+    def _learn_columns(self, given: Table, cells: Floats, transform: Transform) -> None:
+        self._transform = transform
         self._choices = dict(zip(transform.two_valued.tolist(), transform.pairs, strict=True))
         for column, names in enumerate(given.categories, given.numeric.shape[1]):
             self._choices[column] = np.arange(len(names))
@@ -48,8 +65,6 @@ class Imputer:
             self._frequencies[column] = counts / counts.sum()
             commonest_first[column] = choices[np.argsort(-counts, kind="stable")]
         self._coordinates = Coordinates(cells, commonest_first, transform.bends)
-        self._sample = Sample(self._coordinates, cells, clades[order])
-        self._blends: dict[int, Blend] = {}
 
     def predict(self, rows: Table, report: Report = lambda share: None) -> Predictions:
         """The law of each gap."""
@@ -95,7 +110,7 @@ class Imputer:
                     cells[asked, column] = self._choices[column][picks]
                 else:
                     cells[asked, column] = self._blends[column].draw(guesses, counts, rng)
-                points[:, asked] = self._coordinates.of(cells[asked])
+                self._coordinates.fill_in(points, cells, asked, column)
         # Censored cells come last, and so do the gaps of constant columns.
         numeric = np.where(is_open[:, :n_numeric], cells[:, :n_numeric], rows.numeric)
         codes = np.nan_to_num(cells[:, n_numeric:], nan=MISSING).astype(np.int32)
@@ -104,7 +119,10 @@ class Imputer:
 
     def _cells_of(self, rows: Table) -> Floats:
         codes = np.where(rows.codes == MISSING, np.nan, rows.codes)
-        return np.hstack([self._wild.removed(rows), codes])
+        cells = np.hstack([self._wild.removed(rows), codes])
+        if self._censoring:
+            self._censoring.put_medians(rows, cells)
+        return cells
 
     def _to_guess(self, gaps: Bools) -> list[int]:
         return list(np.intersect1d(self._coordinates.owners, np.flatnonzero(gaps.any(axis=0))))

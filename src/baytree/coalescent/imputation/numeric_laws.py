@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Bools, Floats, Ints
 from baytree._core.stored import require, require_array
 from baytree.coalescent.columns.choosing import MOST_LEVELS
 from baytree.coalescent.columns.domains import Domains
@@ -43,9 +43,8 @@ class NumericLaws:
         values = np.array([self._quantiles(cells, node) for node in _NODES])
         means.flat[cells] = _WEIGHTS @ values
         deviations.flat[cells] = np.hypot.reduce((values - means.flat[cells]).T * _WEIGHTS**0.5, 1)
-        if (
-            self.errors is not None
-        ):  # A blend estimates the mean itself, and its law lies around it.
+        # A blend estimates the mean itself, and its law lies around it.
+        if self.errors is not None:
             cells = np.setdiff1d(cells, self.censored, assume_unique=True)
             means.flat[cells] = bends.backward_each(self.centres.flat[cells], cells % len(means.T))
         return means, deviations
@@ -55,16 +54,21 @@ class NumericLaws:
         values, cells = self.centres.copy(), np.flatnonzero(self.spreads > 0)
         each = np.ravel(levels)[cells] if np.ndim(levels) else levels
         values.flat[cells] = self._quantiles(cells, each)
+        within_bounds = values.flat[self.censored]
         columns, (lows, highs) = self.transform.two_valued, self.transform.pairs.T
         low_shares = (highs - self.centres[:, columns]) / (highs - lows)
         is_low = np.broadcast_to(levels, values.shape)[:, columns] <= low_shares
         values[:, columns] = np.where(is_low, lows, highs)
+        values.flat[self.censored] = within_bounds
         return self.held(values)
 
     def held(self, values: Floats) -> Floats:
         """The nearest values that the uncertain cells can hold, and the other cells as they are."""
         nearest = self.domains.nearest(values)
-        nearest.flat[self.censored] = np.clip(values.flat[self.censored], *self.bounds.T)
+        cut, (lows, highs) = values.flat[self.censored], self.bounds.T
+        whole = self.domains.whole[self.censored % len(values.T)] & holds_whole_numbers(self.bounds)
+        cut = np.where(whole, np.rint(cut), cut)
+        nearest.flat[self.censored] = cut.clip(lows + whole, highs - whole)
         is_certain = ~(self.spreads > 0)
         is_certain.flat[self.censored] = False
         return np.where(is_certain, self.centres, nearest)
@@ -80,7 +84,7 @@ class NumericLaws:
             bounds = self.bounds[order[self.censored[order].searchsorted(cells[is_cut])]].T
             ends = [bends.forward_each(end, columns[is_cut]) for end in bounds]
             low, high = (np.array(ends) - centres[is_cut]) / spreads[is_cut]
-            errors = _cut_gaussian(np.broadcast_to(levels, cells.shape)[is_cut], low, high)
+            errors = cut_gaussian(np.broadcast_to(levels, cells.shape)[is_cut], low, high)
             values[is_cut] = centres[is_cut] + spreads[is_cut] * errors
         return bends.backward_each(values, columns)
 
@@ -114,7 +118,12 @@ class NumericLaws:
         return laws
 
 
-def _cut_gaussian(levels: Floats, lows: Floats, highs: Floats) -> Floats:
+def holds_whole_numbers(bounds: Floats) -> Bools:
+    """Whether each pair is whole, with a whole number between: "<5" is, but not "<1" or "<2.5"."""
+    return np.asarray((np.rint(bounds) == bounds).all(axis=1) & (bounds[:, 0] + 1 < bounds[:, 1]))
+
+
+def cut_gaussian(levels: Floats, lows: Floats, highs: Floats) -> Floats:
     """Quantiles of a standard Gaussian between bounds, however far into a tail they lie."""
     from scipy.special import log_ndtr, ndtri_exp
 

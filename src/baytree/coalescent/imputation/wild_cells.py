@@ -13,6 +13,7 @@ from baytree.coalescent.columns.choosing import FEWEST_CELLS
 from baytree.coalescent.columns.domains import Domains
 from baytree.coalescent.columns.transform import with_stand_ins
 from baytree.coalescent.imputation.gaussian_fill import Gaussian
+from baytree.coalescent.imputation.numeric_laws import holds_whole_numbers
 from baytree.coalescent.model.modelled_table import ModelledTable
 from baytree.coalescent.model.preparation import column_moments
 from baytree.data.table import Table
@@ -51,10 +52,18 @@ class WildCells:
         return tame
 
     def domains(self) -> Domains:
-        """What each numeric column can hold. A wild cell is no guide to that."""
+        """What each numeric column can hold. Wild cells are no guide to that, but bounds are."""
         given = self._given
         integers = np.array([name in given.integers for name in given.numeric_names], np.bool_)
-        domains = Domains.of(self.removed(given), integers)
+        numeric, columns = self.removed(given), given.censored % len(integers)
+        numeric.flat[given.censored] = np.nan
+        domains = Domains.of(numeric, integers)
+        lows, highs = given.bounds.T
+        np.logical_and.at(domains.whole, columns, holds_whole_numbers(given.bounds))
+        above_zero = np.where(domains.whole[columns], 1.0, highs / 100)
+        np.minimum.at(domains.lows, columns, np.where(lows == 0, above_zero, lows))
+        np.maximum.at(domains.highs, columns, highs)
+        domains.levels[columns] = np.nan
         domains.levels[self._transform.two_valued, :2] = self._transform.pairs
         return domains
 

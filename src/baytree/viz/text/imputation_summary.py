@@ -1,5 +1,6 @@
 """Filled cells and placed rows, in words and tables."""
 
+from collections import Counter
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from baytree.coalescent.model.modelled_table import ModelledTable
     from baytree.io import Table
 
-_COLUMNS_SHOWN, _CELLS_SHOWN, _ROWS_SHOWN = 8, 6, 20
+_COLUMNS_SHOWN, _CELLS_SHOWN, _ROWS_SHOWN, _CLUSTERS_NAMED = 8, 6, 20, 4
 
 
 def imputed(gaps: "MissingCells", modelled: "ModelledTable") -> Summary:
@@ -81,4 +82,9 @@ def placed(new: "Table", columns: dict[str, list[Any]]) -> Summary:
     )
     header = [name.replace("_", " ") for name in columns]
     listing = Listing.of_first("Where the new rows join", header, "<>><>", rows, len(new))
-    return Summary(describe_table(new), listings=[listing])
+    counts = Counter(columns["cluster"]).most_common()
+    parts = [f"{count:,} in cluster {cluster}" for cluster, count in counts[:_CLUSTERS_NAMED]]
+    if n_others := sum(count for _, count in counts[_CLUSTERS_NAMED:]):
+        parts.append(f"{n_others:,} in others")
+    found = f"Placed {counted(len(new), 'row')}: {', '.join(parts)}."
+    return Summary(describe_table(new), findings=[found], listings=[listing])
