@@ -116,7 +116,7 @@ def _fit(shift: float | None, values: Floats, bounds: Floats) -> tuple[float, Ma
     bounds, counts = np.unique(bounds, axis=0, return_counts=True)
     known = Marginal(shift).scores(np.append(values, bounds))
     known = known[np.isfinite(known)]
-    start = Marginal(shift, np.median(known), np.ptp(known) / 4 or 1.0)
+    start = Marginal(shift, float(np.median(known)), float(np.ptp(known)) / 4 or 1.0)
     scores, ends = start.scores(values), start.scores(bounds).T
     total, squares = scores.sum(), scores @ scores
 

@@ -46,8 +46,8 @@ class Imputer:
         self._learn_columns(given, cells[order], modelled.transform)
         if len(given.censored):  # Stand-ins hide the shape of a column, so it is learned again.
             self._censoring = Censoring(given, cells, self._coordinates)
-            none = {"censored": given.censored[:0], "bounds": given.bounds[:0]}
-            drawn = replace(given, numeric=cells[:, :n_numeric], **none)
+            drawn = replace(given, censored=given.censored[:0], bounds=given.bounds[:0])
+            drawn = replace(drawn, numeric=cells[:, :n_numeric])
             is_auto = modelled.transform.uses_bounds
             transform = choose(drawn, modelled.scale) if is_auto else Transform()
             self._learn_columns(given, cells[order], transform)
