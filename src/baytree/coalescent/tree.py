@@ -35,8 +35,8 @@ _CELLS_TO_REFIT = 10_000_000  # Over all passes, though there are at least 20
 class Tree(Dendrogram):
     """A coalescent tree over the rows of a table, as `fit` returns it.
 
-    With no `k`, `cut` takes up to 100 clusters that the rows thin out between, or else one. See
-    `likely_counts`.
+    With no `k`, `cut` takes up to 1,000 clusters that the rows thin out between, or else one.
+    See `likely_counts`.
 
     Attributes
     ----------

@@ -2,9 +2,9 @@
 
 A mixture would explain skew, heavy tails and curves by adding clusters. So a split counts only if
 the rows thin out between its sides: in a valley along a line (see `valleys`), or in a neck that
-few neighbours cross. That gives each split its log odds of
-being real. If they are low throughout, there is one cluster. Otherwise the count is that which is
-expected to put the most pairs of rows right.
+few neighbours cross. That gives each split its log odds of being real. If they are low throughout,
+there is one cluster. Otherwise the count is that which is expected to put the most pairs of rows
+right.
 
 `python -m verification cluster_counts` checks the constants on tables that did not set them.
 """
@@ -20,8 +20,9 @@ from baytree.coalescent.clusters.leaf_points import LeafPoints
 from baytree.coalescent.default.graph import nearest
 from baytree.coalescent.dendrogram import Dendrogram
 
-MOST_SUGGESTED = 100
+MOST_SUGGESTED = 1000
 
+_REACHES = 100, 300, MOST_SUGGESTED  # The next is tried if half of the splits look real.
 _FEWEST_ROWS = 3  # On each side of a split that is tested
 _CLEAR = 5.0  # The log odds that splits must have between them, for any to count
 _N_NEIGHBOURS = 9
@@ -40,8 +41,11 @@ _STANDARDS = 2.0 ** np.arange(12) - 1  # The log odds that a split must pass, an
 @one_blas_thread()
 def likely_counts(tree: Dendrogram) -> tuple[int, ...]:
     """The best count, the next smaller under a stricter standard, and the best larger one."""
-    merges = np.arange(len(tree.children))[:-MOST_SUGGESTED:-1]
-    odds = _log_odds(tree, merges) if tree._prepared.n_columns else np.zeros(0)
+    for most in _REACHES:
+        merges = np.arange(len(tree.children))[:-most:-1]
+        odds = _log_odds(tree, merges) if tree._prepared.weights.any() else np.zeros(0)
+        if np.count_nonzero(odds > 0) < most / 2:
+            break
     if np.maximum(odds, 0).sum() < _CLEAR:
         return (1,)
     below = 2 * len(tree.children) - tree.children[merges]

@@ -1,8 +1,9 @@
 """Some of a tree's rows as points, from left to right, for judging where they thin out.
 
-Three things would look like groups and are not. Copies of a row count once. A gap is drawn at
-random, since its expected value would pile rows up. And a category or a rounded number stands for
-a whole step, over which `along` and `spread_out` smear it.
+Three things would look like groups and are not. Copies of a row count once, unless they are a
+pile far above the rest. A missing number is drawn at random, since its expected value would pile
+rows up. And a category or a rounded number stands for a whole step, over which `along` and
+`spread_out` smear it.
 """
 
 import numpy as np
@@ -19,9 +20,9 @@ _MOST_ROWS, _MOST_CELLS = 4000, 20_000_000
 _FEWEST_OF_A_CLUSTER = 15
 _N_AXES = 48
 _CATEGORY_STEP = 1.2  # In standard deviations of a numeric column
-_PILE, _MANY_VALUES = 0.1, 10  # A share of a column's cells, and its number of values
+_PILE, _MANY_VALUES = 0.1, 10  # A share of the rows, and a column's number of values
 _COPIES_BY_CHANCE = 3  # A row may stand this many times as often as independent columns would give.
-_FEW_KINDS = 100  # Among m kinds of row, this / m^2 copies are a group and not a repeat.
+_FAR_MORE = 10  # A pile of one row is a group if it has this many times the copies of the others.
 
 
 class LeafPoints:
@@ -127,8 +128,10 @@ def _ties(cells: Floats) -> tuple[Ints, Floats]:
 
 
 def without_repeats(modelled: ModelledTable, rows: Ints) -> Ints:
-    """Which of these rows to keep: of any copies, as many as chance would make."""
-    n_rows, cells = len(rows), np.nan_to_num(np.hstack(_cells(modelled, rows)), False, np.pi)
+    """Which of these rows to keep: of any copies, as many as chance would make, or a whole pile."""
+    n_rows, (numbers, codes) = len(rows), _cells(modelled, rows)
+    gaps = np.hstack([np.isnan(numbers), codes == MISSING])
+    cells = np.where(gaps, np.pi, np.hstack([numbers, codes]))
     keys = (cells * np.random.default_rng(0).random(cells.shape[1])).sum(axis=1)
     order = np.argsort(keys, kind="stable")
     _, starts, copies = np.unique(keys[order], return_index=True, return_counts=True)
@@ -137,7 +140,10 @@ def without_repeats(modelled: ModelledTable, rows: Ints) -> Ints:
         return np.arange(n_rows)
     expected = n_rows * np.exp(np.log(_ties(cells)[0][firsts] / n_rows).sum(axis=1))
     natural = np.minimum(copies // copies.min(), (_COPIES_BY_CHANCE * expected).astype(int))
-    allowed = np.maximum(natural, max(_FEW_KINDS // len(firsts) ** 2, 1))
+    usual = copies[copies <= _PILE * n_rows].max(initial=0)
+    is_pile = copies > max(_FAR_MORE * usual, _PILE * n_rows, _COPIES_BY_CHANCE)
+    is_pile &= 2 * gaps[firsts].sum(axis=1) < gaps.shape[1]  # Blank rows are not known to be alike.
+    allowed = np.where(is_pile, copies, np.maximum(natural, 1))
     return np.sort(order[np.arange(n_rows) < np.repeat(starts + allowed, copies)])
 
 

@@ -22,9 +22,9 @@ _AXES_TRIED = 1, 2, 3, 5, 8, 14, 24, 48  # Of the rows' own principal components
 _ROWS_AN_AXIS = 5
 _COST_OF_AN_AXIS = 0.1
 _QUANTILES = np.array([0, 2, 6, 12, 20, 30, 40, 50, 60, 70, 80, 88, 94, 98, 100]) / 100
-# A valley is tested against this share of its flanks' density, along a line and along a curve.
-# Scaling the columns is enough to thin a ring out a little.
-_SHALLOWEST = 0.9, 0.7
+# A valley is tested against this share of its flanks' density. Along a curve it is less, and the
+# less the more it bends, since chords and the columns' scales are enough to thin a bend out.
+_SHALLOWEST, _BENT, _STRAIGHT = 0.9, 0.35, 0.75
 _GAUSSIAN_SHARE = 0.25
 
 
@@ -34,7 +34,7 @@ def along_a_line(leaves: LeafPoints, start: int, middle: int, stop: int) -> tupl
     evidence, n_strays = 0.0, n_left
     for n_axes, direction in _discriminants(leaves.points[rows], n_left, leaves.rounding).items():
         line = leaves.along(rows, direction)
-        dip = _deepest_dip(line, n_left, _SHALLOWEST[0])
+        dip = _deepest_dip(line, n_left, _SHALLOWEST)
         # A few rows can show little of their density, but much of how far apart they are.
         apart = min(dip, _GAUSSIAN_SHARE * _gaussian_gain(line, n_left))
         evidence = max(evidence, dip + apart - _COST_OF_AN_AXIS * (n_axes - 1))
@@ -50,7 +50,10 @@ def along_a_curve(points: Floats, n_left: int, spacings: Floats) -> float:
     squares += (right**2).sum(axis=1)
     depths = np.sqrt(np.maximum(np.append(squares.min(axis=1), squares.min(axis=0)), 0)) - spacings
     depths -= max(depths.min(), 0) / 2  # Or a gap would count from both sides.
-    return _deepest_dip(np.append(-depths[:n_left], depths[n_left:]), n_left, _SHALLOWEST[1])
+    apart, within = right.mean(axis=0) - left.mean(axis=0), np.cov(left.T) + np.cov(right.T)
+    straightness = apart @ within @ apart / (apart @ apart * within.trace() or 1.0)
+    depth = _BENT + (_STRAIGHT - _BENT) * straightness
+    return _deepest_dip(np.append(-depths[:n_left], depths[n_left:]), n_left, depth)
 
 
 def _discriminants(points: Floats, n_left: int, rounding: Floats) -> dict[int, Floats]:
