@@ -48,10 +48,33 @@ def test_groups_of_any_size_are_found(sizes, rng):
 
 
 @pytest.mark.compiled
-def test_many_groups_are_found(rng):
-    centres = 15.0 * np.array([*itertools.product(range(8), range(8))])
-    tree = coalescent.fit(centres.repeat(25, axis=0) + rng.normal(size=(1600, 2)))
-    np.testing.assert_array_equal(tree.cut(), np.arange(64).repeat(25))
+@pytest.mark.parametrize("side", [8, 13])
+def test_many_groups_are_found(side, rng):
+    centres = 15.0 * np.array([*itertools.product(range(side), repeat=2)]).repeat(25, axis=0)
+    tree = coalescent.fit(rng.normal(centres))
+    np.testing.assert_array_equal(tree.cut(), np.arange(side**2).repeat(25))
+
+
+@pytest.mark.compiled
+def test_a_bend_is_no_valley(rng):
+    angles = rng.uniform(0, 3.8, (8, 1000))
+    arcs = rng.normal(np.stack([np.cos(angles), np.sin(angles)], axis=-1), 0.06)
+    assert sum(coalescent.fit(arc).cut().any() for arc in arcs) <= 2
+
+
+@pytest.mark.compiled
+def test_a_pile_of_one_row_is_a_stable_group(rng):
+    tree = coalescent.fit(np.vstack([np.zeros((70, 5)), rng.normal(30, 3, (150, 5))]))
+    assert tree.cut().tolist() == [0] * 70 + [1] * 150
+    assert tree.stability().min() > 0.9
+
+
+@pytest.mark.compiled
+def test_blank_rows_and_uneven_repeats_are_no_groups(rng):
+    letters = rng.choice(list("abc"), (900, 12)).astype(object)
+    letters[::5] = None
+    repeats = rng.normal(size=(100, 4)).repeat(100 // np.arange(1, 101), axis=0)
+    assert coalescent.fit(letters).likely_counts == coalescent.fit(repeats).likely_counts == (1,)
 
 
 @pytest.mark.compiled
@@ -78,6 +101,20 @@ def test_an_annotation_makes_no_clusters(rng):
     frame["side"] = np.where(frame["x"] > 0, 50, 0) + rng.random(80)
     tree = coalescent.fit(frame, method="rate1", weights={"side": 0})
     assert (tree.annotations, tree.likely_counts) == (("side",), (1,))
+
+
+def test_new_rows_need_no_annotations(rng, tmp_path):
+    cells, groups = blobs(rng, [15, 15], n_columns=2)
+    frame = pd.DataFrame({"kind": np.array(["a", "b"])[groups], "age": rng.random(30)})
+    frame = frame.assign(x=cells[:, 0], site=rng.choice(list("uv"), 30), y=cells[:, 1])
+    tree = coalescent.fit(frame, method="rate1", weights={"kind": 0, "age": 0})
+    whole, bare = tree.place(frame[::7]), tree.place(frame[::7][["y", "x", "site"]])
+    np.testing.assert_allclose(bare.log_density, whole.log_density)
+    assert bare.clusters(2).tolist() == groups[::7].tolist()
+    bare.save(tmp_path / "placed")
+    assert baytree.load(tmp_path / "placed").rows.labels == whole.rows.labels
+    with pytest.raises(InputError, match=r"lack 'y'$"):
+        tree.place(frame[["x", "site"]])
 
 
 def test_extreme_shared_scales_are_no_trouble(rng):

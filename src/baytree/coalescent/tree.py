@@ -35,8 +35,8 @@ _CELLS_TO_REFIT = 10_000_000  # Over all passes, though there are at least 20
 class Tree(Dendrogram):
     """A coalescent tree over the rows of a table, as `fit` returns it.
 
-    With no `k`, `cut` takes up to 1,000 clusters that the rows thin out between, or else one.
-    See `likely_counts`.
+    With no `k`, `cut` takes the clusters that the rows thin out between, or else one. See
+    `likely_counts`.
 
     Attributes
     ----------
@@ -170,8 +170,8 @@ class Tree(Dendrogram):
     def place(self, rows: Any) -> "Placement":
         """Where new rows would join this tree, and their predictive density.
 
-        A category that the table never had counts as missing. Unless the model was given, a greedy
-        method's heights are first refitted.
+        Annotations may be left out, and a category that the table never had counts as missing.
+        Unless the model was given, a greedy method's heights are first refitted.
 
         Examples
         --------
@@ -181,8 +181,9 @@ class Tree(Dendrogram):
         [1, 0]
         """
         from baytree.coalescent.imputation.placement import Placement
+        from baytree.coalescent.model.annotations import encode_unannotated
 
-        return Placement(self, encode_rows(self.modelled, rows))
+        return Placement(self, encode_unannotated(self, rows))
 
     @cached_property
     def likely_counts(self) -> tuple[int, ...]:

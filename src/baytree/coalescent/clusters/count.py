@@ -20,9 +20,7 @@ from baytree.coalescent.clusters.leaf_points import LeafPoints
 from baytree.coalescent.default.graph import nearest
 from baytree.coalescent.dendrogram import Dendrogram
 
-MOST_SUGGESTED = 1000
-
-_REACHES = 100, 300, MOST_SUGGESTED  # The next is tried if half of the splits look real.
+_REACHES = 100, 300, 1000  # In clusters. The next is tried if half of the splits look real.
 _FEWEST_ROWS = 3  # On each side of a split that is tested
 _CLEAR = 5.0  # The log odds that splits must have between them, for any to count
 _N_NEIGHBOURS = 9

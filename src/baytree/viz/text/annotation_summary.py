@@ -26,7 +26,7 @@ def against_clusters(
         seen = ~np.isnan(cells)
         numbers, codes = np.unique(cells[seen], return_inverse=True)
         if len(numbers) <= _MOST_CATEGORIES:
-            values = [f"{value:g}" for value in numbers.tolist()]
+            values = [f"{value:.15g}" for value in numbers.tolist()]
             finding, rows = _by_category(codes, values, clusters[seen], shown)
         else:
             finding, rows = _by_amount(cells[seen], clusters[seen], shown)
@@ -39,7 +39,7 @@ def _by_category(
     codes: Ints, values: list[str], clusters: Ints, shown: list[int]
 ) -> tuple[str, list[list[str]]]:
     seen = codes != MISSING
-    counts = np.zeros((len(values), max(clusters.max(), *shown) + 1), np.int64)
+    counts = np.zeros((len(values), clusters.max(initial=max(shown)) + 1), np.int64)
     np.add.at(counts, (codes[seen], clusters[seen]), 1)
     agreeing = counts.max(axis=0, initial=0).sum()
     commonest = np.argsort(-counts.sum(axis=1), kind="stable")
