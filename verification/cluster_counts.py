@@ -1,7 +1,7 @@
 """Whether `cut()` finds the number of clusters, and whether `stability` foretells fresh samples.
 
 The constants were set on other draws of these simulations, and on the tables that `labelled` does
-not keep aside. The rules on necks, shells and piles of zeros came after a look at those.
+not keep aside. The rules on necks, shells, bends and piles came after a look at those.
 `HELD_OUT` had no part.
 """
 
