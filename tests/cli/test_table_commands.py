@@ -143,6 +143,10 @@ def test_place(baytree):
     )
     assert baytree("place birds.bt new.csv --clusters 2 --json").json()["cluster"] == [1, 0]
     assert "finch" in baytree("place birds.bt new.csv --plot placed.png").out
+    baytree("cluster birds.csv --annotate diet --save birds.bt")
+    Path("bare.csv").write_text("bird,mass,span\nfinch,12,17\n", encoding="utf-8")
+    said = baytree("place birds.bt bare.csv --clusters 2").out
+    assert said.startswith("Placed 1 row: 1 in cluster 0.\nThe tree is cut into 2 clusters;")
 
 
 def test_labels_cannot_steer_the_terminal_or_a_spreadsheet(baytree):

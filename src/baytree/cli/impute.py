@@ -116,19 +116,20 @@ def place(
     tree
         A file from 'cluster --save'.
     rows
-        A table with the same columns.
+        A table with the same columns. Those of --annotate may be left out.
     clusters
         Cut the tree into this many. By default it suggests a number.
     csv
         Write each new row's place to this file.
     """
+    from baytree.coalescent.model.annotations import needed_columns
     from baytree.viz.text import imputation_summary
 
     to = Destinations(output, [tree, rows], csv)
     fitted: Any
     fitted, _ = sources.loaded(tree, (baytree.coalescent.Tree, baytree.coalescent.Posterior))
     fitted = fitted.tree if isinstance(fitted, baytree.coalescent.Posterior) else fitted
-    new = baytree.io.read_table(rows, like=fitted.table, **reading.given())
+    new = baytree.io.read_table(rows, like=needed_columns(fitted), **reading.given())
     placement = fitted.place(new)
     shares = placement.cluster_probabilities(clusters)
     columns = {
@@ -143,4 +144,5 @@ def place(
     if csv is not None:
         baytree.io.write_csv(csv, list(columns), zip(*columns.values(), strict=True))
     source = sources.described(rows, new.notes)
-    to.print(source, lambda: columns, lambda: imputation_summary.placed(new, columns))
+    n_clusters = shares.shape[1]
+    to.print(source, lambda: columns, lambda: imputation_summary.placed(new, columns, n_clusters))

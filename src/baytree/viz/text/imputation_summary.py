@@ -71,7 +71,7 @@ def _sureness(gaps: "MissingCells", column: int, rows: Ints) -> str:
     return f"errors of about {number(usual)}"
 
 
-def placed(new: "Table", columns: dict[str, list[Any]]) -> Summary:
+def placed(new: "Table", columns: dict[str, list[Any]], n_clusters: int) -> Summary:
     labels, clusters, shares, nearest, densities = (each[:_ROWS_SHOWN] for each in columns.values())
     each_row = zip(
         short_names(labels), clusters, shares, short_names(nearest), densities, strict=True
@@ -87,4 +87,5 @@ def placed(new: "Table", columns: dict[str, list[Any]]) -> Summary:
     if n_others := sum(count for _, count in counts[_CLUSTERS_NAMED:]):
         parts.append(f"{n_others:,} in others")
     found = f"Placed {counted(len(new), 'row')}: {', '.join(parts)}."
-    return Summary(describe_table(new), findings=[found], listings=[listing])
+    cut = f"The tree is cut into {counted(n_clusters, 'cluster')}; --clusters sets another number."
+    return Summary(describe_table(new), findings=[found, cut], listings=[listing])
