@@ -305,6 +305,7 @@ def test_one_seed_gives_one_result_on_any_number_of_threads(rng, monkeypatch):
         ([0, None] * 30, "ab" * 30, {}, "no two steps in a row"),
         (np.linspace(0, 1, 40), "ab" * 20, {}, "source: every value is different"),
         (np.arange(600) % 300, "ab" * 300, {}, "300 symbols in source are past the limit"),
+        (np.arange(3000) % 70, np.arange(3000) % 30, {}, "too many symbols for 3,000 steps"),
         ("ab" * 20, "ab" * 20, {"lags": 0}, "lags must be"),
         ("ab" * 20, "ab" * 20, {"lags": 5}, "lags=5 needs 50 steps"),
         ("ab" * 20, "ab" * 20, {"surrogates": 5}, "at least 19"),

@@ -49,6 +49,7 @@ MAX_SURROGATES = 250_000
 
 _USUAL_LAGS, _USUAL_SECONDS = 32, 0.05
 _STEPS_A_LAG = 10
+_ALWAYS_LEARNT_CELLS, _STEPS_A_CELL = 256, 25  # A cell is a pair of symbols.
 _KNOWN_DEPTH = 64  # Of the tree without the source.
 _FEWEST_KNOWN_LAGS = 16  # At which the tree with the source also asks about the others.
 _CLEAR_PEAK = 6.0  # Standard errors.
@@ -197,6 +198,17 @@ class _Estimate(NamedTuple):
         return DirectedInformation(draws, mean, p_value, *self.test[1:], **self.facts)
 
 
+def _check_learnable(recording: Recording, pair: _Pair) -> None:
+    """With too few steps to split on the source, the estimate would be far too low."""
+    n_cells = recording.tracks[pair.source].variety * recording.tracks[pair.target].variety
+    if n_cells > max(_ALWAYS_LEARNT_CELLS, len(recording.clock) / _STEPS_A_CELL):
+        raise InputError(
+            f"{recording.names[pair.source]} and {recording.names[pair.target]} have too many "
+            f"symbols for {len(recording.clock):,} steps; cut numbers into a few ranges, as "
+            "--bins 4 does, or merge symbols"
+        )
+
+
 def _estimates(
     recording: Recording,
     pairs: list[_Pair],
@@ -206,6 +218,8 @@ def _estimates(
     progress: Progress,
 ) -> list[_Estimate]:
     usual = _checked_lags(lags, recording)
+    for pair in pairs:
+        _check_learnable(recording, pair)
     rngs = list(map(generator, generator(rng).integers(2**63, size=len(pairs)).tolist()))
     by_baseline: dict[tuple[int, ...], list[int]] = {}
     for at, pair in enumerate(pairs):
