@@ -49,7 +49,7 @@ MAX_SURROGATES = 250_000
 
 _USUAL_LAGS, _USUAL_SECONDS = 32, 0.05
 _STEPS_A_LAG = 10
-_ALWAYS_LEARNT_CELLS, _STEPS_A_CELL = 256, 25  # A cell is a pair of symbols.
+_ALWAYS_LEARNT_CELLS, _STEPS_A_CELL = 400, 25  # A cell is a pair of symbols.
 _KNOWN_DEPTH = 64  # Of the tree without the source.
 _FEWEST_KNOWN_LAGS = 16  # At which the tree with the source also asks about the others.
 _CLEAR_PEAK = 6.0  # Standard errors.
