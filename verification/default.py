@@ -211,7 +211,7 @@ def labelled_tables():
 
 def hard_tops(rng):
     """Small far groups beside a large one, and three groups among strays."""
-    for size, n_columns in (100, 2), (500, 10), (500, 50), (500, 200), (2000, 20), (6000, 50):
+    for size, n_columns in (100, 2), (500, 10), (500, 50), (500, 200), (2000, 20), (6000, 100):
         classes = np.repeat(np.arange(3), [size, 10, 10])
         noise, slant = rng.normal(size=(len(classes), n_columns)), rng.normal(size=n_columns)
         for step in np.eye(n_columns)[0], slant / np.linalg.norm(slant):
@@ -238,6 +238,7 @@ ABLATIONS = {
     "Strangers and strays": {"stranger": 1e30},
     "Distance in the cost": {"distance_power": 0},
     "Size in the cost": {"size_power": 0},
+    "Wide gaps last": {"wide_gap": 1e30},
     "Doubt among few rows": {"rows_per_axis": 0},
     "Mixtures": {"mixture_weight": 0},
     "Starts from the draft": {"starts": ("halves",)},

@@ -68,7 +68,8 @@ def test_small_far_groups_are_the_top_of_the_tree(size, n_columns, in_line, rng)
 
 @pytest.mark.compiled
 @pytest.mark.parametrize(
-    ("size", "n_columns"), [(300, 50), (500, 100), (500, 200), (3000, 30), (8000, 50)]
+    ("size", "n_columns"),
+    [(300, 50), (200, 100), (500, 100), (500, 200), (3000, 30), (8000, 50), (8000, 200)],
 )
 def test_far_groups_in_one_slanting_direction_stay_apart(size, n_columns, rng):
     data, classes = stacked(*(rng.normal(size=(each, n_columns)) for each in (size, 10, 10)))
@@ -159,6 +160,11 @@ def far_groups_in_one_column(rng):
     return data + np.outer(classes, 20 * np.eye(10)[0]), classes
 
 
+def far_groups_in_much_noise(rng):
+    data, classes = stacked(*(rng.normal(size=(each, 200)) for each in (2100, 10, 10)))
+    return data + np.outer(classes, 20 * np.eye(200)[0]), classes
+
+
 def three_rows_together(rng):
     sizes, centres = (100, 100, 3), [(0, 0), (5, 0), (3, 14)]
     return stacked(*(rng.normal(at, size=(n, 2)) for n, at in zip(sizes, centres, strict=True)))
@@ -189,6 +195,7 @@ def long_groups_side_by_side(rng):
         (blobs_in_a_row, {"lift": (0.2, 0)}),
         (far_groups_in_a_row, {"bulk_radius": 1e9}),
         (far_groups_in_one_column, {"clear_gap": np.inf}),
+        (far_groups_in_much_noise, {"wide_gap": 1e30}),
         (blobs_among_strays, {"stranger": 1e30}),
         (grades_beside_a_measurement, {"grain": 0}),
         (grades_beside_a_measurement, {"rounding": 0}),

@@ -11,7 +11,7 @@ from scipy.stats import multivariate_normal
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from baytree._core.blas import one_blas_thread
-from baytree.coalescent.default import gaussian_borders, linking, ward
+from baytree.coalescent.default import gaussian_borders, linking, ward, wide_gaps
 from baytree.coalescent.default.cells import find_cells
 from baytree.coalescent.default.design import Design
 from baytree.coalescent.default.gaussian_borders import fit_mixture, halvings, quadratic_terms
@@ -87,6 +87,30 @@ def test_each_link_is_the_cheapest(rule, monkeypatch, rng):
     for node, pair in enumerate(children, size):
         assert cost(*pair) <= min(itertools.starmap(cost, itertools.combinations(alive, 2))) + 1e-5
         alive = alive - set(pair) | {node}
+
+
+def test_a_gap_is_measured_along_the_line_between_the_means(rng):
+    means, sizes = rng.normal(size=(12, 5)), rng.integers(1, 4, 12)
+    members = rng.permutation(12)[:10]
+    means[members[4:]] += 4
+    left, right = (np.repeat(means[each], sizes[each], axis=0) for each in np.split(members, [4]))
+    line = right.mean(axis=0) - left.mean(axis=0)
+    chance = sum(side.var(axis=0, ddof=1).sum() / len(side) for side in (left, right))
+    gap = (right @ line).min() - (left @ line).max() - chance
+    expected = np.array([gap, (np.vstack([left, right]) @ line).std()]) / np.linalg.norm(line)
+    groups = Groups(means, sizes * 1.0, np.zeros(12))
+    np.testing.assert_allclose(wide_gaps._gap_and_deviation(groups, members, 4, 2.5), expected)
+    assert wide_gaps._gap_and_deviation(groups, members, 4, len(left) + 0.5)[0] == 0
+
+
+@pytest.mark.parametrize(("size", "gap", "moves"), [(3, 20, True), (2, 20, False), (3, 4, False)])
+def test_only_a_wide_gap_between_groups_is_put_last(size, gap, moves):
+    means = np.array([[100.0], [100 + gap], [0], [1], [3], [4]])
+    groups = Groups(means, np.array([size, 9, 9, 9, 9, 9.0]), np.zeros(6))
+    children = np.array([[0, 1], [2, 3], [4, 5], [7, 8], [6, 9]])
+    moved = [[2, 3], [4, 5], [6, 7], [0, 1], [8, 9]]
+    found = wide_gaps.widest_last(children, groups, Design(wide_gap=10))
+    np.testing.assert_array_equal(found, moved if moves else children)
 
 
 def mixture(points, sizes, rounding, start, **changes):

@@ -6,6 +6,7 @@
 4. `graph`: what is left is joined to its nearest neighbours.
 5. `linking` along the graph drafts a tree, whose cuts help to start `gaussian_borders`.
 6. `linking` again, now heeding the mixtures too, gives the tree.
+7. Its merges across `wide_gaps` are put last.
 
 The coalescent then supplies the heights. `design` holds the constants.
 """
@@ -25,6 +26,7 @@ from baytree.coalescent.default.graph import Groups, neighbour_graph
 from baytree.coalescent.default.linking import Rule, link
 from baytree.coalescent.default.points import Points, weighed_columns
 from baytree.coalescent.default.view import View
+from baytree.coalescent.default.wide_gaps import widest_last
 from baytree.coalescent.greedy.duplicates import join_duplicates
 from baytree.coalescent.limits import FEW_COLUMNS
 from baytree.coalescent.model.modelled_table import ModelledTable
@@ -93,7 +95,7 @@ def _link_groups(
     doubt = 1 + (design.rows_per_axis * components.shape[1] / len(components)) ** 2
     power = design.distance_power * graph.thickness * doubt
     rule = Rule(power, design.size_power, design.mixture_weight / doubt)
-    return link(groups, graph, rule, shares)
+    return widest_last(link(groups, graph, rule, shares), groups, design)
 
 
 def _join_twins(modelled: ModelledTable, points: Points, view: View) -> tuple[Ints, Ints, Groups]:

@@ -49,6 +49,10 @@ class Design(NamedTuple):
     rows_per_axis: float = 6.0
     """With only so many, the graph and the mixtures count half as much against plain distance."""
 
+    # wide_gaps.py
+    wide_gap: float = 3.5
+    """A cluster is split only after any with an empty gap of this many of its deviations."""
+
     # gaussian_borders.py
     cluster_counts: tuple[int, ...] = (2, 3, 5, 8, 13, 21)
     starts: tuple[str, ...] = ("draft", "halves")

@@ -87,15 +87,16 @@ def _are_strays(means: Floats, squares: Floats, company: Bools, unusual: float) 
 
 
 def _has_company(groups: Groups, neighbours: Ints, squares: Floats, design: Design) -> Bools:
-    """For each edge, whether enough rows are nearer, each counted by how much so.
-
-    Among more rows, larger clumps of strays come about by chance.
-    """
+    """For each edge, whether enough rows are nearer, each counted by how much so."""
     sizes = groups.sizes[neighbours]
     own = 1 + (groups.sizes - 1)[:, None] * np.maximum(1 - 2 * groups.spreads[:, None] / squares, 0)
     nearer = own + sizes.cumsum(axis=1) - (sizes * squares).cumsum(axis=1) / squares
-    enough = max(design.smallest_group, np.log(groups.sizes.sum()) / 2)
-    return np.asarray(nearer > enough - 0.5)
+    return np.asarray(nearer > enough_rows(groups, design))
+
+
+def enough_rows(groups: Groups, design: Design) -> float:
+    """A group has more than this. In a larger table, larger clumps of strays come by chance."""
+    return float(max(design.smallest_group, np.log(groups.sizes.sum()) / 2) - 0.5)
 
 
 def _dimension(squares: Floats) -> float:
