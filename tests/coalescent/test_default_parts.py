@@ -203,8 +203,18 @@ def test_a_large_cell_is_halved_without_parting_equal_rows(rng):
 def test_cells_part_many_clusters_and_those_that_a_sample_misses(rng):
     classes = np.append(np.arange(3000) % 20, [20, 21])
     points = 100 * rng.normal(size=(22, 5))[classes] + rng.normal(size=(3002, 5))
-    cells = find_cells(points, rng, Design(n_cells=48, n_far_cells=4), ignore)
-    assert len(set(zip(cells, classes, strict=True))) == cells.max() + 1 <= 52
+    cells = find_cells(points, rng, Design(n_cells=48, n_far_cells=2), ignore)
+    assert len(set(zip(cells, classes, strict=True))) == cells.max() + 1 <= 48 + 3 * 2
+
+
+@pytest.mark.compiled
+def test_no_cell_holds_two_far_groups_in_many_dimensions(rng):
+    classes = np.repeat(np.arange(3), [1200, 6, 6])
+    for _ in range(12):
+        points = rng.normal(size=(len(classes), 200))
+        points[:, 0] += 20 * classes
+        cells = find_cells(points, rng, Design(n_cells=96, n_far_cells=8), ignore)
+        assert not set(cells[classes == 1]) & set(cells[classes == 2])
 
 
 def test_blas_gets_its_threads_back_from_the_last_to_leave():

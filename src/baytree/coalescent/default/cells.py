@@ -18,14 +18,16 @@ def find_cells(points: Floats, rng: np.random.Generator, design: Design, report:
     """Each point's cell, counting from 0.
 
     Centres are seeded on a sample, in proportion to squared distance from those before them, and
-    moved to their cells' means. Since a sample can miss a rare cluster, the farthest points then
-    seed a few more.
+    moved to their cells' means. Since the draws or the sample can miss a rare cluster, the farthest
+    points of the sample, and then of all, seed a few more.
     """
     size = min(len(points), _ROWS_PER_SEED * design.n_cells)
     sample = _Nearest(points[rng.choice(len(points), size, replace=False)])
     for _ in range(_SEEDING_ROUNDS):
         # The winners of a race of exponential clocks are a weighted draw without replacement.
         sample.seed(sample.squares / rng.exponential(size=size), design.n_cells // _SEEDING_ROUNDS)
+    # In many dimensions a mean is nearer than any row, so no later seed could part two groups.
+    sample.seed(sample.squares, design.n_far_cells)
     sums = np.zeros((sample.n_centres, points.shape[1]))
     _add_up(sample.points, sample.cells, sums)
     counts = np.bincount(sample.cells, minlength=len(sums))
@@ -33,7 +35,7 @@ def find_cells(points: Floats, rng: np.random.Generator, design: Design, report:
     whole = _Nearest(points)
     whole.offer(sums[counts > 0] / counts[counts > 0, None], report)
     for _ in range(2):
-        whole.seed(whole.squares, design.n_far_cells // 2)
+        whole.seed(whole.squares, design.n_far_cells)
     return np.cumsum(np.bincount(whole.cells) > 0)[whole.cells] - 1
 
 

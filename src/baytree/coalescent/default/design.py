@@ -67,5 +67,5 @@ class Design(NamedTuple):
     most_points: int = 5000
     """A table with more rows is first gathered into cells."""
     n_cells: int = 2000
-    n_far_cells: int = 64
-    """Further cells, for the rows that lie farthest from the others."""
+    n_far_cells: int = 32
+    """Further cells in each of three rounds, for the rows that lie farthest from the others."""

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from baytree._core.arrays import Floats, Ints
+from baytree._core.arrays import Ints
 from baytree._core.jit import vector_kernel
 from baytree.coalescent import linkages
 from baytree.coalescent.default.design import Design
