@@ -252,7 +252,7 @@ def test_forms_of_input_agree(rng):
     wanted = measure(x, y)
     named = measure(pd.Series(x, name="in"), "".join("ab"[bit] for bit in y))
     assert (named.source, named.target, named.mean) == ("in", "target", wanted.mean)
-    assert measure(x[:, None], y, given=[], rng=np.random.RandomState(0)).mean == wanted.mean
+    assert measure(x[:, None], y, given=[]).mean == wanted.mean
     for streams in [x, y], np.array([x, y]).T, pd.DataFrame({"x": x, "y": y}):
         found = context.influence_matrix(streams, lags=3, surrogates=99, rng=0)
         assert found[0, 1].mean == pytest.approx(np.log(2), abs=0.05)

@@ -125,7 +125,7 @@ def test_options_that_do_not_apply_are_refused():
         ):
             with pytest.raises(InputError, match="strands='both'"):
                 context.fit("ACGT", 1, strands="both", **options)
-    with pytest.raises(InputError, match="strands='both' does not go with files="):
+    with pytest.raises(InputError, match="strands='both' needs the data in memory, so not files="):
         context.fit(files=["genome.fasta"], depth=2, strands="both")
     with pytest.raises(InputError, match="strands"):
         context.fit("ACGT", strands=2)

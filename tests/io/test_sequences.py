@@ -149,7 +149,11 @@ def test_a_doubtful_file_names_the_option(text, message, settled_by, count, file
         ("@a\nACGT\n+\nII\n", {}, "not valid FASTQ"),
         ('<?xml version="1.0"?>\n' + "<event/>\n" * 9, {}, "is XML"),
         ('{"a": 1}\n' * 9, {}, "is JSON"),
-        ("\n".join(str(1.5**n) for n in range(30)), {}, "as times or a counter do[^-]*--column$"),
+        (
+            "\n".join(str(1.5**n) for n in range(30)),
+            {},
+            "as times or a counter do.*--spikes.*--column$",
+        ),
         ("p,n\n" + "a b > c,1\nc > c > a b,2\nc,1\n" * 3, {"column": "p"}, "--format tokens"),
         ("t,s\n2024-01-02,x\n2024-01-01,y\n", {"column": "s"}, "--time t .*--time none"),
         ("0120", {"alphabet": "01"}, "'2' at index 2.*--alphabet"),

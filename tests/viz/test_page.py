@@ -130,12 +130,11 @@ def test_any_history_lands_on_the_context_that_applies(open_report):
 
 @pytest.mark.compiled
 def test_with_back_off_a_history_lands_on_its_longest_context(open_report):
-    posterior = context.fit(" the cat and then the bath" * 20, backoff=True)
+    posterior = context.fit(" the cat and then the thin bath" * 20, backoff=True)
     page = open_report(posterior)
     page.fill("#search", " th")
     assert title(page) == "after ...␣th"
-    chance = posterior.predict("c th")[posterior.alphabet.index("e")]
-    assert facts(page)["then e"] == percent(chance)
+    assert facts(page)["then e"] == percent(3 / 4)
     page.fill("#search", "c th")
     assert page.inner_text("#matches").endswith("in this page for it is “...␣th”.")
 
