@@ -76,9 +76,8 @@ def scatter(
     _size_buckets(text, first, history, packing, short, starts[2:])
     np.cumsum(starts, out=starts)
     records = room[: starts[-1] * packing.n_words].reshape(-1, packing.n_words)
-    _scatter(
-        text, first, history, packing, np.zeros(packing.n_words, np.uint64), starts[1:], records
-    )
+    rest = np.zeros(packing.n_words, np.uint64)
+    _scatter(text, first, history, packing, rest, starts[1:], records)
     return records, starts[:-1]
 
 
@@ -103,6 +102,17 @@ def _size_buckets(
 
 @bare_kernel
 def _scatter(
+    text: Ints, first: int, history: int, packing: Packing, rest: Ints, due: Ints, records: Ints
+) -> None:
+    """The first call compiles without the loops over words."""
+    if records.shape[1] == 1:
+        _roll(text, first, history, packing, rest, due, records)
+    else:
+        _roll(text, first, history, packing, rest, due, records)
+
+
+@bare_inline
+def _roll(
     text: Ints, first: int, history: int, packing: Packing, rest: Ints, due: Ints, records: Ints
 ) -> None:
     """The context after the prefix rolls through `head`, and on through the `rest` of the words."""

@@ -1,4 +1,4 @@
-"""CTW and MAPT over the sorted records of one prefix, in a single sweep.
+"""CTW and MAPT over the sorted records of one prefix, in three passes.
 
 The recursions are those of `ctw` and `mapt`, and the nodes are those of an index: the contexts at
 which the records part ways. But nothing is ever added to this tree, so a node is just a range of
@@ -15,7 +15,7 @@ import numpy as np
 from baytree._core.arrays import Floats, Ints
 from baytree._core.casts import int64, uint64
 from baytree._core.jit import bare_inline, bare_kernel
-from baytree.context.ctw import log_weight, weight_parts
+from baytree.context.ctw import log_weight
 from baytree.context.dirichlet import log_rising, rising_factorials
 from baytree.context.mapt import log_best
 from baytree.context.prior import TreePrior
@@ -33,9 +33,9 @@ SYMBOL, CHILD, DEPTH = range(3)
 
 LANES = 4  # Rows of counts are padded to a multiple of this, so that loops over them unroll.
 
-# The columns of a node. While it is open, HIGH counts the children that are nodes.
+# The columns of a node. CTW's R is exp(RATIO) * FACTOR, which spares a logarithm for each.
 _LOW, _HIGH, _FOOT, _FIRST = range(4)
-_RATIO, _BEST, _REGRET, _FACTOR = range(4)
+_RATIO, _BEST, _REGRET, _FACTOR, _N_NODES = range(5)
 
 
 class Subtree(NamedTuple):
@@ -56,7 +56,7 @@ def row_width(n_symbols: int) -> int:
 
 
 def bytes_per_record(packing: Packing) -> int:
-    return 16 * packing.n_words + 4 * row_width(packing.n_symbols) + 48
+    return 16 * packing.n_words + 4 * row_width(packing.n_symbols) + 58
 
 
 def weigh_records(
@@ -79,12 +79,15 @@ def weigh_records(
         room.empty("totals", count_type, size + 1, row_width(m)),
         room.empty("next_child", np.int32, size + 1),
         room.empty("nodes", np.int32, size, 4),
-        room.empty("values", np.float64, size, 3),
+        room.empty("values", np.float64, size, 4),
     )
     _unseen_regrets(prior, m, tree.unseen_regret)
-    n_distinct = _count_distinct(tree, weights)
-    opened, sums = np.empty((prior.depth + 2, 4), np.int64), np.empty((prior.depth + 2, 4))
-    return tree, _sweep(tree, n_distinct, rising_factorials(concentration, m), opened, sums)
+    shared, n_levels = room.empty("shared", np.int16, size + 1), prior.depth + 2
+    _count_distinct(tree, weights, shared)
+    opened, rising = np.empty((n_levels, 4), np.int64), rising_factorials(concentration, m)
+    top = _link(tree, shared, rising, opened, np.zeros(n_levels))
+    _weigh(tree, shared, top + 1, np.empty((n_levels, 5)))
+    return tree, top
 
 
 @bare_kernel
@@ -96,88 +99,124 @@ def _unseen_regrets(prior: TreePrior, n_symbols: int, regrets: Floats) -> None:
 
 
 @bare_kernel
-def _count_distinct(tree: Subtree, weights: Ints) -> int:
-    """Fill in `example` and `totals`, and in `next_child` the length shared with the one before."""
+def _count_distinct(tree: Subtree, weights: Ints, shared: Ints) -> None:
+    """The first call compiles without inner loops, for the usual case of DNA."""
+    if tree.records.shape[1] == 1 and tree.totals.shape[1] == LANES:
+        _fill_totals(tree, weights, shared)
+    else:
+        _fill_totals(tree, weights, shared)
+
+
+@bare_inline
+def _fill_totals(tree: Subtree, weights: Ints, shared: Ints) -> None:
+    """Fill in `example`, `totals`, and the length `shared` with the context before, or -1."""
     packing, records, totals = tree.packing, tree.records, tree.totals
     all_bits, per_symbol = 64 * records.shape[1] - packing.bits, 2**32 // packing.bits + 1
     size = before = 0
     for symbol in range(totals.shape[1]):
         totals[0, symbol] = 0
     for at in range(len(records)):
-        shared = shared_bits(records, at - 1, at) if at else 0
+        same = shared_bits(records, at - 1, at) if at else 0
         length, old = context_bits(packing, records, at), uint64(size)
         # Write a new context in any case, and keep it only if it is one: a branch costs more.
-        common = min(shared, length, before) * per_symbol >> 32
-        tree.next_child[old], tree.example[old] = packing.prefix_length + common, at
-        before, size = length, size + (shared < all_bits)
+        common = min(same, length, before) * per_symbol >> 32
+        shared[old], tree.example[old] = packing.prefix_length + common, at
+        before, size = length, size + (same < all_bits)
         weight, symbol = weights[at] if len(weights) else 1, follower(packing, records, at)
         for block in range(0, totals.shape[1], LANES):
             for lane in range(LANES):
-                column = uint64(block + lane)
-                totals[uint64(size), column] = totals[old, column] + weight * (
-                    block + lane == symbol
-                )
-    tree.next_child[size] = -1
-    return size
+                column, gain = uint64(block + lane), weight * (block + lane == symbol)
+                totals[uint64(size), column] = totals[old, column] + gain
+    shared[0] = shared[size] = -1
 
 
 @bare_kernel
-def _sweep(tree: Subtree, n_distinct: int, rising: Floats, opened: Ints, sums: Floats) -> int:
-    """`opened` stacks the nodes that still await children, and `sums` what they have so far."""
-    prior, m = tree.prior, tree.packing.n_symbols
-    top, n_nodes, child = uint64(0), 0, 0
+def _link(tree: Subtree, shared: Ints, rising: Floats, opened: Ints, sums: Floats) -> int:
+    if tree.totals.shape[1] == LANES:  # As in `_count_distinct`.
+        return _make_nodes(tree, shared, rising, opened, sums)
+    return _make_nodes(tree, shared, rising, opened, sums)
+
+
+@bare_inline
+def _make_nodes(tree: Subtree, shared: Ints, rising: Floats, opened: Ints, sums: Floats) -> int:
+    """Make the nodes, each with its log G as RATIO, and return the top.
+
+    `opened` stacks the nodes that await children, and `sums` their children's log P_e so far. Each
+    step files one child, and may open a node or close one. No processor can guess which, so the
+    step writes both, and keeps what applies.
+    """
+    top, n_nodes, node, child, low, high = 0, 0, uint64(0), ~0, 0, 1
     opened[0, _FOOT] = -1
-    for context in range(n_distinct):
-        child, low, shared = ~context, context, int64(tree.next_child[uint64(context + 1)])
-        log_pe = _score(tree, rising, context, context + 1)
-        while True:
-            if opened[top, _FOOT] < shared:
-                top += uint64(1)
-                opened[top, _LOW], opened[top, _HIGH] = low, 0
-                opened[top, _FOOT], opened[top, _FIRST] = shared, child
-                sums[top, _RATIO] = sums[top, _BEST] = 0.0
-                sums[top, _REGRET], sums[top, _FACTOR] = np.inf, 1.0
-            if not top:
-                break
-            depth = opened[top, _FOOT]
-            tree.next_child[uint64(low)], ratio, best = child, log_pe, log_pe
-            if child >= 0:
-                node = uint64(child)
-                foot = int64(tree.nodes[node, _FOOT])
-                larger, factor = weight_parts(prior, tree.values[node, _RATIO], foot - depth)
-                ratio += larger
-                best += log_best(prior, tree.values[node, _BEST], depth + 1, foot)
-                best -= prior.best_unseen[uint64(depth + 1)]
-                sums[top, _FACTOR] *= factor
-                sums[top, _REGRET] = min(sums[top, _REGRET], least_regret(tree, child, depth + 1))
-                opened[top, _HIGH] += 1
-            sums[top, _RATIO] += ratio
-            sums[top, _BEST] += best
-            if depth == shared:
-                break
-            child, low, node, n_nodes = n_nodes, opened[top, _LOW], uint64(n_nodes), n_nodes + 1
-            log_pe = _score(tree, rising, low, context + 1)
-            tree.nodes[node, _LOW], tree.nodes[node, _HIGH] = low, context + 1
-            tree.nodes[node, _FOOT], tree.nodes[node, _FIRST] = depth, opened[top, _FIRST]
-            ratio, regret = sums[top, _RATIO] - log_pe, sums[top, _REGRET]
-            if opened[top, _HIGH]:
-                ratio += math.log(sums[top, _FACTOR])
-            if opened[top, _HIGH] < m:
-                regret = min(regret, tree.unseen_regret[uint64(depth + 1)])
-            best = sums[top, _BEST] - log_pe + m * prior.best_unseen[uint64(depth + 1)]
-            tree.values[node, _RATIO], tree.values[node, _BEST] = ratio, best
-            tree.values[node, _REGRET] = regret
-            top -= uint64(1)
-    return child
+    while True:
+        log_pe = _score(tree, rising, low, high)
+        tree.values[node, _RATIO] -= log_pe
+        depth, onward = opened[uint64(top), _FOOT], int64(shared[uint64(high)])
+        if max(depth, onward) < 0:
+            return child
+        new, opens, closes = uint64(top + 1), int64(depth < onward), int64(depth > onward)
+        opened[new, _LOW], opened[new, _FOOT], opened[new, _FIRST] = low, onward, child
+        tree.next_child[uint64(low)], sums[new] = child, 0.0
+        parent, node = uint64(top + opens), uint64(n_nodes)
+        sums[parent] += log_pe
+        tree.nodes[node, _LOW], tree.nodes[node, _HIGH] = opened[parent, _LOW], high
+        tree.nodes[node, _FOOT], tree.nodes[node, _FIRST] = depth, opened[parent, _FIRST]
+        tree.values[node, _RATIO] = sums[parent]
+        child = ~high + closes * (n_nodes - ~high)
+        low = int64(tree.nodes[node, uint64(_HIGH - closes)])  # Or its LOW, without a branch.
+        top, n_nodes, high = top + opens - closes, n_nodes + closes, high + 1 - closes
+
+
+@bare_kernel
+def _weigh(tree: Subtree, shared: Ints, n_nodes: int, sums: Floats) -> None:
+    """CTW and MAPT. A row of `sums` gathers the sibling nodes whose runs start at that depth."""
+    prior, m = tree.prior, tree.packing.n_symbols
+    for depth in range(len(sums)):
+        _clear(sums, depth)
+    for child in range(n_nodes):
+        node = uint64(child)
+        foot = int64(tree.nodes[node, _FOOT])
+        gain, below = tree.values[node, _RATIO], uint64(foot + 1)
+        ratio, factor = gain + sums[below, _RATIO], sums[below, _FACTOR]
+        best = gain + sums[below, _BEST] + m * prior.best_unseen[below]
+        unseen = tree.unseen_regret[below] if sums[below, _N_NODES] < m else np.inf
+        tree.values[node, _RATIO], tree.values[node, _FACTOR] = ratio, factor
+        tree.values[node, _BEST] = best
+        tree.values[node, _REGRET] = min(sums[below, _REGRET], unseen)
+        _clear(sums, below)
+
+        low, high = _range_of(tree, child)
+        depth = int64(max(shared[uint64(low)], shared[uint64(high)])) + 1
+        at, run = uint64(depth), foot - depth + 1
+        stop, split = prior.log_halt[uint64(run)], run * prior.log_split + ratio
+        lesser = math.exp(-min(abs(stop - split), 300.0))
+        sums[at, _RATIO] += max(stop, split)
+        sums[at, _FACTOR] *= factor + lesser if split > stop else 1.0 + factor * lesser
+        if sums[at, _FACTOR] > 1e100:
+            sums[at, _RATIO] += math.log(sums[at, _FACTOR])
+            sums[at, _FACTOR] = 1.0
+        sums[at, _BEST] += log_best(prior, best, depth, foot) - prior.best_unseen[at]
+        sums[at, _REGRET] = min(sums[at, _REGRET], least_regret(tree, child, depth))
+        sums[at, _N_NODES] += 1
+
+
+@bare_inline
+def _clear(sums: Floats, at: int) -> None:
+    sums[at, _RATIO] = sums[at, _BEST] = sums[at, _N_NODES] = 0.0
+    sums[at, _REGRET], sums[at, _FACTOR] = np.inf, 1.0
 
 
 @bare_inline
 def _score(tree: Subtree, rising: Floats, low: int, high: int) -> float:
+    """Nearly all counts fit a byte, and for those `log_rising` compiles to one look-up."""
     value, seen = 0.0, int64(0)
     for block in range(0, tree.totals.shape[1], LANES):
         for lane in range(LANES):
             count = _count(tree, low, high, block + lane)
-            value, seen = value + log_rising(rising[0], count), seen + count
+            value, seen = value + log_rising(rising[0], count & 255), seen + count
+    if seen > 255:
+        value = 0.0
+        for symbol in range(tree.totals.shape[1]):
+            value += log_rising(rising[0], _count(tree, low, high, symbol))
     return value - log_rising(rising[1], seen)
 
 
@@ -231,7 +270,8 @@ def log_ratio_at(tree: Subtree, child: int, depth: int) -> float:
     """CTW's log R, at `depth` in the run of `child`."""
     if child < 0:
         return 0.0
-    ratio, run = float(tree.values[child, _RATIO]), int64(tree.nodes[child, _FOOT]) - depth
+    ratio = float(tree.values[child, _RATIO]) + math.log(tree.values[child, _FACTOR])
+    run = int64(tree.nodes[child, _FOOT]) - depth
     return log_weight(tree.prior, ratio, run) if run else ratio
 
 

@@ -81,9 +81,7 @@ def _pieces(opened: Input, lines: str, size: int) -> Iterator[bytes]:
     has_begun = is_owed = False
     for piece in pieces:
         titles.clear()
-        if inner := piece.strip(letters.BREAK):
-            while 2 * letters.BREAK in inner:
-                inner = inner.replace(2 * letters.BREAK, letters.BREAK)
+        if inner := letters.BREAK.join(filter(None, piece.split(letters.BREAK))):
             starts_anew = has_begun and (is_owed or piece.startswith(letters.BREAK))
             yield letters.BREAK * starts_anew + inner
             has_begun, is_owed = True, False
