@@ -3,11 +3,8 @@
 import errno
 import gzip
 import os
-import signal
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
@@ -19,7 +16,7 @@ from hypothesis import strategies as st
 import baytree
 from baytree import InputError, context, io
 from baytree.context.model import Settings
-from baytree.context.sharded import reading, sampling, sharded_fit, spilling
+from baytree.context.sharded import reading, sampling, sharded_fit
 from baytree.context.sharded.records import Packing
 from baytree.context.sharded.stitching import joined
 from baytree.context.sharded.workspace import Workspace
@@ -306,48 +303,62 @@ def scratch(tmp_path):
     assert not list(folder.iterdir())
 
 
+def fit_in_a_process(trouble, genomes, scratch, executor):
+    """What it writes to standard error. A process of its own can be given a time limit."""
+    program = f"""
+import itertools, os, resource, signal, sys, threading, time
+from concurrent.futures import ThreadPoolExecutor
+from baytree import context
+from baytree.context.sharded import reading, spilling
+options = dict(files=sys.argv[2:], depth=32, beta=0.5, scratch=sys.argv[1], executor={executor})
+context.fit(**options)
+{trouble}
+context.fit(**options)
+"""
+    pytest.importorskip("resource")
+    command = [sys.executable, "-c", program, scratch, *genomes]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600).stderr
+
+
 @pytest.mark.parametrize("executor", ["None", "ThreadPoolExecutor(2)"])
 @pytest.mark.compiled
 def test_a_full_disk_ends_clearly_and_leaves_no_files(genomes, scratch, executor):
-    pytest.importorskip("resource")
-    program = f"""
-import resource, sys
-from concurrent.futures import ThreadPoolExecutor
-from baytree import context
-options = dict(files=sys.argv[2:], depth=32, beta=0.5, scratch=sys.argv[1], executor={executor})
-context.fit(**options)
-resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-context.fit(**options)
-"""
-    command = [sys.executable, "-c", program, scratch, *genomes]
-    last = subprocess.run(command, capture_output=True, encoding="utf-8").stderr.splitlines()[-1]
+    trouble = "resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
+    last = fit_in_a_process(trouble, genomes, scratch, executor).splitlines()[-1]
     assert last.startswith("baytree.InputError")
     assert os.strerror(errno.EFBIG) in last
     assert "a folder with more room" in last
 
 
-@pytest.mark.parametrize("n_workers", [0, 2])
+@pytest.mark.parametrize("executor", ["None", "ThreadPoolExecutor(2)"])
 @pytest.mark.compiled
-def test_ctrl_c_stops_the_reading_and_leaves_no_files(genomes, scratch, n_workers, monkeypatch):
-    keep_little(monkeypatch, 1)
-    append, calls, ended = spilling.Spill.append, [], threading.Event()
+def test_ctrl_c_stops_the_reading_and_leaves_no_files(genomes, scratch, executor):
+    trouble = """
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
+reading._WORDS_PER_STRETCH, append, calls = 370, spilling.Spill.append, itertools.count()
+def slow_append(spill, records):
+    time.sleep(0.1)
+    if (call := next(calls)) == 3:
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    os.write(2, b"still reading" * (call > 30))  # Of about 100.
+    return append(spill, records)
+spilling.Spill.append = slow_append
+"""
+    errors = fit_in_a_process(trouble, genomes, scratch, executor)
+    assert errors.endswith("KeyboardInterrupt\n")
+    assert "still reading" not in errors
 
-    def append_and_interrupt(spill, records):
-        calls.append(this := object())
-        if calls[9:10] == [this]:
-            time.sleep(0.2)  # So that the caller is waiting, and not still handing out tasks.
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        if len(calls) >= 10 and not ended.wait(10):
-            ended.set()
-        return append(spill, records)
 
-    monkeypatch.setattr(spilling.Spill, "append", append_and_interrupt)
-    with ThreadPoolExecutor(2) as pool:
-        options = {"scratch": scratch, "executor": pool if n_workers else None}
-        with pytest.raises(KeyboardInterrupt):
-            context.fit(files=genomes, depth=32, beta=0.5, **options)
-        ended.set()
-    assert len(calls) < 20
+def test_an_error_in_one_file_stops_the_reading_of_the_others():
+    def damaged():
+        raise InputError("cut short")
+        yield
+
+    feed = reading.Feed([[(np.zeros(1), 0)] * 9, damaged()], 9, lambda share: None)
+    next(sound := feed.stretches(0))
+    with pytest.raises(InputError):
+        next(feed.stretches(1))
+    assert not list(sound)
 
 
 @pytest.fixture(scope="module")

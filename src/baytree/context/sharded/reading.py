@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -74,21 +75,24 @@ class Feed:
     def __init__(self, groups: Sequence[Stretches], expected_length: int, report: Report) -> None:
         self._groups = [(iter(group), threading.Lock()) for group in groups]
         self._length, self._report, self._done = expected_length, report, 0
+        self._is_open = True
 
     def stretches(self, thread: int) -> Iterator[tuple[Ints, int]]:
         """Each thread starts on a group of its own, and then helps with the others."""
         first = thread % len(self._groups)
-        for group, lock in self._groups[first:] + self._groups[:first]:
-            while self._groups:
-                with lock:
-                    if (stretch := next(group, None)) is None:
-                        break
-                self._done += len(stretch[0])
-                self._report(self._done / max(self._length, self._done))
-                yield stretch
+        # A thread ends when all is read, or on an error that should not wait for the others.
+        with closing(self):
+            for group, lock in self._groups[first:] + self._groups[:first]:
+                while self._is_open:
+                    with lock:
+                        if (stretch := next(group, None)) is None:
+                            break
+                    self._done += len(stretch[0])
+                    self._report(self._done / max(self._length, self._done))
+                    yield stretch
 
     def close(self) -> None:
-        self._groups = []
+        self._is_open = False
 
 
 class Reading(NamedTuple):
