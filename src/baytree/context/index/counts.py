@@ -1,5 +1,6 @@
 """How often each symbol follows each node of an index."""
 
+import threading
 from itertools import pairwise
 
 import numpy as np
@@ -144,7 +145,7 @@ def _merged_counts(
     pieces: list[slice],
     bounds: list[int],
 ) -> Rows:
-    """Each piece fills slots of its own. Those are joined, and the crown's follow them."""
+    """Each piece fills slots of its own, and gives them up at once. The crown's come last."""
     m = index.n_symbols
 
     def merged(rows: Rows, low: int, high: int, part: slice) -> Rows:
@@ -156,16 +157,22 @@ def _merged_counts(
         symbol_rows.trim(rows, index.n_nodes)
         return rows
 
-    def merged_piece(at: int) -> Rows:
-        rows = symbol_rows.with_slots(empty, 4 * (pieces[at].stop - pieces[at].start) + 2 * m)
-        low, high = bounds[at : at + 2] if pieces[1:] else (ROOT + 1, index.n_nodes + 1)
-        return merged(rows, low, high, pieces[at])
+    def merged_piece(piece: slice, low: int, high: int) -> Rows:
+        n_slots = 4 * (piece.stop - piece.start) + 2 * m
+        return merged(symbol_rows.with_slots(empty, n_slots), low, high, piece)
 
-    parts = parallel_map(merged_piece, range(len(pieces)))
     if not pieces[1:]:
-        return parts[0]
-    room = 2 * min(m * (index.n_nodes + 1 - bounds[-1]), len(placed.node))
-    return merged(symbol_rows.joined(parts, bounds, room), bounds[-1], index.n_nodes + 1, slice(0))
+        return merged_piece(pieces[0], ROOT + 1, index.n_nodes + 1)
+    whole, lock = symbol_rows.with_slots(empty, 4 * len(placed.node)), threading.Lock()
+
+    def add_piece(at: int) -> None:
+        nonlocal whole
+        part = merged_piece(pieces[at], *bounds[at : at + 2])
+        with lock:
+            whole = symbol_rows.extended(whole, part, *bounds[at : at + 2])
+
+    parallel_map(add_piece, range(len(pieces)))
+    return merged(whole, bounds[-1], index.n_nodes + 1, slice(0))
 
 
 @bare_kernel

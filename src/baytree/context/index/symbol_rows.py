@@ -5,7 +5,6 @@ whose size is a power of two; a row that outgrows its block moves to the end. A 
 O(n) such entries, for children and for counts alike, whatever the alphabet.
 """
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,18 +64,14 @@ def with_slots(rows: Rows, n_slots: int) -> Rows:
     return Rows(0, values, symbols, rows.header, rows.used.copy())
 
 
-def joined(parts: list[Rows], bounds: list[int], room: int) -> Rows:
-    """Sparse rows from trimmed `parts` with one header, each holding the rows between two bounds.
-
-    It empties the list as it goes, to save memory.
-    """
-    rows = with_slots(parts[0], sum(len(part.values) for part in parts) + room)
-    del parts[0]
-    for low, high in pairwise(bounds[1:]):
-        part, start = parts.pop(0), int(rows.used[0])
-        rows.used[0] = stop = start + len(part.values)
-        rows.values[start:stop], rows.symbols[start:stop] = part.values, part.symbols
-        rows.header[low:high, _START] += start
+def extended(rows: Rows, part: Rows, low: int, high: int) -> Rows:
+    """Take in the rows from `low` to `high`, from a trimmed `part` that shares the header."""
+    start = int(rows.used[0])
+    if (stop := start + len(part.values)) > len(rows.values):
+        rows = with_slots(rows, 2 * stop)
+    rows.values[start:stop], rows.symbols[start:stop] = part.values, part.symbols
+    rows.used[0] = stop
+    rows.header[low:high, _START] += start
     return rows
 
 
@@ -84,13 +79,20 @@ def taken(rows: Rows, wanted: Ints) -> Rows:
     """A copy of the `wanted` rows alone, in that order."""
     if rows.width:
         return rows._replace(values=rows.values.reshape(-1, rows.width)[wanted].ravel())
-    header = rows.header[wanted]
-    sizes = header[:, _SIZE].astype(np.int64)
-    room = np.minimum(sizes, 1) << np.frexp(sizes - 1)[1]  # The next power of two, as in `reserve`.
-    starts = np.cumsum(room) - room
-    slots = np.arange(room.sum()) + np.repeat(header[:, _START] - starts, room)
-    header[:, _START] = starts
-    return Rows(0, rows.values[slots], rows.symbols[slots], header, np.array([len(slots)]))
+    n_slots = 2 * int(rows.header[wanted, _SIZE].sum())
+    copy = empty_rows(len(wanted), 0, LARGEST_DENSE_ALPHABET + 1, n_slots, rows.values.dtype)
+    _copy_rows(rows, wanted, copy)
+    trim(copy, len(wanted))
+    return copy
+
+
+@bare_kernel
+def _copy_rows(rows: Rows, wanted: Ints, copy: Rows) -> None:
+    for row in range(len(wanted)):
+        start, stop = span(rows, int64(wanted[row]))
+        reserve(copy, row, stop - start)
+        for slot in range(start, stop):
+            append(copy, row, int64(rows.symbols[slot]), int64(rows.values[slot]))
 
 
 def entries(rows: Rows, wanted: Ints) -> tuple[Ints, Ints, Ints]:
