@@ -146,10 +146,10 @@ def _make_nodes(tree: Subtree, shared: Ints, rising: Floats, opened: Ints, sums:
     step writes both, and keeps what applies.
     """
     top, n_nodes, node, child, low, high = 0, 0, uint64(0), ~0, 0, 1
-    opened[0, _FOOT] = -1
+    opened[0, _FOOT], tree.values[node, _RATIO] = -1, 0.0
     while True:
         log_pe = _score(tree, rising, low, high)
-        tree.values[node, _RATIO] -= log_pe
+        tree.values[node, _RATIO] -= log_pe  # If the last step kept that node, it is the child.
         depth, onward = opened[uint64(top), _FOOT], int64(shared[uint64(high)])
         if max(depth, onward) < 0:
             return child
