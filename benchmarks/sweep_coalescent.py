@@ -148,8 +148,8 @@ def results():
 def imputer():
     from sklearn.impute import KNNImputer
 
-    for name, size, n_columns in [("12 columns", 1000, 12), ("300 columns", 100, 300)]:
+    for size, n_columns in [(1000, 12), (10_000, 20), (100, 300)]:
         small, large = (gaps(blobs(n_rows, n_columns), 0.05) for n_rows in (size, 10 * size))
         times = at_two_sizes(coalescent.CoalescentImputer().fit_transform, small, large)
         (theirs,) = best_times(lambda small=small: KNNImputer().fit_transform(small), most=3)
-        yield timed_row(f"CoalescentImputer: {name}", size, *times, "KNNImputer", theirs)
+        yield timed_row(f"CoalescentImputer: {n_columns} columns", size, *times, "KNNImputer", theirs)
