@@ -152,4 +152,5 @@ def imputer():
         small, large = (gaps(blobs(n_rows, n_columns), 0.05) for n_rows in (size, 10 * size))
         times = at_two_sizes(coalescent.CoalescentImputer().fit_transform, small, large)
         (theirs,) = best_times(lambda small=small: KNNImputer().fit_transform(small), most=3)
-        yield timed_row(f"CoalescentImputer: {n_columns} columns", size, *times, "KNNImputer", theirs)
+        work = f"CoalescentImputer: {n_columns} columns"
+        yield timed_row(work, size, *times, "KNNImputer", theirs)
